@@ -1,0 +1,139 @@
+package routing
+
+import (
+	"strconv"
+	"time"
+)
+
+// ServicePort names one port of a Service by its number.
+type ServicePort struct {
+	Namespace string
+	Name      string
+	Port      int32
+	UDP       bool
+}
+
+func (s ServicePort) String() string {
+	return s.Namespace + "/" + s.Name + ":" + strconv.Itoa(int(s.Port))
+}
+
+// Endpoints are the addresses behind a Service port. They are published apart
+// from routes, so that a rollout touches no route.
+type Endpoints struct {
+	Service ServicePort
+	// PortName is the name of the Service's port.
+	PortName string
+	// Addresses are sorted host:port pairs that should get traffic: the ready
+	// ones, or with none ready, those still serving while they terminate.
+	Addresses []string
+	// Starting are neither ready nor terminating. They get no traffic.
+	Starting []string
+}
+
+// Protocol is what a backend speaks, inside TLS if the Backend has any.
+type Protocol uint8
+
+const (
+	// HTTP1 is HTTP/1.1.
+	HTTP1 Protocol = iota
+	// HTTP2 is HTTP/2 with prior knowledge, as gRPC needs. An upgrade, such as
+	// WebSocket, still uses HTTP/1.1.
+	HTTP2
+)
+
+// Backend is one destination of a route or stream.
+type Backend struct {
+	Service ServicePort
+	// Address, when set, is the host:port to dial in place of the Service's endpoints.
+	Address string
+	// Weight is the share among the route's backends; zero gets nothing. If all
+	// are zero, requests get 500.
+	Weight int32
+	// FailStatus, when set, answers this backend's share of requests.
+	FailStatus int
+	Protocol   Protocol
+	// TLS is nil for plain text.
+	TLS *BackendTLS
+	// Filters apply after the route's, to this backend's share only.
+	Filters []Filter
+	// Balancing is nil for round robin.
+	Balancing *Balancing
+	// Plugins are the Kong plugins of the Service. A route that has any has one backend.
+	Plugins []Plugin
+	// Kong is what only Kong's vocabulary can say. It may be nil.
+	Kong *KongService
+}
+
+// Algorithm chooses among a backend's endpoints.
+type Algorithm uint8
+
+// The algorithms.
+const (
+	RoundRobin Algorithm = iota
+	ConsistentHash
+	LeastConnections
+	LowestLatency
+)
+
+// Balancing is how a backend's endpoints share requests.
+type Balancing struct {
+	Algorithm Algorithm
+	// HashOn is tried in order, and the first non-empty value is hashed. With
+	// none, the request goes round robin.
+	HashOn []Template
+	// HashCookie is given a random value, at HashCookiePath, when the request lacks it.
+	HashCookie     string
+	HashCookiePath string
+	// Affinity comes before the algorithm.
+	Affinity *Affinity
+	Health   *HealthChecks
+}
+
+// Affinity pins a client to an endpoint with an HttpOnly cookie.
+type Affinity struct {
+	Cookie string
+	// Path is empty for the route's own path.
+	Path     string
+	Domain   string
+	SameSite string
+	// Secure forces the attribute. It is always set over HTTPS.
+	Secure  bool
+	MaxAge  time.Duration
+	Expires time.Duration
+	// Persistent keeps every client in place when endpoints are added.
+	Persistent bool
+}
+
+// HealthChecks take failing endpoints out of rotation.
+type HealthChecks struct {
+	Active  *ActiveCheck
+	Passive *HealthThresholds
+	// MinHealthyPercent is the share of endpoints below which the backend answers 503.
+	MinHealthyPercent float64
+}
+
+// ActiveCheck probes each endpoint.
+type ActiveCheck struct {
+	// Type is http, https or tcp.
+	Type        string
+	Path        string
+	Headers     map[string][]string
+	SNI         string
+	Verify      bool
+	Timeout     time.Duration
+	Concurrency int
+	// An interval of zero leaves endpoints in that state unprobed.
+	HealthyInterval   time.Duration
+	UnhealthyInterval time.Duration
+	Thresholds        HealthThresholds
+}
+
+// HealthThresholds say how many results in a row change an endpoint's state. Zero never does.
+type HealthThresholds struct {
+	HealthyStatuses   []int
+	UnhealthyStatuses []int
+	Successes         int
+	HTTPFailures      int
+	TCPFailures       int
+	Timeouts          int
+}

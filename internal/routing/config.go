@@ -1,0 +1,44 @@
+// Package routing is the model between suites and data planes. A suite turns
+// one object into a [Config]. The [Model] settles conflicts between Configs and
+// publishes the winners in a [Table], which requests read without a lock.
+//
+// Nothing in a Config may be changed once it is given to the Model.
+package routing
+
+import "github.com/signalbox-dev/signalbox/pkg/report"
+
+// Config is everything that one object asks of the data plane.
+type Config struct {
+	Routes       []Route
+	Certificates []Certificate
+	Endpoints    []Endpoints
+	Hosts        []HostPolicy
+	Streams      []Stream
+	Listeners    []Listener
+	Consumer     *Consumer
+	// GlobalPlugin applies to every route that has no nearer plugin of its name.
+	GlobalPlugin *Plugin
+	// Marks each add one to [Table.Count].
+	Marks []Mark
+	// Observes has the object's status computed again when one of these counts changes.
+	Observes []Mark
+	Findings report.Findings
+}
+
+// Routing returns the Config itself. A translation that has more to tell its
+// status function returns a struct that embeds a Config.
+func (c *Config) Routing() *Config { return c }
+
+// Scope names a set of hosts that is served together and apart from all others.
+type Scope string
+
+const (
+	// Public is served on the HTTP and HTTPS addresses.
+	Public Scope = ""
+	// ClusterLocal is served only on the cluster-local address.
+	ClusterLocal Scope = "cluster-local"
+)
+
+// Mark is something that objects are counted by, such as the listener that a
+// route is attached to.
+type Mark string

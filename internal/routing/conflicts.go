@@ -1,0 +1,195 @@
+package routing
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+// Reasons of the findings that the Model raises.
+const (
+	ReasonRouteConflict       = "RouteConflict"
+	ReasonCertificateConflict = "CertificateConflict"
+	ReasonHostConflict        = "HostConflict"
+	ReasonHostTaken           = "HostTaken"
+	ReasonListenerConflict    = "ListenerConflict"
+	ReasonConsumerConflict    = "ConsumerConflict"
+	ReasonCredentialConflict  = "CredentialConflict" //nolint:gosec // A reason, not a credential.
+	ReasonPluginConflict      = "PluginConflict"
+	ReasonCanaryWithoutMain   = "CanaryWithoutMain"
+)
+
+// ledgers has one ledger for each sort of thing that objects can contest.
+type ledgers[P any] struct {
+	hostOwners   ledger[hostKey, string]
+	routes       ledger[routeKey, *RouteEntry[P]]
+	canaries     ledger[routeKey, *RouteEntry[P]]
+	certificates ledger[hostKey, *Certificate]
+	closedHosts  ledger[hostKey, *HostPolicy]
+	clientAuth   ledger[hostKey, *HostPolicy]
+	aliases      ledger[string, *Alias]
+	endpoints    ledger[ServicePort, *Endpoints]
+	listeners    ledger[listenerKey, *Listener]
+	streams      ledger[hostKey, *Entry[Stream, P]]
+	consumers    ledger[consumerKey, *Entry[Consumer, P]]
+	credentials  ledger[credentialKey, *CredentialEntry[P]]
+	globals      ledger[string, *Entry[Plugin, P]]
+}
+
+// settle publishes what routes rely on, guards included, before the routes.
+func (m *Model[P]) settle() {
+	affected := func(id report.ID) { m.affected = append(m.affected, id) }
+	for _, settle := range []func(func(report.ID)){
+		m.settleHostOwners, m.endpoints.settle, m.certificates.settle, m.closedHosts.settle, m.clientAuth.settle,
+		m.consumers.settle, m.credentials.settle, m.globals.settle,
+		m.canaries.settle, m.routes.settle, m.aliases.settle, m.streams.settle, m.listeners.settle,
+	} {
+		settle(affected)
+	}
+	m.marks.settle(&m.table.counts, affected)
+	for key, host := range m.swapped {
+		if host.rules == nil && host.fallbacks == nil {
+			host = nil
+		}
+		m.table.hosts.set(key, host)
+	}
+	m.swapped = nil
+}
+
+func (m *Model[P]) openLedgers() {
+	m.hostOwners.agree = func(a, b string) bool { return a == b }
+	m.hostOwners.publish = func(hostKey, string, string) {}
+	m.openRouteLedgers()
+	m.openHostLedgers()
+	m.openPortLedgers()
+	m.openKongLedgers()
+	m.endpoints.publish = func(service ServicePort, _, next *Endpoints) {
+		if !next.equal(m.table.endpoints.get(service)) {
+			m.table.endpoints.set(service, next)
+			m.change.Endpoints = append(m.change.Endpoints, service)
+		}
+	}
+}
+
+func (e *Endpoints) equal(other *Endpoints) bool {
+	if e == nil || other == nil {
+		return e == other
+	}
+	return e.PortName == other.PortName && slices.Equal(e.Addresses, other.Addresses) && slices.Equal(e.Starting, other.Starting)
+}
+
+func (m *Model[P]) openRouteLedgers() {
+	m.routes.agree = func(a, b *RouteEntry[P]) bool {
+		return a.Owner.ID == b.Owner.ID && reflect.DeepEqual(a.Spec.Backends, b.Spec.Backends)
+	}
+	m.routes.lost = func(key routeKey, loser *RouteEntry[P], holder *report.Object) report.Finding {
+		return report.Refusef(ReasonRouteConflict, loser.Spec.Field, "%s is already served by %s", key, holder).
+			Fix("change the host or path, or remove it from one of the two")
+	}
+	m.routes.publish = func(key routeKey, _, _ *RouteEntry[P]) { m.place(key) }
+	m.canaries.agree, m.canaries.publish = m.routes.agree, m.routes.publish
+	m.canaries.lost = func(key routeKey, loser *RouteEntry[P], holder *report.Object) report.Finding {
+		return report.Refusef(ReasonRouteConflict, loser.Spec.Field, "%s already has the canary %s", key, holder).
+			Fix("keep one canary for each path")
+	}
+}
+
+func (m *Model[P]) openHostLedgers() {
+	t := m.table
+	// One object's broken Secret must not take away another's working one.
+	m.certificates.choose = func(claims []*claim[hostKey, *Certificate]) *claim[hostKey, *Certificate] {
+		return claims[max(0, slices.IndexFunc(claims, func(c *claim[hostKey, *Certificate]) bool { return c.value.KeyPair != nil }))]
+	}
+	m.certificates.agree = func(loser, holder *Certificate) bool {
+		return loser.KeyPair == nil || holder.KeyPair != nil && loser.KeyPair.Digest == holder.KeyPair.Digest
+	}
+	m.certificates.lost = func(host hostKey, loser *Certificate, holder *report.Object) report.Finding {
+		return report.Warnf(ReasonCertificateConflict, loser.Field, "%s is served with the certificate of %s", host, holder).
+			Fix("name the same certificate in both")
+	}
+	m.certificates.publish = func(host hostKey, _, next *Certificate) { t.certificates.set(host.name, next) }
+
+	m.closedHosts.publish = func(host hostKey, previous, next *HostPolicy) {
+		publishHostPolicy(t, &t.closedHosts, host.name, previous, next)
+	}
+	m.clientAuth.agree = func(a, b *HostPolicy) bool { return a.ClientAuth.ID == b.ClientAuth.ID }
+	m.clientAuth.lost = func(host hostKey, loser *HostPolicy, holder *report.Object) report.Finding {
+		return report.Refusef(ReasonHostConflict, loser.Field, "%s checks client certificates as %s says, so these routes answer 503", host, holder).
+			Fix("give both the same client certificate settings")
+	}
+	m.clientAuth.publish = func(host hostKey, previous, next *HostPolicy) {
+		publishHostPolicy(t, &t.clientAuth, host.name, previous, next)
+	}
+	m.aliases.agree = func(a, b *Alias) bool { return *a == *b }
+	m.aliases.lost = func(name string, _ *Alias, holder *report.Object) report.Finding {
+		return report.Warnf(ReasonHostConflict, "", "%s is already an alias in %s", name, holder).Fix("remove it from one of the two")
+	}
+	m.aliases.publish = func(name string, previous, next *Alias) { publishHostPolicy(t, &t.aliases, name, previous, next) }
+}
+
+func publishHostPolicy[P, V any](t *Table[P], published *syncMap[string, *V], name string, previous, next *V) {
+	if next != nil {
+		t.hostPolicies.Add(1)
+	}
+	published.set(name, next)
+	if previous != nil {
+		t.hostPolicies.Add(-1)
+	}
+}
+
+func (m *Model[P]) openPortLedgers() {
+	m.listeners.agree = func(a, b *Listener) bool { return a.Scope == b.Scope && a.Protocol == b.Protocol }
+	m.listeners.lost = func(key listenerKey, loser *Listener, holder *report.Object) report.Finding {
+		return report.Refusef(ReasonListenerConflict, loser.Field, "%s is already used by %s", key.port, holder).Fix("use another port")
+	}
+	m.listeners.publish = func(key listenerKey, _, next *Listener) {
+		m.table.listeners.set(key, next)
+		m.change.Listeners = true
+	}
+	m.streams.lost = func(host hostKey, loser *Entry[Stream, P], holder *report.Object) report.Finding {
+		return report.Refusef(ReasonRouteConflict, loser.Spec.Field, "connections to this port for %s already go to %s", host, holder).
+			Fix("change the port or host, or remove it from one of the two")
+	}
+	m.streams.publish = func(host hostKey, _, next *Entry[Stream, P]) { m.table.streams.set(host, next) }
+}
+
+func (m *Model[P]) openKongLedgers() {
+	t := m.table
+	m.consumers.lost = func(key consumerKey, _ *Entry[Consumer, P], holder *report.Object) report.Finding {
+		return report.Refusef(ReasonConsumerConflict, "", "%s has the same %s, so this consumer's credentials do not work", holder, key.field).
+			Fix("give each consumer its own username and custom_id")
+	}
+	m.consumers.publish = func(key consumerKey, _, next *Entry[Consumer, P]) { t.consumers.set(key, next) }
+
+	// Two consumers with one secret could act as each other, so neither gets it.
+	m.credentials.choose = func(claims []*claim[credentialKey, *CredentialEntry[P]]) *claim[credentialKey, *CredentialEntry[P]] {
+		oldest := claims[0]
+		for _, other := range claims[1:] {
+			if other.owner.ID != oldest.owner.ID && other.value.Credential.Secret == oldest.value.Credential.Secret {
+				return nil
+			}
+		}
+		return oldest
+	}
+	m.credentials.lost = func(key credentialKey, loser *CredentialEntry[P], _ *report.Object) report.Finding {
+		return report.Refusef(ReasonCredentialConflict, loser.Credential.Field,
+			"the %s credential in %s collides with another and does not work", key.kind, loser.Credential.Source.ID).
+			Fix("give it a key or username of its own")
+	}
+	m.credentials.publish = func(key credentialKey, _, next *CredentialEntry[P]) { t.credentials.set(key, next) }
+
+	m.globals.lost = func(name string, _ *Entry[Plugin, P], holder *report.Object) report.Finding {
+		return report.Refusef(ReasonPluginConflict, "plugin", "%s is already the global %s plugin", holder, name).
+			Fix("keep one global plugin of each type")
+	}
+	m.globals.publish = func(name string, _, next *Entry[Plugin, P]) {
+		globals := slices.DeleteFunc(slices.Clone(t.GlobalPlugins()), func(e *Entry[Plugin, P]) bool { return e.Spec.Name == name })
+		if next != nil {
+			globals = append(globals, next)
+		}
+		slices.SortFunc(globals, func(a, b *Entry[Plugin, P]) int { return cmp.Compare(a.Spec.Name, b.Spec.Name) })
+		t.globals.Store(&globals)
+	}
+}

@@ -1,0 +1,233 @@
+package routing
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// PathType says how a path is compared.
+type PathType uint8
+
+const (
+	// PathPrefix compares whole segments and ignores a final slash.
+	PathPrefix PathType = iota
+	// PathStringPrefix compares bytes: /a matches /ab.
+	PathStringPrefix
+	// PathRegex is built by [RegexPath].
+	PathRegex
+	// PathExact is the whole path.
+	PathExact
+)
+
+func (t PathType) String() string {
+	return [...]string{"Prefix", "StringPrefix", "Regex", "Exact"}[t]
+}
+
+// PathMatch is a condition on the judged path. The zero value matches every path.
+type PathMatch struct {
+	Type PathType
+	// Value is decoded, like the path that it is compared with.
+	Value  string
+	Regexp *regexp.Regexp
+}
+
+// RegexOptions adjusts [RegexPath].
+type RegexOptions struct {
+	IgnoreCase bool
+	// Whole anchors the expression at the end too.
+	Whole bool
+}
+
+// RegexPath compiles an RE2 expression, anchored at the start.
+func RegexPath(expr string, opts RegexOptions) (PathMatch, error) {
+	// Alone first: "a)|(b" is invalid, but would compile inside the group below.
+	if _, err := syntax.Parse(expr, syntax.Perl); err != nil {
+		return PathMatch{}, err
+	}
+	// With s, an escaped newline cannot step round a guarded "/admin/.*".
+	flags, end := "s", ""
+	if opts.IgnoreCase {
+		flags += "i"
+	}
+	if opts.Whole {
+		end = "$"
+	}
+	compiled, err := regexp.Compile("^(?" + flags + ":" + expr + ")" + end)
+	if err != nil {
+		return PathMatch{}, err
+	}
+	return PathMatch{Type: PathRegex, Value: expr, Regexp: compiled}, nil
+}
+
+// Matches reports whether the judged path satisfies the condition.
+func (p *PathMatch) Matches(path string) bool {
+	switch p.Type {
+	case PathExact:
+		return path == p.Value
+	case PathStringPrefix:
+		return strings.HasPrefix(path, p.Value)
+	case PathRegex:
+		return p.Regexp.MatchString(path)
+	default:
+		rest, ok := strings.CutPrefix(path, strings.TrimRight(p.Value, "/"))
+		return ok && (rest == "" || rest[0] == '/')
+	}
+}
+
+// stem is lower-case text that every matching path starts with, ignoring case.
+func (p *PathMatch) stem() string {
+	switch p.Type {
+	case PathRegex:
+		return lowerASCII(regexStem(p.Value))
+	case PathPrefix:
+		return lowerASCII(strings.TrimRight(p.Value, "/"))
+	default:
+		return lowerASCII(p.Value)
+	}
+}
+
+func regexStem(expr string) string {
+	parsed, err := syntax.Parse(expr, syntax.Perl)
+	if err != nil {
+		return ""
+	}
+	if parsed.Op == syntax.OpConcat {
+		parsed = parsed.Sub[0]
+	}
+	if parsed.Op != syntax.OpLiteral {
+		return ""
+	}
+	literal := parsed.Rune
+	if wide := slices.IndexFunc(literal, func(r rune) bool { return r >= utf8.RuneSelf }); wide >= 0 {
+		literal = literal[:wide]
+	}
+	return string(literal)
+}
+
+// ValueMatch is a condition on a header or a query parameter. One of Values,
+// or else Regexp, must match.
+type ValueMatch struct {
+	// Name is in canonical form for a header.
+	Name       string
+	Values     []string
+	IgnoreCase bool
+	Regexp     *regexp.Regexp
+}
+
+// Matches reports whether value satisfies the condition.
+func (v *ValueMatch) Matches(value string) bool {
+	for _, want := range v.Values {
+		if value == want || v.IgnoreCase && strings.EqualFold(value, want) {
+			return true
+		}
+	}
+	return v.Regexp != nil && v.Regexp.MatchString(value)
+}
+
+func (v *ValueMatch) String() string {
+	text := fmt.Sprintf("%s=%q", v.Name, v.Values)
+	if v.Regexp != nil {
+		text += fmt.Sprintf("~%q", v.Regexp)
+	}
+	if v.IgnoreCase {
+		text += "i"
+	}
+	return text
+}
+
+// Match is what a request must satisfy, beside the host.
+type Match struct {
+	Path    PathMatch
+	Methods []string
+	Headers []ValueMatch
+	Query   []ValueMatch
+	SNIs    []string
+	// DeepWildcard lets a wildcard host cover any number of labels, not just one.
+	DeepWildcard bool
+}
+
+// Request is what routing needs to know of an HTTP request.
+type Request struct {
+	Scope Scope
+	// Host is lower-case, without a port or a final dot.
+	Host string
+	// Path is the judged path: decoded, with slashes merged and dot segments resolved.
+	Path     string
+	Method   string
+	RawQuery string
+	Header   http.Header
+	SNI      string
+}
+
+// Mismatch names the first condition that the request fails, or is empty.
+func (m *Match) Mismatch(r *Request) string {
+	switch {
+	case !m.Path.Matches(r.Path):
+		return "path"
+	case len(m.Methods) > 0 && !slices.Contains(m.Methods, r.Method):
+		return "method"
+	case len(m.SNIs) > 0 && !slices.Contains(m.SNIs, r.SNI):
+		return "SNI"
+	}
+	for i := range m.Headers {
+		if !slices.ContainsFunc(r.Header[m.Headers[i].Name], m.Headers[i].Matches) {
+			return "header"
+		}
+	}
+	if len(m.Query) == 0 {
+		return ""
+	}
+	query, _ := url.ParseQuery(r.RawQuery) // The well-formed pairs still count.
+	for i := range m.Query {
+		if values := query[m.Query[i].Name]; len(values) == 0 || !m.Query[i].Matches(values[0]) {
+			return "query"
+		}
+	}
+	return ""
+}
+
+// conditions is equal for two matches that differ at most in path type and value.
+func (m *Match) conditions() string {
+	var parts []string
+	for _, method := range m.Methods {
+		parts = append(parts, "method "+method)
+	}
+	for i := range m.Headers {
+		parts = append(parts, "header "+m.Headers[i].String())
+	}
+	for i := range m.Query {
+		parts = append(parts, "query "+m.Query[i].String())
+	}
+	for _, sni := range m.SNIs {
+		parts = append(parts, "sni "+sni)
+	}
+	if m.Path.Regexp != nil {
+		parts = append(parts, "regexp "+m.Path.Regexp.String())
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, "\n")
+}
+
+func lowerByte(c byte) byte {
+	if 'A' <= c && c <= 'Z' {
+		return c + 'a' - 'A'
+	}
+	return c
+}
+
+func lowerASCII(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return 'A' <= r && r <= 'Z' }) {
+		return s
+	}
+	lowered := []byte(s)
+	for i, c := range lowered {
+		lowered[i] = lowerByte(c)
+	}
+	return string(lowered)
+}

@@ -1,0 +1,174 @@
+package routing
+
+import (
+	"slices"
+
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+// DataPlane serves a Table. P is what it prepares ahead of requests. Every
+// method is called on the Model's goroutine and must not block.
+type DataPlane[P any] interface {
+	// The Prepare methods add to findings whatever they cannot serve as asked,
+	// and then return a program that fails closed.
+	PrepareRoute(owner *report.Object, route *Route, findings *report.Findings) P
+	PrepareStream(owner *report.Object, stream *Stream, findings *report.Findings) P
+	PrepareConsumer(owner *report.Object, consumer *Consumer, findings *report.Findings) P
+	PrepareGlobalPlugin(owner *report.Object, plugin *Plugin, findings *report.Findings) P
+	// Published follows each change to the Table.
+	Published(change Change)
+	// Verdict reports whether the config, put for that revision, is being served.
+	// When its answer changes, the data plane has [Model.Reconsider] called.
+	Verdict(owner *report.Object, config *Config, revision uint64) (served bool, findings []report.Finding)
+}
+
+// Change summarises one commit.
+type Change struct {
+	Revision uint64
+	// Endpoints lists the Service ports whose addresses changed.
+	Endpoints []ServicePort
+	// OnlyEndpoints is true if nothing else did.
+	OnlyEndpoints bool
+	Listeners     bool
+}
+
+// Options adjusts how conflicts are settled.
+type Options struct {
+	// ExclusiveHosts gives each public host to the namespace of its oldest claimant.
+	ExclusiveHosts bool
+}
+
+// Model keeps a Table equal to the Configs that were put, at a cost that
+// follows each change. One goroutine uses it.
+type Model[P any] struct {
+	table   *Table[P]
+	plane   DataPlane[P]
+	options Options
+	objects map[report.ID]*object[P]
+	ledgers[P]
+	marks markCounts
+
+	change   Change
+	changed  bool
+	affected []report.ID
+	// swapped holds the hosts changed in this commit, each published once.
+	swapped map[hostKey]*hostRoutes[P]
+	placed  map[routeKey]*RouteEntry[P]
+}
+
+type object[P any] struct {
+	owner    *report.Object
+	config   *Config
+	revision uint64
+	// findings are the translation's, the data plane's and those about lost hosts.
+	findings report.Findings
+	claims   []heldClaim
+	// hostClaims stay while the others are entered anew when a host changes hands.
+	hostClaims []heldClaim
+	marks      []Mark
+}
+
+// NewModel returns a Model that publishes to table.
+func NewModel[P any](table *Table[P], plane DataPlane[P], options Options) *Model[P] {
+	m := &Model[P]{
+		table: table, plane: plane, options: options,
+		objects: map[report.ID]*object[P]{},
+		placed:  map[routeKey]*RouteEntry[P]{},
+		change:  Change{Revision: 1, OnlyEndpoints: true},
+	}
+	m.openLedgers()
+	return m
+}
+
+// Output is a translation's result: a *Config, or a struct that embeds one.
+type Output interface{ Routing() *Config }
+
+// Put replaces an object's Config. Nothing is served before Commit.
+func (m *Model[P]) Put(owner *report.Object, output Output) {
+	m.Remove(owner.ID)
+	o := &object[P]{owner: owner, config: output.Routing(), revision: m.change.Revision}
+	m.objects[owner.ID] = o
+	m.noteChange(o)
+	m.affected = append(m.affected, owner.ID)
+	if m.options.ExclusiveHosts {
+		m.claimHosts(o)
+	}
+	m.enter(o)
+}
+
+// Remove drops an object's Config, if it has one.
+func (m *Model[P]) Remove(id report.ID) {
+	o := m.objects[id]
+	if o == nil {
+		return
+	}
+	m.noteChange(o)
+	m.withdraw(o)
+	for _, c := range o.hostClaims {
+		c.withdraw()
+	}
+	delete(m.objects, id)
+}
+
+func (m *Model[P]) noteChange(o *object[P]) {
+	m.changed = true
+	c := o.config
+	if len(c.Routes)+len(c.Certificates)+len(c.Hosts)+len(c.Streams)+len(c.Listeners) > 0 || c.Consumer != nil || c.GlobalPlugin != nil {
+		m.change.OnlyEndpoints = false
+	}
+}
+
+func (m *Model[P]) withdraw(o *object[P]) {
+	for _, c := range o.claims {
+		c.withdraw()
+	}
+	m.marks.remove(o.owner.ID, o.marks, o.config.Observes)
+	o.claims, o.marks = nil, nil
+}
+
+// Reconsider has the next Commit name these objects, whose Verdict has changed.
+func (m *Model[P]) Reconsider(ids ...report.ID) { m.affected = append(m.affected, ids...) }
+
+// Commit publishes the changes since the last one. It returns, with repeats,
+// the objects whose Verdict may have changed.
+func (m *Model[P]) Commit() []report.ID {
+	if m.changed || m.change.Revision == 1 {
+		m.settle()
+		change := m.change
+		m.change, m.changed = Change{Revision: change.Revision + 1, OnlyEndpoints: true}, false
+		m.plane.Published(change)
+	}
+	affected := m.affected
+	m.affected = nil
+	return affected
+}
+
+// Verdict reports whether the data plane serves an object's latest Config, and what is wrong with it.
+func (m *Model[P]) Verdict(id report.ID) (served bool, findings []report.Finding) {
+	o := m.objects[id]
+	if o == nil {
+		return false, nil
+	}
+	all := slices.Clone(o.findings)
+	for _, c := range o.claims {
+		if finding, lost := c.loss(); lost {
+			all.Add(finding)
+		}
+	}
+	all.Add(m.orphanCanaries(o)...)
+	served, planes := m.plane.Verdict(o.owner, o.config, o.revision)
+	all.Add(planes...)
+	return served, all
+}
+
+// Configs yields every object's Config, losers of conflicts included, in no order.
+func (m *Model[P]) Configs(yield func(*report.Object, *Config) bool) {
+	for _, o := range m.objects {
+		if !yield(o.owner, o.config) {
+			return
+		}
+	}
+}
+
+// Counter is the part of a Table that status functions may read.
+type Counter interface{ Count(Mark) int }

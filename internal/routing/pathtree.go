@@ -1,0 +1,176 @@
+package routing
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+// RouteEntry is a route that holds its claim.
+type RouteEntry[P any] struct {
+	Entry[Route, P]
+	// Canary is the route's side branch, if it has one.
+	Canary *RouteEntry[P]
+	index  int
+}
+
+// Precedence is negative if e takes a request that both routes of one host match.
+func (e *RouteEntry[P]) Precedence(other *RouteEntry[P]) int {
+	order, _ := e.compare(other)
+	return order
+}
+
+// Outranks says in words why e comes before other.
+func (e *RouteEntry[P]) Outranks(other *RouteEntry[P]) string {
+	_, why := e.compare(other)
+	return why
+}
+
+func (e *RouteEntry[P]) compare(other *RouteEntry[P]) (order int, why string) {
+	a, b := &e.Spec.Match, &other.Spec.Match
+	switch {
+	case e.Spec.Fallback != other.Spec.Fallback:
+		return trueFirst(other.Spec.Fallback), "a rule comes before a default backend"
+	case e.Spec.Rank != other.Spec.Rank:
+		return cmp.Compare(other.Spec.Rank, e.Spec.Rank), "it has a higher priority"
+	case (a.Path.Type == PathExact) != (b.Path.Type == PathExact):
+		return trueFirst(a.Path.Type == PathExact), "an exact path comes first"
+	case len(a.Path.Value) != len(b.Path.Value):
+		return len(b.Path.Value) - len(a.Path.Value), "its path is longer"
+	case (len(a.Methods) > 0) != (len(b.Methods) > 0):
+		return trueFirst(len(a.Methods) > 0), "it names a method"
+	case len(a.Headers) != len(b.Headers):
+		return len(b.Headers) - len(a.Headers), "it matches more headers"
+	case len(a.Query) != len(b.Query):
+		return len(b.Query) - len(a.Query), "it matches more query parameters"
+	case (len(a.SNIs) > 0) != (len(b.SNIs) > 0):
+		return trueFirst(len(a.SNIs) > 0), "it names an SNI"
+	case e.Owner.ID != other.Owner.ID:
+		return report.Seniority(e.Owner, other.Owner), "its object is older, or as old and first by name"
+	default:
+		return e.index - other.index, "it stands first in its object"
+	}
+}
+
+func trueFirst(first bool) int {
+	if first {
+		return -1
+	}
+	return 1
+}
+
+// pathNode is an immutable radix tree of a host's routes, keyed by their stems.
+// A change copies one branch, however many paths the host has.
+type pathNode[P any] struct {
+	label string
+	// entries are in order of precedence.
+	entries  []*RouteEntry[P]
+	children []*pathNode[P]
+}
+
+// best returns the matching route of highest precedence.
+func (n *pathNode[P]) best(path string, r *Request, deep bool) *RouteEntry[P] {
+	if n == nil || len(path) < len(n.label) {
+		return nil
+	}
+	for i := range len(n.label) {
+		if lowerByte(path[i]) != n.label[i] {
+			return nil
+		}
+	}
+	var best *RouteEntry[P]
+	if rest := path[len(n.label):]; rest != "" {
+		if i := n.childAt(lowerByte(rest[0])); i >= 0 {
+			best = n.children[i].best(rest, r, deep)
+		}
+	}
+	for _, entry := range n.entries {
+		if best != nil && best.Precedence(entry) < 0 {
+			break
+		}
+		if match := &entry.Spec.Match; (!deep || match.DeepWildcard) && match.Mismatch(r) == "" {
+			return entry
+		}
+	}
+	return best
+}
+
+func (n *pathNode[P]) childAt(first byte) int {
+	for i, child := range n.children {
+		if child.label[0] == first {
+			return i
+		}
+	}
+	return -1
+}
+
+// swap returns the tree with added in place of removed, either of which may be nil.
+func (n *pathNode[P]) swap(stem string, removed, added *RouteEntry[P]) *pathNode[P] {
+	next := pathNode[P]{label: stem}
+	if n != nil {
+		next = *n
+	}
+	shared := 0
+	for shared < len(stem) && shared < len(next.label) && stem[shared] == next.label[shared] {
+		shared++
+	}
+	if shared < len(next.label) {
+		lower := next
+		lower.label = next.label[shared:]
+		next = pathNode[P]{label: stem[:shared], children: []*pathNode[P]{&lower}}
+	}
+	if rest := stem[shared:]; rest == "" {
+		next.entries = swapEntry(next.entries, removed, added)
+	} else {
+		var child *pathNode[P]
+		next.children = slices.Clone(next.children)
+		if i := next.childAt(rest[0]); i >= 0 {
+			child = next.children[i]
+			next.children = slices.Delete(next.children, i, i+1)
+		}
+		if child = child.swap(rest, removed, added); child != nil {
+			next.children = append(next.children, child)
+		}
+	}
+	return next.compact()
+}
+
+func (n *pathNode[P]) compact() *pathNode[P] {
+	switch {
+	case len(n.entries) > 0 || len(n.children) > 1:
+		return n
+	case len(n.children) == 0:
+		return nil
+	default:
+		merged := *n.children[0]
+		merged.label = n.label + merged.label
+		return &merged
+	}
+}
+
+func swapEntry[P any](entries []*RouteEntry[P], removed, added *RouteEntry[P]) []*RouteEntry[P] {
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e *RouteEntry[P]) bool { return e == removed })
+	if added == nil {
+		return entries
+	}
+	at, _ := slices.BinarySearchFunc(entries, added, (*RouteEntry[P]).Precedence)
+	return slices.Insert(entries, at, added)
+}
+
+func (n *pathNode[P]) walk(yield func(*RouteEntry[P]) bool) bool {
+	if n == nil {
+		return true
+	}
+	for _, entry := range n.entries {
+		if !yield(entry) {
+			return false
+		}
+	}
+	for _, child := range n.children {
+		if !child.walk(yield) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,101 @@
+package routing
+
+import (
+	"encoding/json"
+
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+// Plugin is a Kong plugin instance. Its Config is checked by the data plane.
+type Plugin struct {
+	// Name is the plugin's type, such as key-auth.
+	Name string
+	// Config is a JSON object. It may hold values from Secrets.
+	Config json.RawMessage
+	// Source is the KongPlugin or KongClusterPlugin.
+	Source report.Object
+	// Ref is "namespace/name": who named the plugin, and as what. When both
+	// consumers and routes name one Ref, it applies only to their pairs.
+	Ref string
+	// Field is where the naming object asks for it.
+	Field        string
+	Protocols    []string
+	InstanceName string
+	Tags         []string
+	// Broken, when set, is why the configuration could not be read. Whatever
+	// the plugin would have applied to answers 503.
+	Broken string
+}
+
+// NamedByConsumers counts the consumers that name the plugin's Ref.
+func (p *Plugin) NamedByConsumers() Mark { return Mark("plugin-consumers/" + p.Ref) }
+
+// NamedByRoutes counts the objects whose routes, streams or backends name the plugin's Ref.
+func (p *Plugin) NamedByRoutes() Mark { return Mark("plugin-routes/" + p.Ref) }
+
+// Consumer is a caller that credentials identify.
+type Consumer struct {
+	ID          string
+	Username    string
+	CustomID    string
+	Groups      []Group
+	Credentials []Credential
+	Plugins     []Plugin
+	Tags        []string
+}
+
+// Group is a consumer's membership of an ACL group.
+type Group struct {
+	Name   string
+	Source report.Object
+}
+
+// Credential types that the built-in proxy knows.
+const (
+	KeyAuthCredential   = "key-auth"
+	BasicAuthCredential = "basic-auth"
+	JWTCredential       = "jwt"
+)
+
+// Credential identifies a consumer.
+type Credential struct {
+	Type string
+	ID   string
+	// Key is unique within Type: an API key, a user name or a token's issuer.
+	Key string
+	// Secret is the password, shared secret or PEM public key. An API key has none.
+	Secret string
+	// Algorithm is a JWT's.
+	Algorithm string
+	// Fields are the credential as Kong takes it.
+	Fields map[string]json.RawMessage
+	Source report.Object
+	Field  string
+}
+
+// pluginMarks are the marks that the config's plugins imply.
+func (c *Config) pluginMarks() []Mark {
+	var marks []Mark
+	named := func(plugins []Plugin, backends []Backend) {
+		for i := range plugins {
+			marks = append(marks, plugins[i].NamedByRoutes())
+		}
+		for _, backend := range backends {
+			for i := range backend.Plugins {
+				marks = append(marks, backend.Plugins[i].NamedByRoutes())
+			}
+		}
+	}
+	for i := range c.Routes {
+		named(c.Routes[i].Policy.Plugins, c.Routes[i].Backends)
+	}
+	for i := range c.Streams {
+		named(c.Streams[i].Plugins, c.Streams[i].Backends)
+	}
+	if c.Consumer != nil {
+		for i := range c.Consumer.Plugins {
+			marks = append(marks, c.Consumer.Plugins[i].NamedByConsumers())
+		}
+	}
+	return marks
+}

@@ -1,0 +1,99 @@
+package routing
+
+import "time"
+
+// Route sends matching HTTP requests to backends.
+type Route struct {
+	Scope Scope
+	// Host is a lower-case name, "*.suffix", or empty for every host.
+	Host  string
+	Match Match
+	// Rank orders a host's routes before anything else does, highest first.
+	Rank int64
+	// Fallback routes take what no other route of their host matches.
+	Fallback bool
+	// SealsHost keeps the host's unmatched requests from wildcard and hostless
+	// rules. They still reach the hostless fallback.
+	SealsHost bool
+	// Field is where the route stands in its object, such as spec.rules[0].http.paths[1].
+	Field string
+	// Closed, when set, is why the route answers 503. A closed route keeps its
+	// claim, so that no wider route takes its requests.
+	Closed string
+	// Backends share requests by weight. With none, a request that no filter answers gets 500.
+	Backends []Backend
+	// Policy is never nil. The routes of one object usually share it.
+	Policy *Policy
+	// Canary makes this route a side branch of the route with the same host and
+	// match, under that route's Policy. It is never served alone.
+	Canary *Canary
+	// Kong is what only Kong's vocabulary can say. It may be nil.
+	Kong *KongRoute
+}
+
+// Dialect selects whose conventions the proxy follows for a route: the
+// forwarded headers that it sets and the bodies of its own errors.
+type Dialect uint8
+
+// The dialects.
+const (
+	Standard Dialect = iota
+	Nginx
+	Kong
+)
+
+// Policy is how a route treats requests, apart from where they go.
+type Policy struct {
+	Dialect Dialect
+	// Filters see the request in order, and the response in reverse. Any HTTPS
+	// requirement among them comes first, then the plugins, then the others.
+	Filters []Filter
+	// Plugins are the route's own Kong plugins.
+	Plugins  []Plugin
+	Timeouts Timeouts
+	// Retry is nil for the default: other endpoints are tried when a dial fails.
+	Retry *Retry
+	// HostGuard, when set, is the ID of the ClientAuth that this route relies
+	// on. If another holds the host, the route answers 503.
+	HostGuard string
+}
+
+// NoTimeout lifts a limit that would otherwise have a default.
+const NoTimeout time.Duration = -1
+
+// Timeouts bound an exchange with a backend. Zero means the data plane's default.
+type Timeouts struct {
+	Connect time.Duration
+	// Read and Write measure silence, not total time.
+	Read  time.Duration
+	Write time.Duration
+	// Request bounds the whole request, and Attempt each try. They have no default.
+	Request time.Duration
+	Attempt time.Duration
+}
+
+// Retry says when another endpoint is tried, provided that the client has been
+// sent nothing and the body can be sent again.
+type Retry struct {
+	// Tries counts the first attempt too. Zero means one for each endpoint.
+	Tries int
+	// Within stops further tries this long after the first began. Zero is no limit.
+	Within    time.Duration
+	Backoff   time.Duration
+	OnError   bool
+	OnTimeout bool
+	OnStatus  []int
+	// NonIdempotent allows POST, PATCH and LOCK to be sent twice.
+	NonIdempotent bool
+}
+
+// Canary decides which requests leave the main route: by header, then by
+// cookie, then by weight. An affinity cookie comes before all three.
+type Canary struct {
+	// Header decides by "always" and "never", unless HeaderMatch is set.
+	Header      string
+	HeaderMatch *ValueMatch
+	Cookie      string
+	Weight      int
+	WeightTotal int
+}
