@@ -1,0 +1,102 @@
+version: "2"
+
+run:
+  build-tags: [upstream]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocritic
+    - intrange
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  settings:
+    depguard:
+      rules:
+        runtime:
+          files: ["${base-path}/pkg/**", "${base-path}/generators/**", "!$test"]
+          deny:
+            - pkg: github.com/signalbox-dev/signalbox/internal
+              desc: other modules use the runtime and the generator, which know no suite and no routing model
+            - pkg: github.com/signalbox-dev/signalbox/zz_generated
+              desc: generated code imports the runtime, never the reverse
+        routing:
+          files: ["${base-path}/internal/routing/**", "!$test"]
+          deny:
+            - pkg: k8s.io/client-go
+              desc: the routing model uses no Kubernetes client
+            - pkg: sigs.k8s.io/controller-runtime
+              desc: the routing model uses no Kubernetes client
+            - pkg: github.com/signalbox-dev/signalbox/internal/suites
+              desc: suites import the routing model, never the reverse
+            - pkg: github.com/signalbox-dev/signalbox/internal/dataplane
+              desc: data planes import the routing model, never the reverse
+            - pkg: github.com/signalbox-dev/signalbox/zz_generated
+              desc: only commands import generated code
+        suites:
+          files: ["${base-path}/internal/suites/**", "!$test"]
+          deny:
+            - pkg: github.com/signalbox-dev/signalbox/internal/dataplane
+              desc: suites reach a data plane only through the routing model
+            - pkg: github.com/signalbox-dev/signalbox/zz_generated
+              desc: generated code imports the suites, never the reverse
+        dataplanes:
+          files: ["${base-path}/internal/dataplane/**", "!$test"]
+          deny:
+            - pkg: github.com/signalbox-dev/signalbox/internal/suites
+              desc: data planes know only the routing model
+            - pkg: github.com/signalbox-dev/signalbox/zz_generated
+              desc: only commands import generated code
+        product:
+          files: ["!${base-path}/internal/test/**", "!$test"]
+          deny:
+            - pkg: github.com/signalbox-dev/signalbox/internal/test
+              desc: test code stays out of the product
+    errcheck:
+      exclude-functions:
+        - (net/http.ResponseWriter).Write
+    gocritic:
+      disabled-checks: [ifElseChain, singleCaseSwitch]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: context-keys-type
+        - name: dot-imports
+        - name: error-naming
+        - name: error-return
+        - name: errorf
+        - name: increment-decrement
+        - name: indent-error-flow
+        - name: range
+        - name: receiver-naming
+        - name: superfluous-else
+        - name: unreachable-code
+        - name: var-declaration
+  exclusions:
+    generated: strict
+    presets: [std-error-handling]
+    rules:
+      # Test helpers close bodies in cleanups, where the linter cannot follow them.
+      - path: (_test\.go$|^internal/test/)
+        linters: [bodyclose]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/signalbox-dev/signalbox]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
