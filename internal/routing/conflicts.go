@@ -88,7 +88,10 @@ func (m *Model[P]) openRouteLedgers() {
 		return report.Refusef(ReasonRouteConflict, loser.Spec.Field, "%s is already served by %s", key, holder).
 			Fix("change the host or path, or remove it from one of the two")
 	}
-	m.routes.publish = func(key routeKey, _, _ *RouteEntry[P]) { m.place(key) }
+	m.routes.publish = func(key routeKey, previous, next *RouteEntry[P]) {
+		handOver(previous.entryOrNil(), next.entryOrNil())
+		m.place(key)
+	}
 	m.canaries.agree, m.canaries.publish = m.routes.agree, m.routes.publish
 	m.canaries.lost = func(key routeKey, loser *RouteEntry[P], holder *report.Object) report.Finding {
 		return report.Refusef(ReasonRouteConflict, loser.Spec.Field, "%s already has the canary %s", key, holder).
@@ -152,7 +155,10 @@ func (m *Model[P]) openPortLedgers() {
 		return report.Refusef(ReasonRouteConflict, loser.Spec.Field, "connections to this port for %s already go to %s", host, holder).
 			Fix("change the port or host, or remove it from one of the two")
 	}
-	m.streams.publish = func(host hostKey, _, next *Entry[Stream, P]) { m.table.streams.set(host, next) }
+	m.streams.publish = func(host hostKey, previous, next *Entry[Stream, P]) {
+		handOver(previous, next)
+		m.table.streams.set(host, next)
+	}
 }
 
 func (m *Model[P]) openKongLedgers() {

@@ -1,0 +1,134 @@
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/upstream"
+	"github.com/signalbox-dev/signalbox/internal/routing"
+)
+
+// client is an accepted connection, beneath any TLS.
+type client struct {
+	net.Conn
+	set  *clientSet
+	door *door
+	// unread was taken from Conn to look at, and is read again first.
+	unread []byte
+	// peer is the other end, or the source that its PROXY header names.
+	peer     netip.Addr
+	peerText string
+	trusted  bool
+	// used is set by the first request, or when the connection becomes a stream.
+	used atomic.Bool
+
+	// The rest is set by the time a handshake ends.
+	secure   *tls.Conn
+	sni      string
+	listener *routing.Listener
+	auth     *routing.ClientAuth
+	//IDENTITY
+}
+
+type clientKey struct{}
+
+func (c *client) Read(p []byte) (int, error) {
+	if len(c.unread) == 0 {
+		return c.Conn.Read(p)
+	}
+	n := copy(p, c.unread)
+	if c.unread = c.unread[n:]; len(c.unread) == 0 {
+		c.unread = nil
+	}
+	return n, nil
+}
+
+func (c *client) CloseWrite() error { return upstream.CloseWrite(c.Conn) }
+
+func (c *client) Close() error {
+	c.set.remove(c)
+	return c.Conn.Close()
+}
+
+func addressOf(address net.Addr) netip.Addr {
+	if known, ok := address.(interface{ AddrPort() netip.AddrPort }); ok {
+		return known.AddrPort().Addr().Unmap().WithZone("")
+	}
+	return netip.Addr{}
+}
+
+// clientSet is the open connections, those that net/http has let go of included.
+type clientSet struct {
+	mu     sync.Mutex
+	open   map[*client]struct{}
+	closed bool
+}
+
+func (s *clientSet) add(c *client) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return false
+	}
+	if s.open == nil {
+		s.open = map[*client]struct{}{}
+	}
+	s.open[c] = struct{}{}
+	return true
+}
+
+func (s *clientSet) remove(c *client) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.open, c)
+}
+
+func (s *clientSet) closeAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.open {
+		_ = c.Conn.Close()
+	}
+	s.open, s.closed = nil, true
+}
+
+// awaitFirstRequests gives new connections a moment, since net/http drops a
+// request that it reads after its own shutdown has begun.
+func (s *clientSet) awaitFirstRequests(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_ = s.await(ctx, func(c *client) bool { return !c.used.Load() })
+}
+
+func (s *clientSet) awaitNone(ctx context.Context) error {
+	return s.await(ctx, func(*client) bool { return true })
+}
+
+func (s *clientSet) await(ctx context.Context, pending func(*client) bool) error {
+	ticker := time.NewTicker(5 * time.Millisecond)
+	defer ticker.Stop()
+	for s.any(pending) {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-ticker.C:
+		}
+	}
+	return nil
+}
+
+func (s *clientSet) any(match func(*client) bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.open {
+		if match(c) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,161 @@
+package proxy
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/pflag"
+
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/limit"
+	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+// Options configures a Proxy. A limit or time-out that is zero has the default of its flag.
+type Options struct {
+	// An address that is empty or "0" is off.
+	HTTPAddress, HTTPSAddress, ClusterLocalAddress string
+	// ListenerHost is where the ports of routing.Listeners bind. Empty is every interface.
+	ListenerHost string
+	// Dial is called with an IP and port that have passed the address guard. Nil is a net.Dialer.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Resolve is nil for the system's resolver.
+	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
+	// Reconsider is told of objects whose Verdict changed between commits, as when
+	// a busy port comes free. It is never called on the Model's goroutine, and must not block for long.
+	Reconsider func(ids ...report.ID)
+	// AccessLog gets one JSON line for each request and stream. It may be nil.
+	AccessLog io.Writer
+	// Metrics may be nil.
+	Metrics prometheus.Registerer
+	Log     logr.Logger
+
+	// TrustedPeers have their forwarded headers believed.
+	TrustedPeers []netip.Prefix
+	// ProxyProtocolPeers must start each connection with a PROXY protocol header.
+	ProxyProtocolPeers []netip.Prefix
+	// UnmatchedDialect words the errors of requests that reach no route.
+	UnmatchedDialect routing.Dialect
+
+	MaxHeaderBytes            int
+	MaxIdleBackendConnections int
+	MaxRouteMetrics           int
+
+	ClientHeaderTimeout   time.Duration
+	ClientBodyTimeout     time.Duration
+	ClientWriteTimeout    time.Duration
+	ClientIdleTimeout     time.Duration
+	BackendConnectTimeout time.Duration
+	BackendReadTimeout    time.Duration
+	BackendWriteTimeout   time.Duration
+	BackendIdleTimeout    time.Duration
+	StreamIdleTimeout     time.Duration
+}
+
+type setting[T int | time.Duration] struct {
+	value    *T
+	flag     string
+	standard T
+	usage    string
+}
+
+func (o *Options) limits() []setting[int] {
+	return []setting[int]{
+		{&o.MaxHeaderBytes, "max-header-bytes", 64 << 10, "Largest request line and headers; more gets 431."},
+		{&o.MaxIdleBackendConnections, "max-idle-backend-connections", 256, "Unused connections kept for each endpoint."},
+		{&o.MaxRouteMetrics, "max-route-metrics", 1000, "Routes that get request metrics of their own; the rest share one series."},
+	}
+}
+
+func (o *Options) timeouts() []setting[time.Duration] {
+	return []setting[time.Duration]{
+		{&o.ClientHeaderTimeout, "client-header-timeout", 10 * time.Second, "Time for a client to finish a handshake or a request's headers."},
+		{&o.ClientBodyTimeout, "client-body-timeout", time.Minute, "Longest silence in a request's body."},
+		{&o.ClientWriteTimeout, "client-write-timeout", time.Minute, "Longest time that a client may leave a response unread."},
+		{&o.ClientIdleTimeout, "client-idle-timeout", 75 * time.Second, "How long a client's unused connection stays open."},
+		{&o.BackendConnectTimeout, "backend-connect-timeout", 5 * time.Second, "Time to connect to an endpoint, unless the route sets its own."},
+		{&o.BackendReadTimeout, "backend-read-timeout", time.Minute, "Longest silence of a backend, unless the route sets its own."},
+		{&o.BackendWriteTimeout, "backend-write-timeout", time.Minute, "Longest time that a backend may leave a request unread, unless the route sets its own."},
+		{&o.BackendIdleTimeout, "backend-idle-timeout", time.Minute, "How long an unused connection to an endpoint stays open."},
+		{&o.StreamIdleTimeout, "stream-idle-timeout", time.Hour, "Longest silence of a WebSocket or TCP stream, unless the route sets a read time-out."},
+	}
+}
+
+// BindFlags adds the proxy's flags, and sets o to their defaults.
+func (o *Options) BindFlags(fs *pflag.FlagSet) {
+	fs.StringVar(&o.HTTPAddress, "http-address", ":8000", "Address for HTTP traffic; 0 turns it off.")
+	fs.StringVar(&o.HTTPSAddress, "https-address", ":8443", "Address for HTTPS traffic; 0 turns it off.")
+	fs.StringVar(&o.ClusterLocalAddress, "cluster-local-address", ":8001", "Address for cluster-local hosts; 0 turns it off.")
+	fs.StringVar(&o.ListenerHost, "listener-host", "", "IP address on which the ports of Gateways, TCPIngresses and UDPIngresses open; empty is all.")
+	fs.Var((*prefixFlag)(&o.TrustedPeers), "trusted-peers", "Addresses or CIDRs, comma-separated, whose forwarded headers are believed.")
+	fs.Var((*prefixFlag)(&o.ProxyProtocolPeers), "proxy-protocol-peers", "Addresses or CIDRs, comma-separated, that must send a PROXY protocol header.")
+	fs.Var((*dialectFlag)(&o.UnmatchedDialect), "unmatched-dialect", "Whose error pages answer requests that reach no route: standard, nginx or kong.")
+	for _, s := range o.limits() {
+		fs.IntVar(s.value, s.flag, s.standard, s.usage)
+	}
+	for _, s := range o.timeouts() {
+		fs.DurationVar(s.value, s.flag, s.standard, s.usage)
+	}
+}
+
+func applyDefaults[T int | time.Duration](settings []setting[T]) error {
+	for _, s := range settings {
+		if *s.value < 0 {
+			return fmt.Errorf("--%s is %v, but must be positive", s.flag, *s.value)
+		}
+		if *s.value == 0 {
+			*s.value = s.standard
+		}
+	}
+	return nil
+}
+
+type prefixFlag []netip.Prefix
+
+func (*prefixFlag) Type() string { return "cidrs" }
+
+func (p *prefixFlag) String() string {
+	texts := make([]string, len(*p))
+	for i, prefix := range *p {
+		texts[i] = prefix.String()
+	}
+	return strings.Join(texts, ",")
+}
+
+func (p *prefixFlag) Set(list string) error {
+	for text := range strings.SplitSeq(list, ",") {
+		if text = strings.TrimSpace(text); text == "" {
+			continue
+		}
+		prefix, err := limit.ParsePrefix(text)
+		if err != nil {
+			return fmt.Errorf("%q is neither an IP address nor a CIDR", text)
+		}
+		*p = append(*p, prefix)
+	}
+	return nil
+}
+
+type dialectFlag routing.Dialect
+
+var dialectNames = []string{routing.Standard: "standard", routing.Nginx: "nginx", routing.Kong: "kong"}
+
+func (*dialectFlag) Type() string     { return "string" }
+func (d *dialectFlag) String() string { return dialectNames[*d] }
+
+func (d *dialectFlag) Set(name string) error {
+	index := slices.Index(dialectNames, name)
+	if index < 0 {
+		return fmt.Errorf("choose one of %s", strings.Join(dialectNames, ", "))
+	}
+	*d = dialectFlag(index) //nolint:gosec // An index of three names.
+	return nil
+}

@@ -1,0 +1,186 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+)
+
+// maxTransports bounds the distinct TLS settings that keep a pool.
+const maxTransports = 4096
+
+// Standard is the Exchanger for every protocol, on net/http's transport.
+type Standard struct {
+	dialer     *Dialer
+	limits     Limits
+	transports *lru.Cache[transportKey, *http.Transport]
+	open       connSet
+}
+
+type transportKey struct {
+	tls   string
+	http2 bool
+}
+
+type connectTimeoutKey struct{}
+
+// NewStandard starts no goroutine.
+func NewStandard(dialer *Dialer, limits Limits) *Standard {
+	transports, _ := lru.NewWithEvict(maxTransports, func(_ transportKey, t *http.Transport) { t.CloseIdleConnections() })
+	s := &Standard{limits: limits, transports: transports}
+	s.dialer = &Dialer{Resolve: dialer.Resolve, Connect: func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dialer.connect(ctx, network, address, 1)
+		if err != nil {
+			return nil, err
+		}
+		return s.open.add(conn)
+	}}
+	return s
+}
+
+// Close ends every connection, busy or not.
+func (s *Standard) Close() {
+	s.transports.Purge()
+	s.open.close()
+}
+
+func (s *Standard) transport(settings *TLS, http2 bool) *http.Transport {
+	key := transportKey{http2: http2}
+	if settings != nil {
+		key.tls = settings.key
+	}
+	if transport, ok := s.transports.Get(key); ok {
+		return transport
+	}
+	protocols, offered := new(http.Protocols), "http/1.1"
+	protocols.SetHTTP1(!http2)
+	protocols.SetHTTP2(http2)
+	protocols.SetUnencryptedHTTP2(http2 && settings == nil)
+	if http2 {
+		offered = "h2"
+	}
+	transport := &http.Transport{
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			timeout, _ := ctx.Value(connectTimeoutKey{}).(time.Duration)
+			return s.dialer.Dial(ctx, network, address, timeout)
+		},
+		DialTLSContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			timeout, _ := ctx.Value(connectTimeoutKey{}).(time.Duration)
+			return s.dialer.DialTLS(ctx, address, timeout, settings, offered)
+		},
+		Protocols:              protocols,
+		DisableCompression:     true,
+		MaxIdleConnsPerHost:    s.limits.IdlePerAddress,
+		IdleConnTimeout:        s.limits.IdleTimeout,
+		ExpectContinueTimeout:  time.Second,
+		MaxResponseHeaderBytes: maxResponseHead,
+		// gRPC servers hang up on a client that pings more often than every five minutes.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 6 * time.Minute},
+	}
+	if previous, ok, _ := s.transports.PeekOrAdd(key, transport); ok {
+		return previous
+	}
+	return transport
+}
+
+// Exchange implements [Exchanger].
+func (s *Standard) Exchange(ctx context.Context, request *Request, peer Peer) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, connectTimeoutKey{}, peer.Connect))
+	dog := &watchdog{peer: peer, duplex: request.Duplex, cancel: cancel}
+	informer := &lateInformer{to: request.Informer}
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn:        func(httptrace.GotConnInfo) { dog.note(func() { dog.awaiting = true }) },
+		Got1xxResponse: informer.inform,
+	})
+	out := request.standard(peer, dog).WithContext(ctx)
+	response, err := s.transport(peer.TLS, peer.HTTP2 && !request.Upgrade).RoundTrip(out)
+	informer.stop()
+	if err != nil {
+		err = blame(ctx, err)
+		dog.stop()
+		return nil, err
+	}
+	if response.StatusCode == http.StatusSwitchingProtocols {
+		dog.stop()
+		if _, ok := response.Body.(io.ReadWriteCloser); !ok || !request.Upgrade {
+			_ = response.Body.Close()
+			return nil, errUnaskedUpgrade
+		}
+		return response, nil
+	}
+	dog.note(func() { dog.awaiting, dog.answered = false, true })
+	response.Body = &watchedResponse{response.Body, dog, ctx}
+	return response, nil
+}
+
+var errUnaskedUpgrade = errors.New("the backend switched protocols unasked")
+
+// blame prefers the reason why the context ended to the error that this caused.
+func blame(ctx context.Context, err error) error {
+	if cause := context.Cause(ctx); cause != nil {
+		return cause
+	}
+	return err
+}
+
+func (r *Request) standard(peer Peer, dog *watchdog) *http.Request {
+	target := &url.URL{Scheme: "http", Host: peer.Address, Opaque: r.Path, RawQuery: r.Query, ForceQuery: r.BareQuery}
+	if peer.TLS != nil {
+		target.Scheme = "https"
+	}
+	if strings.HasPrefix(r.Path, "//") {
+		target.Opaque, target.RawPath = "", r.escapedPath()
+		target.Path, _ = url.PathUnescape(target.RawPath)
+	}
+	// A copy, because the transport may still read it after a failed attempt.
+	header := make(http.Header, len(r.Header)+1)
+	header["User-Agent"] = nil
+	maps.Copy(header, r.Header)
+	out := &http.Request{Method: r.Method, URL: target, Host: r.Host, Header: header, ContentLength: r.Length, Trailer: r.Trailer}
+	held := r.Held
+	switch {
+	case r.Rest != nil:
+		out.Body = &watchedRequest{io.MultiReader(bytes.NewReader(held), r.Rest), dog}
+		if r.Length < 0 {
+			// Saying so spares the transport its probe, which would delay the head.
+			out.TransferEncoding = []string{"chunked"}
+		}
+	case len(held) > 0:
+		out.GetBody = func() (io.ReadCloser, error) { return &watchedRequest{bytes.NewReader(held), dog}, nil }
+		out.Body, _ = out.GetBody()
+	}
+	return out
+}
+
+// lateInformer keeps the transport's goroutine from the client once the exchange has returned.
+type lateInformer struct {
+	mu sync.Mutex
+	to Informer
+}
+
+func (l *lateInformer) inform(status int, header textproto.MIMEHeader) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.to != nil && status != http.StatusContinue {
+		l.to.Inform(status, http.Header(header))
+	}
+	return nil
+}
+
+func (l *lateInformer) stop() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.to = nil
+}

@@ -1,0 +1,162 @@
+package routing
+
+import (
+	"errors"
+	"net/url"
+	"strings"
+)
+
+// Why a path is refused.
+var (
+	ErrMalformedPath    = errors.New("the path is malformed")
+	ErrHiddenDotSegment = errors.New("the path hides a dot segment")
+)
+
+// CleanPath takes a path as the client sent it. It returns the path that
+// routing and guards judge, and the one that backends get, which keeps the
+// client's escapes. The first is derived from the second, so they cannot disagree.
+func CleanPath(sent string) (judged, raw string, err error) {
+	if sent == "" || sent[0] != '/' {
+		return "", "", ErrMalformedPath
+	}
+	plain := true
+	for i := 1; i < len(sent); i++ {
+		switch c := sent[i]; {
+		case c <= ' ' || c == 0x7f || c == '#' || c == '?':
+			return "", "", ErrMalformedPath
+		case c == '%' || c == '\\' || sent[i-1] == '/' && (c == '/' || c == '.'):
+			plain = false
+		}
+	}
+	if plain {
+		return sent, sent, nil
+	}
+	raw = resolveDots(sent)
+	decoded, err := decodePath(raw)
+	if err != nil {
+		return "", "", err
+	}
+	return mergeSlashes(decoded), raw, nil
+}
+
+// decodePath refuses whatever some backend would still read as a dot segment:
+// one behind an escape, beside a backslash, or with a ";parameter".
+func decodePath(raw string) (string, error) {
+	decoded, err := url.PathUnescape(raw)
+	if err != nil || strings.IndexByte(decoded, 0) >= 0 {
+		return "", ErrMalformedPath
+	}
+	for segment := range strings.FieldsFuncSeq(decoded, func(r rune) bool { return r == '/' || r == '\\' }) {
+		if name, _, _ := strings.Cut(segment, ";"); name == "." || name == ".." {
+			return "", ErrHiddenDotSegment
+		}
+	}
+	return decoded, nil
+}
+
+func resolveDots(path string) string {
+	if !strings.Contains(path, "/.") {
+		return path
+	}
+	segments := strings.Split(path[1:], "/")
+	kept := make([]string, 0, len(segments))
+	for i, segment := range segments {
+		if segment != "." && segment != ".." {
+			kept = append(kept, segment)
+			continue
+		}
+		if segment == ".." && len(kept) > 0 {
+			kept = kept[:len(kept)-1]
+		}
+		if i == len(segments)-1 {
+			kept = append(kept, "")
+		}
+	}
+	return "/" + strings.Join(kept, "/")
+}
+
+func mergeSlashes(path string) string {
+	if !strings.Contains(path, "//") {
+		return path
+	}
+	merged := make([]byte, 0, len(path))
+	for i := range len(path) {
+		if i == 0 || path[i] != '/' || path[i-1] != '/' {
+			merged = append(merged, path[i])
+		}
+	}
+	return string(merged)
+}
+
+// rawOffset finds where a byte of the judged path starts in the raw one.
+func rawOffset(raw string, judged int) int {
+	at := 0
+	for ; judged > 0 && at < len(raw); judged-- {
+		switch {
+		case slashWidth(raw[at:]) > 0:
+			for slashWidth(raw[at:]) > 0 {
+				at += slashWidth(raw[at:])
+			}
+		case raw[at] == '%':
+			at += 3
+		default:
+			at++
+		}
+	}
+	return min(at, len(raw))
+}
+
+// slashWidth is the length of the slash, escaped or not, that raw starts with.
+func slashWidth(raw string) int {
+	switch {
+	case strings.HasPrefix(raw, "/"):
+		return 1
+	case strings.HasPrefix(raw, "%2f") || strings.HasPrefix(raw, "%2F"):
+		return 3
+	default:
+		return 0
+	}
+}
+
+// SplitHost takes a Host header or an SNI. It returns the name as [Request.Host]
+// wants it, and the port, which may be empty.
+func SplitHost(authority string) (host, port string) {
+	host = authority
+	if colon := strings.LastIndexByte(host, ':'); colon > strings.LastIndexByte(host, ']') {
+		host, port = host[:colon], host[colon+1:]
+	}
+	return lowerASCII(strings.TrimSuffix(host, ".")), port
+}
+
+// EscapeURL escapes the bytes that cannot stand in a URL, and leaves escapes as they are.
+func EscapeURL(text string) string {
+	return escapeWhere(text, func(i int) bool {
+		c := text[i]
+		if c == '%' {
+			return i+2 >= len(text) || !isHex(text[i+1]) || !isHex(text[i+2])
+		}
+		return c <= ' ' || c >= 0x7f || strings.IndexByte("\"<>\\^`{|}", c) >= 0
+	})
+}
+
+func isHex(c byte) bool { return '0' <= c && c <= '9' || 'a' <= lowerByte(c) && lowerByte(c) <= 'f' }
+
+func escapeWhere(text string, unsafe func(i int) bool) string {
+	const digits = "0123456789ABCDEF"
+	var escaped []byte
+	for i := range len(text) {
+		switch c := text[i]; {
+		case unsafe(i):
+			if escaped == nil {
+				escaped = append(make([]byte, 0, len(text)+8), text[:i]...)
+			}
+			escaped = append(escaped, '%', digits[c>>4], digits[c&0xf])
+		case escaped != nil:
+			escaped = append(escaped, c)
+		}
+	}
+	if escaped == nil {
+		return text
+	}
+	return string(escaped)
+}
