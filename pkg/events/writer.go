@@ -1,0 +1,104 @@
+package events
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/signalbox-dev/signalbox/pkg/leader"
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+const (
+	maxMessage    = 1024
+	maxNamePrefix = 200
+)
+
+// Writer returns the leader's work of turning findings into Events.
+//
+// client-go's recorders merge Events that share a reason, drop them under load
+// and repeat them after a restart. Here an Event's name is a hash of what it
+// says, so each finding is told once, whichever replica leads.
+func (b *Board) Writer(c client.Client, component string) func(context.Context) {
+	queue := &leader.Queue[posting]{Workers: 2, LastRetry: 5 * time.Minute}
+	queue.Handle = func(ctx context.Context, p posting) error {
+		object, standing := b.standing(p)
+		if !standing {
+			return nil
+		}
+		err := write(ctx, c, newEvent(&object, p.finding, component), p.recurs)
+		if err != nil && ctx.Err() == nil {
+			b.log.Error(err, "Cannot write an Event", "object", object.String())
+		}
+		return err
+	}
+	queue.CatchUp = func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		for key, n := range b.notices {
+			for _, finding := range n.told() {
+				queue.Add(posting{key: key, finding: finding})
+			}
+		}
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.onNew = queue.Add
+	return queue.Run
+}
+
+func (b *Board) standing(p posting) (report.Object, bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if n := b.notices[p.key]; n != nil && n.object.UID != "" && slices.Contains(n.findings, p.finding) {
+		return n.object, true
+	}
+	return report.Object{}, false
+}
+
+func write(ctx context.Context, c client.Client, event *corev1.Event, recurs bool) error {
+	now := event.LastTimestamp.UTC().Format(time.RFC3339)
+	err := c.Create(ctx, event)
+	switch {
+	case apierrors.IsAlreadyExists(err) && recurs:
+		return c.Patch(ctx, event, client.RawPatch(types.MergePatchType, []byte(`{"lastTimestamp":"`+now+`"}`)))
+	case apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return nil
+	default:
+		return err
+	}
+}
+
+func newEvent(object *report.Object, finding report.Finding, component string) *corev1.Event {
+	message := finding.String()
+	digest := sha256.Sum256([]byte(object.UID + "\n" + finding.Reason + "\n" + message))
+	prefix := strings.TrimRight(object.Name[:min(len(object.Name), maxNamePrefix)], ".-")
+	now := metav1.Now()
+	return &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: cmp.Or(object.Namespace, metav1.NamespaceDefault),
+			Name:      fmt.Sprintf("%s.%x", prefix, digest[:8]),
+		},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: object.APIVersion(), Kind: object.Kind,
+			Namespace: object.Namespace, Name: object.Name, UID: types.UID(object.UID),
+		},
+		Type:           corev1.EventTypeWarning,
+		Reason:         finding.Reason,
+		Message:        strings.ToValidUTF8(message[:min(len(message), maxMessage)], ""),
+		Source:         corev1.EventSource{Component: component},
+		FirstTimestamp: now,
+		LastTimestamp:  now,
+		Count:          1,
+	}
+}

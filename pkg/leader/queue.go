@@ -1,0 +1,65 @@
+package leader
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+)
+
+// Queue is a work queue that exists only during a term. Between terms it
+// drops what is added, so each term starts by adding everything.
+type Queue[K comparable] struct {
+	// Workers is how many keys are handled at once. One key never is twice at once.
+	Workers int
+	// Handle is called again, with back-off, after an error.
+	Handle func(ctx context.Context, key K) error
+	// CatchUp adds every key that may need work.
+	CatchUp func()
+	// FirstRetry and LastRetry bound the back-off. They default to 50 ms and 30 s.
+	FirstRetry, LastRetry time.Duration
+
+	term atomic.Pointer[workqueue.TypedRateLimitingInterface[K]]
+}
+
+// Add queues a key. It never blocks.
+func (q *Queue[K]) Add(key K) { q.AddAfter(key, 0) }
+
+// AddAfter queues a key once the delay has passed.
+func (q *Queue[K]) AddAfter(key K, delay time.Duration) {
+	if queue := q.term.Load(); queue != nil {
+		(*queue).AddAfter(key, delay)
+	}
+}
+
+// Run works until the term ends. Give it to [Terms.Add].
+func (q *Queue[K]) Run(term context.Context) {
+	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[K](
+		cmp.Or(q.FirstRetry, 50*time.Millisecond), cmp.Or(q.LastRetry, 30*time.Second)))
+	q.term.Store(&queue)
+	var workers sync.WaitGroup
+	for range q.Workers {
+		workers.Go(func() {
+			for {
+				key, closed := queue.Get()
+				if closed || term.Err() != nil {
+					return
+				}
+				if err := q.Handle(term, key); err != nil {
+					queue.AddRateLimited(key)
+				} else {
+					queue.Forget(key)
+				}
+				queue.Done(key)
+			}
+		})
+	}
+	q.CatchUp()
+	<-term.Done()
+	q.term.Store(nil)
+	queue.ShutDown()
+	workers.Wait()
+}

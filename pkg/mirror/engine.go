@@ -1,0 +1,270 @@
+// Package mirror is the shape that turns objects into something served, such as routes.
+//
+// Watches only put and delete in the store. One goroutine, the [Engine]'s, runs
+// again just the translations that read what changed, gives the results to a
+// [Target], and computes status from its verdict. It does so on every replica;
+// the leader also writes the status.
+package mirror
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/signalbox-dev/signalbox/pkg/report"
+	"github.com/signalbox-dev/signalbox/pkg/store"
+	"github.com/signalbox-dev/signalbox/pkg/suite"
+)
+
+// Target is what translations are given to. Only the Engine's goroutine calls it.
+type Target[O any] interface {
+	Put(owner *report.Object, output O)
+	Remove(id report.ID)
+	// Commit applies the changes, and returns the objects whose Verdict may differ now.
+	Commit() []report.ID
+	// Verdict reports whether the object's latest output is being served, and what is wrong with it.
+	Verdict(id report.ID) (served bool, findings []report.Finding)
+}
+
+// judgeBatch is how many verdicts may delay a change that arrives among them.
+const judgeBatch = 16
+
+// Engine is the one writer.
+type Engine struct {
+	rt     *suite.Runtime
+	scope  *suite.Scope
+	target Target[any]
+	// accepts reports whether a value is of the target's output type.
+	accepts func(any) bool
+	status  *statusWriter
+	delay   prometheus.Histogram
+
+	mu sync.Mutex
+	// urgent work changes what is served; idle work reports on it.
+	urgent, idle []*job
+	urgentSince  time.Time
+	wake         chan struct{}
+
+	subjects map[report.ID]subject
+	memos    map[any]*memo
+	// held counts the translations that wait for a fetch.
+	held      int
+	listed    bool
+	applied   atomic.Bool
+	onApplied []func()
+}
+
+// subject is an object that a row has translated.
+type subject interface {
+	rejudge()
+	writable() *statusEntry
+}
+
+type job struct {
+	run    func()
+	queued bool
+}
+
+// NewEngine gives the runtime the Engine that its Route rows need.
+func NewEngine[O any](rt *suite.Runtime, target Target[O]) *Engine {
+	e := &Engine{
+		rt: rt, scope: rt.NewScope(), target: anyTarget[O]{target},
+		accepts:  func(output any) bool { _, ok := output.(O); return ok },
+		wake:     make(chan struct{}, 1),
+		subjects: map[report.ID]subject{},
+		memos:    map[any]*memo{},
+		delay: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name:    "signalbox_propagation_seconds",
+			Help:    "Time from a change reaching this replica until it is published to the data plane.",
+			Buckets: prometheus.ExponentialBuckets(25e-6, 4, 10),
+		}),
+	}
+	e.scope.Serving, e.scope.Memo = true, e
+	e.status = newStatusWriter(e)
+	rt.Metrics.MustRegister(e.delay)
+	rt.Store.OnStateChange(e.signal)
+	rt.Go(e.run)
+	rt.ReadyWhen(func() error {
+		if !e.applied.Load() {
+			return errors.New("the first list is not applied yet")
+		}
+		return nil
+	})
+	suite.Provide(rt, e)
+	return e
+}
+
+// anyTarget lets one Engine take the results of rows with different types.
+type anyTarget[O any] struct{ Target[O] }
+
+func (t anyTarget[O]) Put(owner *report.Object, output any) {
+	typed, _ := output.(O) // Checked when the row is set up.
+	t.Target.Put(owner, typed)
+}
+
+// Do runs work on the Engine's goroutine, where it may use the Target, and commits after it.
+func (e *Engine) Do(work func()) { e.schedule(&job{run: work}) }
+
+// Rejudge computes an object's status again. Call it when something that its
+// status function looks at, other than a reader, has changed.
+func (e *Engine) Rejudge(id report.ID) {
+	e.later(&job{run: func() {
+		if s := e.subjects[id]; s != nil {
+			s.rejudge()
+		}
+	}})
+}
+
+// OnApplied registers, before the runtime runs, a call for when every object of
+// the first list is applied and its Secrets fetched. It runs on the Engine's goroutine.
+func (e *Engine) OnApplied(call func()) { e.onApplied = append(e.onApplied, call) }
+
+func (e *Engine) schedule(j *job) {
+	e.mu.Lock()
+	if !j.queued {
+		if len(e.urgent) == 0 {
+			e.urgentSince = time.Now()
+		}
+		j.queued, e.urgent = true, append(e.urgent, j)
+	}
+	e.mu.Unlock()
+	e.signal()
+}
+
+func (e *Engine) later(j *job) {
+	e.mu.Lock()
+	if !j.queued {
+		j.queued, e.idle = true, append(e.idle, j)
+	}
+	e.mu.Unlock()
+	e.signal()
+}
+
+func (e *Engine) signal() {
+	select {
+	case e.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (e *Engine) run(ctx context.Context) error {
+	for ctx.Err() == nil {
+		if !e.step() {
+			select {
+			case <-ctx.Done():
+			case <-e.wake:
+			}
+		}
+	}
+	return nil
+}
+
+// Settle does all pending work on the caller's goroutine, for a runtime that is not running.
+func (e *Engine) Settle() {
+	for e.step() {
+		continue
+	}
+}
+
+// step does one round of work, and reports whether there was any.
+func (e *Engine) step() bool {
+	if !e.listed {
+		// Translating sooner would only be redone.
+		for _, watched := range e.rt.Store.States() {
+			if watched.State == store.Waiting {
+				return false
+			}
+		}
+		e.listed = true
+		e.Do(func() {})
+	}
+	if e.publish() {
+		return true
+	}
+	if !e.applied.Load() {
+		// A verdict on half of the cluster could report conflicts and gaps that are not real.
+		if e.held > 0 {
+			return false
+		}
+		for _, call := range e.onApplied {
+			call()
+		}
+		e.applied.Store(true)
+	}
+	return e.judge()
+}
+
+// maxRounds keeps a steady stream of changes from putting off the commit.
+const maxRounds = 8
+
+// publish runs the urgent jobs, with those that they lead to, and commits.
+func (e *Engine) publish() bool {
+	jobs, since := e.takeUrgent()
+	if len(jobs) == 0 {
+		return false
+	}
+	for round := 1; len(jobs) > 0; round++ {
+		for _, j := range jobs {
+			e.perform(j)
+		}
+		if round == maxRounds {
+			break
+		}
+		jobs, _ = e.takeUrgent()
+	}
+	affected := e.target.Commit()
+	if e.applied.Load() {
+		e.delay.Observe(time.Since(since).Seconds())
+	}
+	for _, id := range affected {
+		if s := e.subjects[id]; s != nil {
+			s.rejudge()
+		}
+	}
+	// Under that same steady stream, verdicts still get a turn.
+	if e.applied.Load() {
+		e.judge()
+	}
+	return true
+}
+
+func (e *Engine) takeUrgent() (jobs []*job, since time.Time) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	jobs, e.urgent = e.urgent, nil
+	return jobs, e.urgentSince
+}
+
+func (e *Engine) judge() bool {
+	e.mu.Lock()
+	jobs := e.idle[:min(len(e.idle), judgeBatch)]
+	if e.idle = e.idle[len(jobs):]; len(e.idle) == 0 {
+		e.idle = nil
+	}
+	e.mu.Unlock()
+	for _, j := range jobs {
+		e.perform(j)
+	}
+	return len(jobs) > 0
+}
+
+// perform runs a job unless that has happened since it was queued.
+func (e *Engine) perform(j *job) {
+	e.mu.Lock()
+	queued := j.queued
+	j.queued = false
+	e.mu.Unlock()
+	if queued {
+		j.run()
+	}
+}
+
+func (e *Engine) isQueued(j *job) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return j.queued
+}

@@ -1,0 +1,72 @@
+package mirror
+
+import (
+	"reflect"
+
+	"github.com/signalbox-dev/signalbox/pkg/store"
+)
+
+// memo is a result that several translations share.
+type memo struct {
+	compute func() any
+	value   any
+	lacks   store.Reads
+	topic   store.Topic
+	tracker store.Tracker
+	refresh job
+	// readers is false from when the last reader has gone until the memo is dropped or read again.
+	readers bool
+	dropped bool
+}
+
+// Remember implements read.Memo.
+func (e *Engine) Remember(key any, compute func() any) any {
+	m := e.memos[key]
+	if m == nil {
+		m = e.newMemo(key, compute)
+	} else {
+		e.perform(&m.refresh)
+	}
+	m.readers = true
+	e.scope.Read(&m.topic, m.lacks)
+	return m.value
+}
+
+func (e *Engine) newMemo(key any, compute func() any) *memo {
+	m := &memo{compute: compute}
+	m.tracker.Wake = func() { e.schedule(&m.refresh) }
+	m.refresh.run = func() {
+		if m.dropped {
+			return
+		}
+		previous, lacked := m.value, m.lacks
+		if err := e.guard(func() { e.evaluate(m) }); err != nil {
+			// Its readers will compute it themselves, and each be told of the failure.
+			e.drop(key, m)
+		}
+		if m.dropped || lacked != m.lacks || !reflect.DeepEqual(previous, m.value) {
+			e.rt.Store.Changed(&m.topic)
+		}
+	}
+	m.topic.Unread = func() {
+		m.readers = false
+		e.later(&job{run: func() {
+			if !m.readers && !m.dropped {
+				e.drop(key, m)
+			}
+		}})
+	}
+	e.evaluate(m)
+	e.memos[key] = m
+	return m
+}
+
+func (e *Engine) evaluate(m *memo) {
+	m.lacks = e.scope.Track(&m.tracker, func() { m.value = m.compute() })
+}
+
+func (e *Engine) drop(key any, m *memo) {
+	m.dropped = true
+	delete(e.memos, key)
+	e.rt.Store.Forget(&m.tracker)
+}

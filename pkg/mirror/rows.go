@@ -1,0 +1,91 @@
+package mirror
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"runtime/debug"
+
+	"github.com/signalbox-dev/signalbox/pkg/kind"
+	"github.com/signalbox-dev/signalbox/pkg/report"
+	"github.com/signalbox-dev/signalbox/pkg/store"
+	"github.com/signalbox-dev/signalbox/pkg/suite"
+	"github.com/signalbox-dev/signalbox/pkg/watch"
+)
+
+// Mirror keeps a kind in the store, for functions of any shape to read.
+type Mirror[T any] struct {
+	Kind  kind.Of[T]
+	Watch watch.Options[T]
+}
+
+// Setup implements suite.Reconciler.
+func (m *Mirror[T]) Setup(rt *suite.Runtime, row suite.Row) error {
+	count := rt.Reconciles(row)
+	watch.Add(rt.Watches, m.Kind, m.Watch).OnChange(func(store.Change) { count.Success.Inc() })
+	return nil
+}
+
+// Fallback stands in for a kind on clusters that serve only an older one.
+type Fallback[From, To any] struct {
+	Kind    kind.Of[From]
+	Into    kind.Of[To]
+	Convert func(*From) []*To
+}
+
+// Setup implements suite.Reconciler.
+func (f *Fallback[From, To]) Setup(rt *suite.Runtime, _ suite.Row) error {
+	watch.AddFallback(rt.Watches, f.Kind, f.Into, f.Convert)
+	return nil
+}
+
+// Global is a translation that belongs to no object, such as one of a flag that names a Secret.
+type Global[I, R any] struct {
+	// Name stands for it in the log.
+	Name      string
+	Translate func(I) R
+	Inputs    func(*suite.Scope) I
+}
+
+// Setup implements suite.Reconciler.
+func (g *Global[I, R]) Setup(rt *suite.Runtime, row suite.Row) error {
+	e, err := engineFor[R](rt)
+	if err != nil {
+		return err
+	}
+	in := g.Inputs(e.scope)
+	row.Kind.Kind = "Setting"
+	r := &router[struct{}, R]{
+		engine: e, reporter: rt.Board.Reporter(row.Suite, row.Kind.Kind), count: rt.Reconciles(row),
+		translate: func(*struct{}) R { return g.Translate(in) },
+		load: func(store.Key) (*struct{}, report.Object) {
+			return &struct{}{}, report.Object{ID: row.Kind.ID("", g.Name)}
+		},
+	}
+	e.Do(func() { r.changed(store.Change{}) })
+	return nil
+}
+
+func engineFor[R any](rt *suite.Runtime) (*Engine, error) {
+	e, ok := suite.Provided[*Engine](rt)
+	if !ok {
+		return nil, errors.New("it needs a target; call mirror.NewEngine before Setup")
+	}
+	var result R
+	if !e.accepts(result) {
+		return nil, fmt.Errorf("the engine's target does not take a %s", reflect.TypeFor[R]())
+	}
+	return e, nil
+}
+
+// guard keeps a bug that one object triggers from ending the process.
+func (e *Engine) guard(work func()) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+			e.rt.Log.Error(err, "A suite's function failed", "stack", string(debug.Stack()))
+		}
+	}()
+	work()
+	return nil
+}

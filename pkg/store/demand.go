@@ -1,0 +1,101 @@
+package store
+
+import (
+	"errors"
+
+	"github.com/signalbox-dev/signalbox/pkg/read"
+)
+
+// demand keeps only the objects that somebody has read. Of the rest it knows
+// just that they exist.
+type demand struct {
+	versions map[Key]string
+	failures map[Key]error
+	fetch    func(Key)
+}
+
+// FetchOnDemand makes the table hold only objects that have a reader. fetch
+// runs under the store's lock, so it may only queue a call to [Table.Fetched].
+// The table is then fed with PutVersion and ReplaceVersions.
+func (t *Table[T]) FetchOnDemand(fetch func(Key)) {
+	defer t.lock()()
+	t.demand = &demand{versions: map[Key]string{}, failures: map[Key]error{}, fetch: fetch}
+	t.byName.unread = func(key Key) {
+		delete(t.objects, key)
+		delete(t.demand.failures, key)
+	}
+}
+
+// PutVersion records an object's resource version, or its deletion for "".
+func (t *Table[T]) PutVersion(key Key, version string) {
+	defer t.lock()()
+	t.setVersion(key, version)
+}
+
+// ReplaceVersions is Replace for a table that fetches on demand.
+func (t *Table[T]) ReplaceVersions(namespace string, versions map[Key]string, state State) {
+	defer t.lock()()
+	for key := range t.demand.versions {
+		if _, listed := versions[key]; !listed && within(key, namespace) {
+			t.setVersion(key, "")
+		}
+	}
+	for key, version := range versions {
+		t.setVersion(key, version)
+	}
+	t.setState(namespace, state)
+}
+
+func (t *Table[T]) setVersion(key Key, version string) {
+	switch version {
+	case t.demand.versions[key]:
+	case "":
+		delete(t.demand.versions, key)
+		delete(t.demand.failures, key)
+		t.set(key, nil)
+		t.byName.byKey[key].wake(false)
+	default:
+		t.demand.versions[key] = version
+		if t.byName.byKey[key] != nil {
+			t.demand.fetch(key)
+		}
+	}
+}
+
+// Fetched delivers an object or why it could not be had, and reports whether
+// it is still wanted. A copy fetched earlier outlives any error but read.ErrNotFound.
+func (t *Table[T]) Fetched(key Key, object *T, err error) (wanted bool) {
+	defer t.lock()()
+	topic := t.byName.byKey[key]
+	if _, exists := t.demand.versions[key]; !exists || topic == nil {
+		return false
+	}
+	switch {
+	case err == nil:
+		delete(t.demand.failures, key)
+		t.set(key, object)
+	case errors.Is(err, read.ErrPending):
+	case errors.Is(err, read.ErrNotFound):
+		t.demand.failures[key] = err
+		t.set(key, nil)
+		topic.wake(false)
+	case t.objects[key] == nil && (t.demand.failures[key] == nil || errors.Is(t.demand.failures[key], read.ErrNotFound)):
+		t.demand.failures[key] = err
+		topic.wake(false)
+	}
+	return true
+}
+
+// demand explains why an object that exists is not at hand, and asks for it.
+func (r *reader[T]) demand(key Key) error {
+	switch err := r.table.demand.failures[key]; {
+	case err == nil:
+		r.table.demand.fetch(key)
+		r.scope.lack(Reads{Pending: true})
+		return read.ErrPending
+	case errors.Is(err, read.ErrNotFound):
+		return read.ErrNotFound
+	default:
+		return r.unavailable("%v", err)
+	}
+}
