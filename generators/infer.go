@@ -1,0 +1,149 @@
+package generators
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"go/ast"
+	"go/constant"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gobuffalo/flect"
+	"golang.org/x/tools/go/packages"
+)
+
+// markers are the "+name=value" comment lines of a package or type, without the plus.
+type markers []string
+
+func (m markers) has(name string) bool {
+	return slices.ContainsFunc(m, func(marker string) bool { return marker == name || marker == name+"=true" })
+}
+
+func (m markers) value(name string) (string, bool) {
+	for _, marker := range m {
+		if value, ok := strings.CutPrefix(marker, name+"="); ok {
+			return strings.Trim(value, `"`), true
+		}
+	}
+	return "", false
+}
+
+// resource returns an argument of +kubebuilder:resource.
+func (m markers) resource(argument string) string {
+	pattern := regexp.MustCompile(`^kubebuilder:resource:(?:.*,)?` + argument + `="?(\w+)`)
+	for _, marker := range m {
+		if found := pattern.FindStringSubmatch(marker); found != nil {
+			return found[1]
+		}
+	}
+	return ""
+}
+
+// infer fills in a kind from the markers that controller-gen or client-gen would read.
+func (r *tableReader) infer(k *apiKind) error {
+	pkg := k.Type.Obj().Pkg()
+	ofPackage, ofType, err := r.markersOf(pkg.Path(), k.Name)
+	if err != nil {
+		return err
+	}
+	k.Group, k.groupKnown = ofPackage.value("groupName")
+	if group, ok := pkg.Scope().Lookup("GroupName").(*types.Const); ok && !k.groupKnown && group.Val().Kind() == constant.String {
+		k.Group, k.groupKnown = constant.StringVal(group.Val()), true
+	}
+	version, _ := ofPackage.value("versionName")
+	k.Version = cmp.Or(version, pkg.Name())
+	resourceName, _ := ofType.value("resourceName")
+	k.Plural = cmp.Or(ofType.resource("path"), resourceName, flect.Pluralize(strings.ToLower(k.Name)))
+	k.Namespaced = !ofType.has("genclient:nonNamespaced") && ofType.resource("scope") != "Cluster"
+
+	k.HasStatus = ofType.has("kubebuilder:subresource:status")
+	// client-gen assumes the subresource wherever there is a field for it.
+	if ofType.has("genclient") && !ofType.has("kubebuilder:object:root") {
+		_, restricted := ofType.value("genclient:onlyVerbs")
+		k.HasStatus = k.HasStatus || k.statusType() != nil && !restricted && !ofType.has("genclient:noStatus") && !ofType.has("genclient:noVerbs")
+	}
+	return nil
+}
+
+func (r *tableReader) markersOf(path, typeName string) (ofPackage, ofType markers, err error) {
+	files, err := r.filesOf(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	declaration := regexp.MustCompile(`(?m)^(type|\t) ?` + typeName + ` `)
+	for _, name := range files {
+		source, err := os.ReadFile(name) //nolint:gosec // A file of a package that the table imports.
+		if err != nil {
+			return nil, nil, err
+		}
+		if strings.HasSuffix(name, ".pb.go") || !bytes.Contains(source, []byte("+groupName")) && !bytes.Contains(source, []byte("+versionName")) && !declaration.Match(source) {
+			continue
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ParseComments|parser.SkipObjectResolution)
+		if err != nil {
+			return nil, nil, err
+		}
+		ofPackage = append(ofPackage, markersBetween(file, token.NoPos, file.Package)...)
+		ofType = append(ofType, typeMarkers(file, typeName)...)
+	}
+	return ofPackage, ofType, nil
+}
+
+// typeMarkers reads every comment since the previous declaration, because
+// built-in types keep their markers apart from the doc comment.
+func typeMarkers(file *ast.File, typeName string) markers {
+	since := file.Name.End()
+	for _, declaration := range file.Decls {
+		if group, ok := declaration.(*ast.GenDecl); ok {
+			for _, spec := range group.Specs {
+				if typeSpec, ok := spec.(*ast.TypeSpec); ok && typeSpec.Name.Name == typeName {
+					return markersBetween(file, since, spec.Pos())
+				}
+				since = spec.End()
+			}
+		}
+		since = declaration.End()
+	}
+	return nil
+}
+
+func markersBetween(file *ast.File, from, to token.Pos) (found markers) {
+	for _, group := range file.Comments {
+		if group.Pos() < from || group.End() > to {
+			continue
+		}
+		for _, comment := range group.List {
+			if marker, ok := strings.CutPrefix(strings.TrimSpace(strings.TrimPrefix(comment.Text, "//")), "+"); ok {
+				found = append(found, marker)
+			}
+		}
+	}
+	return found
+}
+
+// filesOf lists a package's files. One query covers the table's imports, where nearly all kinds are.
+func (r *tableReader) filesOf(path string) ([]string, error) {
+	if r.sources[path] == nil {
+		patterns := []string{path}
+		for imported := range r.pkg.Imports {
+			patterns = append(patterns, imported)
+		}
+		loaded, err := packages.Load(&packages.Config{Dir: r.config.Dir, Mode: packages.NeedName | packages.NeedFiles}, patterns...)
+		if err != nil {
+			return nil, err
+		}
+		for _, pkg := range loaded {
+			r.sources[pkg.PkgPath] = pkg.GoFiles
+		}
+	}
+	if len(r.sources[path]) == 0 {
+		return nil, fmt.Errorf("package %s has no files", path)
+	}
+	return r.sources[path], nil
+}

@@ -1,0 +1,124 @@
+package generators
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"path"
+	"regexp"
+	"slices"
+)
+
+var versionPattern = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?$`)
+
+// apiKind is a Go type and its place in the API.
+type apiKind struct {
+	Type *types.Named
+	// List is nil for a kind that cannot be listed.
+	List types.Type
+	// Var is the name of the generated kind.Of.
+	Var string
+
+	Group      string
+	Version    string
+	Name       string
+	Plural     string
+	Namespaced bool
+	HasStatus  bool
+
+	groupKnown bool
+	// overrides remembers what rows have said, to catch two that disagree.
+	overrides map[string]string
+	pos       token.Pos
+}
+
+func (k *apiKind) String() string { return shortType(k.Type) }
+
+// APIVersion is the kind's apiVersion field.
+func (k *apiKind) APIVersion() string { return path.Join(k.Group, k.Version) }
+
+func (k *apiKind) statusType() types.Type {
+	field, _, _ := types.LookupFieldOrMethod(k.Type, false, k.Type.Obj().Pkg(), "Status")
+	if variable, ok := field.(*types.Var); ok {
+		return variable.Type()
+	}
+	return nil
+}
+
+// kindOf returns the kind of a Go type, or nil after a fault.
+func (r *tableReader) kindOf(t types.Type, pos token.Pos) *apiKind {
+	if at := slices.IndexFunc(r.table.Kinds, func(k *apiKind) bool { return types.Identical(k.Type, t) }); at >= 0 {
+		return r.table.Kinds[at]
+	}
+	named, ok := types.Unalias(t).(*types.Named)
+	methods := types.NewMethodSet(types.NewPointer(t))
+	if !ok || methods.Lookup(nil, "GetName") == nil || methods.Lookup(nil, "DeepCopyObject") == nil {
+		r.fault(pos, "name a struct, not a pointer, that embeds ObjectMeta and is marked +kubebuilder:object:root=true", "%s is not an API kind", shortType(t))
+		return nil
+	}
+	taken := map[string]bool{}
+	for _, known := range r.table.Kinds {
+		taken[known.Var] = true
+	}
+	pkg, name := named.Obj().Pkg(), named.Obj().Name()
+	k := &apiKind{Type: named, Name: name, Var: unique(taken, importName(pkg)+name), overrides: map[string]string{}, pos: pos}
+	if list := pkg.Scope().Lookup(name + "List"); list != nil {
+		k.List = list.Type()
+	}
+	if err := r.infer(k); err != nil {
+		r.fault(pos, "check that its module is downloaded", "cannot read the source of %s: %v", k, err)
+		return nil
+	}
+	r.table.Kinds = append(r.table.Kinds, k)
+	return k
+}
+
+// override applies an option that corrects the row's kind, and reports whether name is one.
+func (r *rowReader) override(name string, argument ast.Expr, pos token.Pos) bool {
+	k, property, value := r.row.Kind, name, name
+	switch name {
+	case "Group":
+		value, _ = r.text(argument)
+		k.Group, k.groupKnown = value, true
+	case "Version":
+		value, _ = r.text(argument)
+		k.Version = value
+	case "Plural":
+		value, _ = r.text(argument)
+		k.Plural = value
+	case "ClusterScoped", "Namespaced":
+		property, k.Namespaced = "scope", name == "Namespaced"
+	case "WithStatusSubresource", "WithoutStatusSubresource":
+		property, k.HasStatus = "status subresource", name == "WithStatusSubresource"
+	default:
+		return false
+	}
+	if said, ok := k.overrides[property]; ok && said != value {
+		r.fault(pos, "make the rows agree", "the %s of %s is already given as %s", property, k, said)
+	}
+	k.overrides[property] = value
+	return true
+}
+
+func (r *tableReader) checkKinds() {
+	for i, k := range r.table.Kinds {
+		if !k.groupKnown {
+			r.fault(k.pos, "add +groupName= to its package's comment, or table.Group to the row", "cannot tell the API group of %s", k)
+		}
+		if !versionPattern.MatchString(k.Version) {
+			r.fault(k.pos, "add +versionName= to its package's comment, or table.Version to the row", "%q is not an API version, for %s", k.Version, k)
+		}
+		for _, other := range r.table.Kinds[:i] {
+			if other.Name == k.Name && other.APIVersion() == k.APIVersion() {
+				r.fault(k.pos, "use one of them throughout", "%s and %s are the same kind", other, k)
+			}
+		}
+	}
+	for _, current := range r.table.Rows() {
+		for _, k := range current.stores {
+			if k.List == nil {
+				r.fault(current.pos, "declare "+k.Name+"List beside it", "%s cannot be watched, since it has no list type", k)
+			}
+		}
+	}
+}

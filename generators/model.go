@@ -1,0 +1,105 @@
+package generators
+
+import (
+	"go/token"
+	"go/types"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// typeTable is the table as read. Its exported fields and methods are what templates use.
+type typeTable struct {
+	Suites []*suite
+	// Kinds and Inputs are in the order of their first use.
+	Kinds  []*apiKind
+	Inputs []*inputs
+}
+
+// Rows lists the rows of every suite.
+func (t *typeTable) Rows() (rows []*row) {
+	for _, s := range t.Suites {
+		rows = append(rows, s.Rows...)
+	}
+	return rows
+}
+
+type suite struct {
+	Name string
+	Rows []*row
+	pos  token.Pos
+}
+
+// Creates reports whether the suite makes things, and so belongs to the second service account.
+func (s *suite) Creates() bool {
+	return slices.ContainsFunc(s.Rows, func(r *row) bool { return r.shape.creates })
+}
+
+// Runnable reports whether the suite does anything but grant.
+func (s *suite) Runnable() bool {
+	return slices.ContainsFunc(s.Rows, func(r *row) bool { return r.shape.template != "" })
+}
+
+type row struct {
+	Suite *suite
+	// Shape is the name of the table function.
+	Shape string
+	// Name starts the row's generated identifiers.
+	Name string
+	// Kind is nil for a row that has none.
+	Kind *apiKind
+	// Into is what a fallback converts to.
+	Into *apiKind
+	// Functions are by role: "Main" for the row's own, or else the option's name.
+	Functions map[string]*function
+	// Flags are the options that take no function.
+	Flags map[string]bool
+	// Does is the row's line in the docs.
+	Does string
+
+	shape  *shape
+	pos    token.Pos
+	grants []grant
+	// stores lists the kinds that the row keeps in the store.
+	stores []*apiKind
+}
+
+// Identity is equal for rows that do the same work.
+func (r *row) Identity() string {
+	parts := []string{r.Shape}
+	if r.Kind != nil {
+		parts = append(parts, r.Kind.Name+"."+r.Kind.APIVersion())
+	}
+	for _, role := range slices.Sorted(maps.Keys(r.Functions)) {
+		parts = append(parts, r.Functions[role].String())
+	}
+	return strings.Join(append(parts, slices.Sorted(maps.Keys(r.Flags))...), " ")
+}
+
+// Reads lists the kinds that the row's functions read.
+func (r *row) Reads() (kinds []*apiKind) {
+	for _, role := range slices.Sorted(maps.Keys(r.Functions)) {
+		for _, field := range r.Functions[role].Inputs.readers() {
+			if !slices.Contains(kinds, field.Kind) {
+				kinds = append(kinds, field.Kind)
+			}
+		}
+	}
+	return kinds
+}
+
+// function is a suite's function that a row names.
+type function struct {
+	Object *types.Func
+	// Inputs is nil if it takes none.
+	Inputs *inputs
+	pos    token.Pos
+}
+
+func (f *function) String() string { return f.Object.Pkg().Name() + "." + f.Object.Name() }
+
+// Param returns the type of a parameter.
+func (f *function) Param(i int) types.Type { return f.Object.Signature().Params().At(i).Type() }
+
+// Result returns the type of a result.
+func (f *function) Result(i int) types.Type { return f.Object.Signature().Results().At(i).Type() }

@@ -1,0 +1,99 @@
+package generators
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/tools/go/packages"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/controller-tools/pkg/genall"
+	"sigs.k8s.io/controller-tools/pkg/loader"
+	"sigs.k8s.io/controller-tools/pkg/rbac"
+	"sigs.k8s.io/yaml"
+)
+
+// binding gives a ClusterRole to service accounts.
+type binding struct {
+	Kind      string
+	Role      string
+	Accounts  []string
+	Namespace string
+}
+
+// generateRoles has controller-tools turn the rows' markers into one role for each suite.
+func generateRoles(out *output, table *typeTable) error {
+	generator := genall.Generator(rbac.Generator{})
+	run, err := genall.Generators{&generator}.ForRootsWithConfig(&packages.Config{Dir: out.config.Dir}, out.abs(out.config.Output))
+	if err != nil {
+		return fmt.Errorf("loading the generated package: %w", err)
+	}
+	roles, err := rbac.GenerateRoles(&run.GenerationContext, out.config.Name)
+	if err != nil {
+		return fmt.Errorf("generating roles: %w", err)
+	}
+	if loader.PrintErrors(run.Roots, packages.TypeError) {
+		return errors.New("generating roles: the errors are printed above")
+	}
+	for _, s := range table.Suites {
+		for _, generated := range roles {
+			if role, ok := generated.(rbacv1.ClusterRole); ok && role.Name == out.config.Name+"-"+s.Name {
+				if err := out.addSuiteRoles(table, s, role); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// addSuiteRoles writes the role three ways: bound everywhere, bound in one
+// namespace, and the cluster-scoped rest that goes with the second.
+func (o *output) addSuiteRoles(table *typeTable, s *suite, role rbacv1.ClusterRole) error {
+	folder := filepath.Join(o.config.Manifests, "rbac", s.Name)
+	bound := binding{Kind: "ClusterRoleBinding", Role: role.Name, Accounts: o.accountsOf(table, s), Namespace: o.config.Namespace}
+	inNamespace := bound
+	inNamespace.Kind = "RoleBinding"
+	err := errors.Join(o.addRole(folder, role, bound), o.addRole(filepath.Join(folder, "namespaced"), role, inNamespace))
+
+	role.Name, role.Rules = role.Name+"-cluster-scope", nil
+	for _, r := range s.Rows {
+		for _, g := range r.grants {
+			if !g.Kind.Namespaced {
+				role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: []string{g.Kind.Group}, Resources: []string{g.Resource()}, Verbs: g.Verbs})
+			}
+		}
+	}
+	if bound.Role = role.Name; len(role.Rules) > 0 {
+		err = errors.Join(err, o.addRole(filepath.Join(folder, "cluster-scope"), role, bound))
+	}
+	return err
+}
+
+// accountsOf keeps the roles that create things from the account that faces
+// traffic. A group of grants, such as leader election, goes to both.
+func (o *output) accountsOf(table *typeTable, s *suite) []string {
+	var accounts []string
+	for _, other := range table.Suites {
+		switch {
+		case !other.Runnable() || s.Runnable() && other != s:
+		case other.Creates():
+			accounts = append(accounts, o.config.Name+"-controllers")
+		default:
+			accounts = append(accounts, o.config.Name)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(accounts)))
+}
+
+func (o *output) addRole(folder string, role rbacv1.ClusterRole, bound binding) error {
+	text, err := yaml.Marshal(role)
+	if err != nil {
+		return err
+	}
+	o.add(filepath.Join(folder, "role.yaml"), text)
+	return errors.Join(
+		o.addTemplate(filepath.Join(folder, "binding.yaml"), "binding.yaml.tmpl", bound),
+		o.addKustomization(folder, []string{"binding.yaml", "role.yaml"}))
+}

@@ -1,0 +1,157 @@
+package generators
+
+import (
+	"go/types"
+	"strings"
+)
+
+func mirrorShape() *shape {
+	return &shape{
+		template: "mirror.go.tmpl",
+		options:  []string{"OnlyReferenced", "Required", "Trim"},
+		read: func(r *rowReader) {
+			r.watchKind()
+			r.row.Does = "Keeps them for others to read."
+			if r.row.Flags["OnlyReferenced"] {
+				r.row.Does = "Watches metadata, and fetches those that others name."
+			}
+		},
+	}
+}
+
+// watchKind has the row keep its kind in the store.
+func (r *rowReader) watchKind() {
+	r.row.stores = append(r.row.stores, r.row.Kind)
+	r.row.grant(r.row.Kind, "", verbsToWatch)
+	if r.row.Flags["OnlyReferenced"] {
+		r.row.grant(r.row.Kind, "", verbsToFetch)
+	}
+	r.takesObject(r.row.Functions["Trim"])
+}
+
+func routeShape() *shape {
+	return &shape{
+		template:  "route.go.tmpl",
+		arguments: 1,
+		options:   []string{"Required", "Trim", "Class", "Status", "Merge"},
+		read:      readRoute,
+		check:     checkRoute,
+	}
+}
+
+func readRoute(r *rowReader) {
+	r.watchKind()
+	translate, class, status := r.function("Main", r.arguments[0]), r.row.Functions["Class"], r.row.Functions["Status"]
+	for _, f := range []*function{translate, class, status} {
+		r.takesObject(f)
+		r.takesInputs(f)
+	}
+	if translate == nil {
+		return
+	}
+	r.row.Does = "Routes by `" + translate.String() + "`."
+	if class != nil {
+		r.row.Does += " Class by `" + class.String() + "`."
+	}
+	merge := r.row.Functions["Merge"]
+	if status == nil {
+		if merge != nil {
+			r.fault(merge.pos, "add table.Status, or remove it", "table.Merge has no status to merge")
+		}
+		return
+	}
+	r.row.Does += " Status by `" + status.String() + "`."
+	r.row.grant(r.row.Kind, "status", verbsToWriteStatus)
+	outcome, _ := types.Unalias(status.Param(1)).(*types.Named)
+	if result := translate.Result(0); !types.Identical(outcome.TypeArgs().At(0), result) {
+		r.fault(status.pos, "make it take a mirror.Outcome["+shortType(result)+"]", "%s does not take what %s returns", status, translate)
+	}
+	if merge != nil && !types.Identical(merge.Result(0), status.Result(0)) {
+		r.fault(merge.pos, "make it merge two "+shortType(status.Result(0)), "%s does not merge what %s returns", merge, status)
+	}
+}
+
+func checkRoute(r *tableReader, current *row) {
+	if status := current.Functions["Status"]; status != nil {
+		r.checkStatus(current.Kind, status, status.Result(0))
+	}
+	// A data plane holds one translation of each object.
+	for _, other := range r.table.Rows() {
+		if other == current {
+			return
+		}
+		if other.Shape == current.Shape && other.Kind == current.Kind && other.Suite != current.Suite && other.Identity() != current.Identity() {
+			r.fault(current.pos, "make the two rows alike, or this one a Mirror row", "%s is routed differently at %s", current.Kind, r.position(other.pos))
+		}
+	}
+}
+
+// checkStatus checks that a function's status can be written to the kind.
+func (r *tableReader) checkStatus(kind *apiKind, f *function, status types.Type) {
+	switch field := kind.statusType(); {
+	case field == nil || !kind.HasStatus:
+		r.fault(f.pos, "remove the status function, or mark the type +kubebuilder:subresource:status", "%s has no status subresource", kind)
+	case !types.Identical(field, status):
+		r.fault(f.pos, "make it return a "+shortType(field), "%s does not return the status of %s", f, kind)
+	}
+}
+
+func globalShape() *shape {
+	return &shape{
+		template:  "global.go.tmpl",
+		arguments: 1,
+		kindless:  true,
+		read: func(r *rowReader) {
+			if f := r.function("Main", r.arguments[0]); f != nil {
+				r.takesInputs(f)
+				r.row.Does = "Serves `" + f.String() + "`, which belongs to no object."
+			}
+		},
+	}
+}
+
+func fallbackShape() *shape {
+	return &shape{
+		template:  "fallback.go.tmpl",
+		arguments: 1,
+		read: func(r *rowReader) {
+			r.function("Main", r.arguments[0])
+			r.row.grant(r.row.Kind, "", verbsToWatch)
+			r.row.Into = r.kindOf(r.typeArguments[1], r.row.pos)
+		},
+		check: checkFallback,
+	}
+}
+
+func checkFallback(r *tableReader, current *row) {
+	if current.Into == nil {
+		return
+	}
+	current.Does = "Stands in where " + current.Into.Name + " `" + current.Into.APIVersion() + "` is not served."
+	primary := current.Suite.rowStoring(current.Into)
+	switch {
+	case primary == nil:
+		r.fault(current.pos, "add table.Mirror["+current.Into.String()+"]() to the suite", "the fallback converts to %s, which has no row in suite %q", current.Into, current.Suite.Name)
+	case primary.Flags["OnlyReferenced"]:
+		r.fault(current.pos, "remove one of the two", "a kind with table.OnlyReferenced cannot have a fallback")
+	case primary.Functions["Status"] != nil:
+		current.grant(current.Kind, "status", verbsToWriteStatus)
+	}
+}
+
+func grantShape() *shape {
+	return &shape{
+		arguments: 2,
+		read: func(r *rowReader) {
+			access := r.tableName(r.arguments[0])
+			if verbsOfAccess[access] == nil {
+				r.fault(r.arguments[0].Pos(), "write table.Record, table.Hold or table.Review", "cannot read the access %s", types.ExprString(r.arguments[0]))
+			}
+			r.row.grant(r.row.Kind, "", verbsOfAccess[access])
+			reason, ok := r.text(r.arguments[1])
+			if r.row.Does = strings.Join(strings.Fields(reason), " "); ok && r.row.Does == "" {
+				r.fault(r.arguments[1].Pos(), "say why the suite needs it", "the grant on %s has no reason", r.row.Kind)
+			}
+		},
+	}
+}
