@@ -1,0 +1,70 @@
+// Command signalbox is the manager, with the tools that share its translation.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	_ "golang.org/x/crypto/x509roots/fallback" // For an image or host without CA certificates.
+
+	"github.com/signalbox-dev/signalbox/internal/cmd/manager"
+	"github.com/signalbox-dev/signalbox/pkg/version"
+)
+
+// exitCoder is an error that chooses the exit status. If its text is empty, nothing is printed.
+type exitCoder interface {
+	error
+	ExitCode() int
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	err := rootCommand().ExecuteContext(ctx)
+	if err == nil {
+		return
+	}
+	if text := err.Error(); text != "" {
+		fmt.Fprintln(os.Stderr, "signalbox:", strings.Join(strings.Fields(text), " "))
+	}
+	if coder, ok := errors.AsType[exitCoder](err); ok {
+		os.Exit(coder.ExitCode())
+	}
+	os.Exit(1)
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "signalbox",
+		Short:         "Kubernetes networking controllers, with a built-in proxy",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(manager.Command(), &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "signalbox %s %s %s/%s\n", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			return err
+		},
+	}, &cobra.Command{
+		Use:    "flag-reference",
+		Short:  "Print the manager's flags as Markdown",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprint(cmd.OutOrStdout(), manager.FlagReference())
+			return err
+		},
+	})
+	return root
+}

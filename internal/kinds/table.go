@@ -1,0 +1,42 @@
+// Package kinds is the type table: the one file to edit for a new kind. Run
+// `make controllers` afterwards; docs/adding-a-kind.md explains the rows.
+package kinds
+
+import (
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	netv1 "k8s.io/api/networking/v1"
+
+	"github.com/signalbox-dev/signalbox/generators/table"
+	"github.com/signalbox-dev/signalbox/internal/suites/ingress"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/publish"
+)
+
+const whyEvents = "Tells an object's owner what is wrong with it."
+
+// Table lists every suite's rows.
+var Table = table.Suites{
+	"ingress": {
+		table.Route[netv1.Ingress](ingress.Translate, table.Class(ingress.Served), table.Status(ingress.Status), table.Required),
+		table.Mirror[netv1.IngressClass](),
+		table.Route[corev1.Service](backend.Endpoints, table.Required),
+		table.Mirror[discoveryv1.EndpointSlice](table.Required),
+		table.Mirror[corev1.Secret](table.OnlyReferenced, table.Required),
+		table.Mirror[corev1.Node](table.Trim(publish.TrimNode)),
+		table.Global(certs.Default),
+		table.Grant[corev1.Event](table.Record, whyEvents),
+	},
+
+	"leader-election": {
+		table.Grant[coordinationv1.Lease](table.Hold, "Elects the replica that writes."),
+	},
+	"metrics-auth": {
+		table.Grant[authenticationv1.TokenReview](table.Review, "Identifies who asks for metrics, under --metrics-secure."),
+		table.Grant[authorizationv1.SubjectAccessReview](table.Review, "Checks that they may read /metrics."),
+	},
+}

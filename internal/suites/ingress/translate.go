@@ -1,0 +1,145 @@
+// Package ingress serves Ingress objects.
+package ingress
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	netv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/suites/kong"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/class"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/draft"
+	"github.com/signalbox-dev/signalbox/pkg/read"
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+// ReasonUnsupportedBackend is given for a backend that is not a Service.
+const ReasonUnsupportedBackend = "UnsupportedBackend"
+
+// Inputs is what translating an Ingress reads.
+type Inputs struct {
+	Class    class.Inputs
+	Services read.Reader[corev1.Service]
+	Certs    certs.Inputs
+	Nginx    nginx.Inputs
+	Kong     kong.AnnotationInputs
+}
+
+// Served reports whether the Ingress is of a class that this controller serves.
+func Served(ingress *netv1.Ingress, in class.Inputs) bool { return in.OfIngress(ingress).Served }
+
+// Translate gives an Ingress's routes and certificates.
+func Translate(ingress *netv1.Ingress, in Inputs) *routing.Config {
+	t := translation{in: in, Draft: draft.Draft{
+		Namespace: ingress.Namespace, Name: ingress.Name, Annotations: ingress.Annotations,
+		Policy: &routing.Policy{Dialect: in.Class.OfIngress(ingress).Dialect},
+		Config: &routing.Config{},
+	}}
+	hosts := t.addRules(ingress.Spec.Rules)
+	t.addDefaultBackend(ingress.Spec.DefaultBackend, hosts)
+	t.addCertificates(ingress.Spec.TLS, hosts)
+	nginx.Annotate(&t.Draft, in.Nginx)
+	kong.Annotate(&t.Draft, in.Kong)
+	return t.Finish()
+}
+
+type translation struct {
+	draft.Draft
+	in Inputs
+}
+
+// addRules returns the hosts that the rules name, each once.
+func (t *translation) addRules(rules []netv1.IngressRule) (hosts []string) {
+	seen := map[string]bool{}
+	for i, rule := range rules {
+		host := strings.ToLower(rule.Host)
+		if !seen[host] {
+			seen[host], hosts = true, append(hosts, host)
+		}
+		if rule.HTTP == nil {
+			continue
+		}
+		for j, path := range rule.HTTP.Paths {
+			added := t.newRule(&path.Backend, fmt.Sprintf("spec.rules[%d].http.paths[%d]", i, j), ".backend")
+			added.Host, added.Path, added.Match.Path = host, path.Path, pathMatch(path)
+			t.Rules = append(t.Rules, added)
+		}
+	}
+	return hosts
+}
+
+// addDefaultBackend covers only the Ingress's own hosts, so that one tenant's
+// fallback does not take every other's strays. With no rules, or under Kong, it covers all.
+func (t *translation) addDefaultBackend(fallback *netv1.IngressBackend, hosts []string) {
+	if fallback == nil {
+		return
+	}
+	if len(hosts) == 0 || t.Policy.Dialect == routing.Kong {
+		hosts = []string{""}
+	}
+	for _, host := range hosts {
+		added := t.newRule(fallback, "spec.defaultBackend", "")
+		added.Host, added.Path, added.Fallback = host, "/", true
+		added.Match.Path = routing.PathMatch{Type: routing.PathPrefix, Value: "/"}
+		t.Rules = append(t.Rules, added)
+	}
+}
+
+func (t *translation) newRule(target *netv1.IngressBackend, field, subfield string) draft.Rule {
+	rule := draft.Rule{Route: routing.Route{Field: field, Policy: t.Policy}}
+	if target.Service == nil {
+		t.Config.Findings.Add(report.Refusef(ReasonUnsupportedBackend, field+subfield, "only Service backends are supported, so its requests get 503").
+			Fix("name a Service"))
+		rule.Backends = []routing.Backend{{Weight: 1, FailStatus: http.StatusServiceUnavailable}}
+		return rule
+	}
+	rule.Ref = backend.Ref{
+		Namespace: t.Namespace, Name: target.Service.Name, Port: intstr.FromInt32(target.Service.Port.Number),
+		OrTargetPort: t.Policy.Dialect == routing.Nginx, Field: field + subfield + ".service",
+	}
+	if name := target.Service.Port.Name; name != "" {
+		rule.Ref.Port = intstr.FromString(name)
+	}
+	resolved := backend.Resolve(t.in.Services, rule.Ref, &t.Config.Findings)
+	// ingress-nginx and Kong ignore appProtocol, so their users' Services may have it wrong.
+	if t.Policy.Dialect == routing.Standard {
+		resolved.FollowAppProtocol()
+	}
+	rule.Backends, rule.Service, rule.Port = []routing.Backend{resolved.Backend}, resolved.Service, resolved.Port
+	return rule
+}
+
+var repeatedSlashes = regexp.MustCompile(`//+`)
+
+// pathMatch puts the path in the form that requests are judged in.
+func pathMatch(path netv1.HTTPIngressPath) routing.PathMatch {
+	match := routing.PathMatch{Type: routing.PathStringPrefix, Value: path.Path}
+	if decoded, err := url.PathUnescape(match.Value); err == nil {
+		match.Value = decoded
+	}
+	if strings.Contains(match.Value, "//") {
+		match.Value = repeatedSlashes.ReplaceAllLiteralString(match.Value, "/")
+	}
+	switch ptr.Deref(path.PathType, netv1.PathTypeImplementationSpecific) {
+	case netv1.PathTypeExact:
+		match.Type = routing.PathExact
+	case netv1.PathTypePrefix:
+		match.Type = routing.PathPrefix
+	}
+	// Every way of saying "all paths" is one claim, so that a loser is told.
+	if match.Type != routing.PathExact && (match.Value == "" || match.Value == "/") {
+		return routing.PathMatch{Type: routing.PathPrefix, Value: "/"}
+	}
+	return match
+}

@@ -1,0 +1,104 @@
+package backend
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/pkg/read"
+)
+
+// SlicesOfService finds a Service's EndpointSlices by its name.
+var SlicesOfService = read.ByLabel[discoveryv1.EndpointSlice](discoveryv1.LabelServiceName)
+
+// Settings says what the proxy can reach.
+type Settings struct {
+	// Families are the IP families that the proxy has addresses in. Empty means both.
+	Families []corev1.IPFamily
+}
+
+// Inputs is what Endpoints reads.
+type Inputs struct {
+	Settings Settings
+	Slices   read.Reader[discoveryv1.EndpointSlice]
+}
+
+// Endpoints gives the address list of each of a Service's ports.
+func Endpoints(service *corev1.Service, in Inputs) *routing.Config {
+	config := &routing.Config{}
+	if service.Spec.Type == corev1.ServiceTypeExternalName {
+		return config
+	}
+	// Slices that cannot be read leave the ports empty, and so answering 503.
+	found, _ := in.Slices.Find(SlicesOfService, service.Namespace, service.Name)
+	for i := range service.Spec.Ports {
+		port := &service.Spec.Ports[i]
+		if protocolOf(port) == corev1.ProtocolSCTP {
+			continue
+		}
+		endpoints := routing.Endpoints{PortName: port.Name, Service: routing.ServicePort{
+			Namespace: service.Namespace, Name: service.Name, Port: port.Port, UDP: protocolOf(port) == corev1.ProtocolUDP,
+		}}
+		// One family only, or a dual-stack pod would count twice.
+		for _, family := range addressTypes(service, in.Settings) {
+			addresses, starting := addressesOf(found, family, port.Name, service.Spec.PublishNotReadyAddresses)
+			if len(addresses) > 0 || len(endpoints.Starting) == 0 {
+				endpoints.Addresses, endpoints.Starting = addresses, starting
+			}
+			if len(addresses) > 0 {
+				break
+			}
+		}
+		config.Endpoints = append(config.Endpoints, endpoints)
+	}
+	return config
+}
+
+// addressTypes orders the families to try: the Service's own order, reachable ones first.
+func addressTypes(service *corev1.Service, settings Settings) []discoveryv1.AddressType {
+	var reachable, others []discoveryv1.AddressType
+	for _, family := range append(slices.Clip(service.Spec.IPFamilies), corev1.IPv4Protocol, corev1.IPv6Protocol) {
+		list := &others
+		if len(settings.Families) == 0 || slices.Contains(settings.Families, family) {
+			list = &reachable
+		}
+		if !slices.Contains(*list, discoveryv1.AddressType(family)) {
+			*list = append(*list, discoveryv1.AddressType(family))
+		}
+	}
+	return append(append(reachable, others...), discoveryv1.AddressTypeFQDN)
+}
+
+func addressesOf(found []*discoveryv1.EndpointSlice, family discoveryv1.AddressType, portName string, allReady bool) (addresses, starting []string) {
+	var draining []string
+	for _, slice := range found {
+		at := slices.IndexFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool { return p.Port != nil && ptr.Deref(p.Name, "") == portName })
+		if slice.AddressType != family || at < 0 {
+			continue
+		}
+		for i := range slice.Endpoints {
+			endpoint := &slice.Endpoints[i]
+			if len(endpoint.Addresses) == 0 {
+				continue
+			}
+			address := HostPort(endpoint.Addresses[0], *slice.Ports[at].Port)
+			switch terminating := ptr.Deref(endpoint.Conditions.Terminating, false); {
+			case allReady || ptr.Deref(endpoint.Conditions.Ready, true) && !terminating:
+				addresses = append(addresses, address)
+			case !terminating:
+				starting = append(starting, address)
+			case ptr.Deref(endpoint.Conditions.Serving, true):
+				draining = append(draining, address)
+			}
+		}
+	}
+	if len(addresses) == 0 {
+		addresses = draining
+	}
+	slices.Sort(addresses)
+	slices.Sort(starting)
+	return slices.Compact(addresses), slices.Compact(starting)
+}

@@ -1,0 +1,88 @@
+// Package class decides which objects belong to this controller, and whose defaults they get.
+package class
+
+import (
+	"slices"
+
+	netv1 "k8s.io/api/networking/v1"
+
+	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/pkg/read"
+)
+
+// Controller names, as IngressClasses give them.
+const (
+	Controller      = "signalbox.dev/ingress-controller"
+	NginxController = "k8s.io/ingress-nginx"
+	KongController  = "ingress-controllers.konghq.com/kong"
+)
+
+// Annotation names an object's class. On an Ingress, spec.ingressClassName comes first.
+const Annotation = "kubernetes.io/ingress.class"
+
+// Settings says which classes are served, beside those whose controller is ours.
+type Settings struct {
+	Names []string
+	// SideBySide are served too, while their status is left to their own controller.
+	SideBySide []string
+}
+
+// Inputs is what the decision reads.
+type Inputs struct {
+	Settings Settings
+	Classes  read.Reader[netv1.IngressClass]
+}
+
+// Class is a class as it concerns this controller.
+type Class struct {
+	Name       string
+	Served     bool
+	SideBySide bool
+	Dialect    routing.Dialect
+}
+
+// OfIngress returns an Ingress's class.
+func (in Inputs) OfIngress(ingress *netv1.Ingress) Class {
+	if name := ingress.Spec.IngressClassName; name != nil && *name != "" {
+		return in.Named(*name)
+	}
+	return in.Named(ingress.Annotations[Annotation])
+}
+
+// Named returns the class with that name or, for "", the cluster's default class.
+func (in Inputs) Named(name string) Class {
+	var object *netv1.IngressClass
+	if name != "" {
+		// A class that is named in the settings needs no object.
+		object, _ = in.Classes.Get("", name)
+	} else if object = in.defaultClass(); object != nil {
+		name = object.Name
+	} else {
+		return Class{}
+	}
+	controller := map[string]string{"nginx": NginxController, "kong": KongController}[name]
+	if object != nil {
+		controller = object.Spec.Controller
+	}
+	class := Class{Name: name, SideBySide: slices.Contains(in.Settings.SideBySide, name)}
+	class.Served = class.SideBySide || controller == Controller || slices.Contains(in.Settings.Names, name)
+	switch controller {
+	case NginxController:
+		class.Dialect = routing.Nginx
+	case KongController:
+		class.Dialect = routing.Kong
+	}
+	return class
+}
+
+// defaultClass is the newest of those marked as the default, as in the API server's admission.
+func (in Inputs) defaultClass() (newest *netv1.IngressClass) {
+	classes, _ := in.Classes.List("")
+	for _, class := range classes {
+		if class.Annotations[netv1.AnnotationIsDefaultIngressClass] == "true" &&
+			(newest == nil || class.CreationTimestamp.After(newest.CreationTimestamp.Time)) {
+			newest = class
+		}
+	}
+	return newest
+}

@@ -1,0 +1,68 @@
+// Package draft is an object's routes part-way through translation, as the
+// annotation families see and change them.
+package draft
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+// Draft is one object's translation so far.
+type Draft struct {
+	Namespace   string
+	Name        string
+	Annotations map[string]string
+	// Rules become Config.Routes.
+	Rules []Rule
+	// Policy is shared by every rule that has not been given one of its own.
+	Policy *routing.Policy
+	Config *routing.Config
+}
+
+// Rule is a route with what it was made from.
+type Rule struct {
+	routing.Route
+	// Path is as the user wrote it. Match.Path.Type is PathStringPrefix if its meaning is left to the controller.
+	Path string
+	// Ref is the backend as the user wrote it. Service and Port are nil if it leads nowhere.
+	Ref     backend.Ref
+	Service *corev1.Service
+	Port    *corev1.ServicePort
+}
+
+// Close makes every route answer 503, and says why.
+func (d *Draft) Close(finding report.Finding) {
+	d.Config.Findings.Add(finding)
+	for i := range d.Rules {
+		d.Rules[i].Close(finding)
+	}
+}
+
+// Close makes the route answer 503. The caller reports the finding.
+func (r *Rule) Close(finding report.Finding) {
+	if r.Closed == "" {
+		r.Closed = finding.String()
+	}
+}
+
+// OwnPolicy gives the rule a copy of its policy, to change for it alone.
+func (r *Rule) OwnPolicy() *routing.Policy {
+	own := *r.Policy
+	own.Filters, own.Plugins = slices.Clone(own.Filters), slices.Clone(own.Plugins)
+	r.Policy = &own
+	return r.Policy
+}
+
+// Finish returns the Config, with the rules as its routes.
+func (d *Draft) Finish() *routing.Config {
+	d.Config.Routes = make([]routing.Route, len(d.Rules))
+	for i := range d.Rules {
+		d.Config.Routes[i] = d.Rules[i].Route
+	}
+	return d.Config
+}
