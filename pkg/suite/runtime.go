@@ -121,7 +121,9 @@ func (rt *Runtime) Setup(rows []Row) error {
 }
 
 // Go registers work that runs on every replica, until its context ends. An error stops the Runtime.
-func (rt *Runtime) Go(service func(context.Context) error) { rt.services = append(rt.services, service) }
+func (rt *Runtime) Go(service func(context.Context) error) {
+	rt.services = append(rt.services, service)
+}
 
 // ReadyWhen adds a condition to [Runtime.Ready].
 func (rt *Runtime) ReadyWhen(check func() error) { rt.readiness = append(rt.readiness, check) }

@@ -51,6 +51,7 @@ type wiring struct {
 	// The rest is nil during prepare.
 	rt     *suite.Runtime
 	engine *mirror.Engine
+	model  verdicts
 	// server is nil unless this process takes traffic itself.
 	server server
 }
@@ -83,7 +84,7 @@ var (
 // attach makes a data plane the target of every Route row.
 func attach[P any](w *wiring, table *routing.Table[P], plane routing.DataPlane[P]) *routing.Model[P] {
 	model := routing.NewModel(table, plane, w.modelOptions)
-	w.engine = mirror.NewEngine[routing.Output](w.rt, model)
+	w.model, w.engine = model, mirror.NewEngine[routing.Output](w.rt, model)
 	suite.Provide[routing.Counter](w.rt, table)
 	w.metrics.MustRegister(certificateExpiry[P]{table})
 	return model
