@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -21,6 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 const (
@@ -63,6 +65,8 @@ type ControlPlane struct {
 
 // Start starts a control plane. Its processes and files go at Stop, or when this process ends in any way.
 func Start(ctx context.Context, opts Options) (*ControlPlane, error) {
+	// Left unset, controller-runtime's logger prints a stack trace after 30 seconds.
+	ctrllog.SetLogger(logr.Discard())
 	if opts.Assets == "" {
 		var err error
 		if opts.Assets, err = Assets(""); err != nil {

@@ -11,6 +11,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -81,7 +82,8 @@ func (r *Response) String() string {
 	if r.Echo.Pod != "" {
 		return fmt.Sprintf("%d from %s, which got %s %s", r.Status, r.Echo.Pod, r.Echo.Method, r.Echo.Target)
 	}
-	return strings.TrimSpace(fmt.Sprintf("%d %.200s", r.Status, r.Body))
+	status := strconv.Itoa(r.Status)
+	return strings.TrimSpace(fmt.Sprintf("%s %.200s", status, strings.TrimPrefix(r.Body, status+" ")))
 }
 
 // Do sends a request on a new connection, so that it is never silently retried. Redirects are not followed.
