@@ -26,14 +26,20 @@ type shape struct {
 	kindless bool
 }
 
+var moreShapes = map[string]func() *shape{}
+
 func shapes() map[string]*shape {
-	return map[string]*shape{
+	all := map[string]*shape{
 		"Mirror":   mirrorShape(),
 		"Route":    routeShape(),
 		"Global":   globalShape(),
 		"Fallback": fallbackShape(),
 		"Grant":    grantShape(),
 	}
+	for name, more := range moreShapes {
+		all[name] = more()
+	}
+	return all
 }
 
 // rowReader reads one call.

@@ -1,0 +1,89 @@
+// Package incremental_test shows that the path from the store to the routing
+// table is both exact and cheap, through the real rows and with no API server.
+package incremental_test
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	netv1 "k8s.io/api/networking/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/signalbox-dev/signalbox/internal/cmd/manager"
+	"github.com/signalbox-dev/signalbox/pkg/kind"
+	"github.com/signalbox-dev/signalbox/pkg/store"
+	generated "github.com/signalbox-dev/signalbox/zz_generated"
+)
+
+type cluster struct {
+	*manager.Offline
+	version int
+}
+
+func newCluster(t require.TestingT, flags ...string) *cluster {
+	offline, err := manager.NewOffline(append(flags, "--suites=ingress")...)
+	require.NoError(t, err)
+	return &cluster{Offline: offline}
+}
+
+func (c *cluster) put(object client.Object) {
+	c.version++
+	stored, _ := object.DeepCopyObject().(client.Object)
+	stored.SetResourceVersion(strconv.Itoa(c.version))
+	stored.SetGeneration(int64(c.version))
+	if !c.Offer(stored) {
+		panic(fmt.Sprintf("no row takes a %T", object))
+	}
+}
+
+func (c *cluster) remove(object client.Object) {
+	switch key := client.ObjectKeyFromObject(object); object.(type) {
+	case *netv1.Ingress:
+		remove(c, generated.IngressIngressRoute.Kind, key)
+	case *netv1.IngressClass:
+		remove(c, generated.IngressIngressClassMirror.Kind, key)
+	case *corev1.Service:
+		remove(c, generated.IngressServiceRoute.Kind, key)
+	case *corev1.Secret:
+		remove(c, generated.IngressSecretMirror.Kind, key)
+	case *discoveryv1.EndpointSlice:
+		remove(c, generated.IngressEndpointSliceMirror.Kind, key)
+	}
+}
+
+func remove[T any](c *cluster, k kind.Of[T], key store.Key) { store.TableOf(c.Runtime().Store, k).Delete(key) }
+
+// served describes all that the cluster serves and reports, a line each.
+func (c *cluster) served() (lines []string) {
+	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+	_, table := c.Proxy()
+	for entry := range table.AllRoutes() {
+		route := entry.Spec
+		add("route %s %v %s of %s %s closed=%q dialect=%d %+v", route.Host, route.Match.Path.Type, route.Match.Path.Value,
+			entry.Owner, route.Field, route.Closed, route.Policy.Dialect, route.Backends)
+		if entry.Canary != nil {
+			add("canary of %s %s is %s", entry.Owner, route.Field, entry.Canary.Owner)
+		}
+	}
+	for certificate := range table.AllCertificates() {
+		pair, named := table.Certificate(certificate.Host)
+		add("certificate %s named=%t", certificate.Host, named)
+		if pair != nil {
+			add("certificate %s is %s", certificate.Host, pair.Digest)
+		}
+	}
+	for endpoints := range table.AllEndpoints() {
+		add("endpoints %+v", *endpoints)
+	}
+	for owner := range c.Configs() {
+		for _, finding := range c.Findings(owner.ID) {
+			add("finding on %s: %s", owner, finding)
+		}
+	}
+	slices.Sort(lines)
+	return lines
+}
