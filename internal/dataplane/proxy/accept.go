@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pires/go-proxyproto"
@@ -22,7 +23,8 @@ type door struct {
 	scope    routing.Scope
 	secure   bool
 	port     routing.Port
-	//DOOR
+	// protocol is what the port's listeners speak at present.
+	protocol atomic.Uint32
 }
 
 func (d *door) isFixed() bool { return d.port.Number == 0 }
@@ -86,10 +88,6 @@ func (p *Proxy) identifyPeer(c *client) error {
 	}
 	c.peerText, c.trusted = c.peer.String(), limit.Covers(p.opts.TrustedPeers, c.peer)
 	return nil
-}
-
-func (p *Proxy) dispatch(_ context.Context, c *client) error {
-	return p.handToServer(c, c.door.secure)
 }
 
 func (p *Proxy) handToServer(c *client, secure bool) error {

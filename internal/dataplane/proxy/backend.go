@@ -23,6 +23,8 @@ type backend struct {
 	tls  *upstream.TLS
 	pool atomic.Pointer[balance.Pool]
 	turn atomic.Uint64
+	// steps apply to this backend's share of requests.
+	steps []flow.Step
 	//BACKEND
 }
 

@@ -32,7 +32,9 @@ type client struct {
 	sni      string
 	listener *routing.Listener
 	auth     *routing.ClientAuth
-	//IDENTITY
+	// identity is what the first request that needs it finds out.
+	identify sync.Once
+	identity *identity
 }
 
 type clientKey struct{}
@@ -86,6 +88,12 @@ func (s *clientSet) remove(c *client) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.open, c)
+}
+
+func (s *clientSet) count() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.open)
 }
 
 func (s *clientSet) closeAll() {

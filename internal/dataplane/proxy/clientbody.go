@@ -74,6 +74,13 @@ func (b *clientBody) after(err error) {
 	}
 }
 
+// allowSilence leaves it to the backend's time-out to end a stream on which neither side speaks.
+func (b *clientBody) allowSilence() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.timeout = 0
+}
+
 // answering is called before the response's head. It reports whether the body is half read.
 func (b *clientBody) answering(grace time.Duration) (halfRead bool) {
 	b.mu.Lock()

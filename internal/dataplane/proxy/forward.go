@@ -66,6 +66,7 @@ func (p *Proxy) forward(f *flow.Flow, b *backend, policy *routing.Policy, affini
 			if err != nil {
 				return p.failExchange(f, err)
 			}
+			f.Proxied = true
 			if affinity != nil {
 				b.remember(f, affinity, choice, member)
 			}

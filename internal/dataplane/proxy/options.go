@@ -44,6 +44,8 @@ type Options struct {
 	ProxyProtocolPeers []netip.Prefix
 	// UnmatchedDialect words the errors of requests that reach no route.
 	UnmatchedDialect routing.Dialect
+	// VerifyAuthTLS checks the certificates of external authentication servers against the system's roots.
+	VerifyAuthTLS bool
 
 	MaxHeaderBytes            int
 	MaxIdleBackendConnections int
@@ -98,6 +100,7 @@ func (o *Options) BindFlags(fs *pflag.FlagSet) {
 	fs.Var((*prefixFlag)(&o.TrustedPeers), "trusted-peers", "Addresses or CIDRs, comma-separated, whose forwarded headers are believed.")
 	fs.Var((*prefixFlag)(&o.ProxyProtocolPeers), "proxy-protocol-peers", "Addresses or CIDRs, comma-separated, that must send a PROXY protocol header.")
 	fs.Var((*dialectFlag)(&o.UnmatchedDialect), "unmatched-dialect", "Whose error pages answer requests that reach no route: standard, nginx or kong.")
+	fs.BoolVar(&o.VerifyAuthTLS, "verify-auth-tls", false, "Verify the certificates of https auth URLs against the system's roots, which ingress-nginx does not.")
 	for _, s := range o.limits() {
 		fs.IntVar(s.value, s.flag, s.standard, s.usage)
 	}

@@ -2,8 +2,13 @@ package proxy
 
 import (
 	"cmp"
+	"net/http"
+	"slices"
+	"sync/atomic"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/balance"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/filter"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/flow"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
@@ -14,10 +19,16 @@ const ReasonUnsupported = "Unsupported"
 // Program is what the proxy prepares for a route, stream, consumer or global plugin.
 type Program struct {
 	proxy  *Proxy
+	owner  *report.Object
+	route  *routing.Route
 	closed string
-	// backends are the route's own, which split chooses among, and then those of its filters.
-	backends []*backend
-	split    *balance.Split
+	// https run before the plugins, and steps after them.
+	https, steps []flow.Step
+	//PLUGINS
+	// split chooses among backends. aside are those of mirrors and error pages.
+	backends, aside []*backend
+	split           *balance.Split
+	meter           atomic.Pointer[routeMeter]
 }
 
 var _ routing.Holder = (*Program)(nil)
@@ -27,64 +38,153 @@ func (g *Program) Closed() string { return g.closed }
 
 // Hold implements [routing.Holder].
 func (g *Program) Hold() {
-	for _, b := range g.backends {
+	for _, b := range slices.Concat(g.backends, g.aside) {
 		b.pool.Store(g.proxy.holdPool(b.spec))
+	}
+	if m := g.proxy.metrics; m != nil && g.route != nil {
+		g.meter.Store(m.hold(g.owner, g.route))
 	}
 }
 
 // Release implements [routing.Holder].
 func (g *Program) Release() {
-	for _, b := range g.backends {
+	for _, b := range slices.Concat(g.backends, g.aside) {
 		g.proxy.pools.release(b.spec)
+	}
+	if meter := g.meter.Load(); meter != nil {
+		g.proxy.metrics.release(meter)
 	}
 }
 
-func (g *Program) refuse(findings *report.Findings, field, what string) {
-	finding := report.Refusef(ReasonUnsupported, field, "the built-in proxy does not support %s", what)
-	findings.Add(finding)
+// preparation is a Program being built.
+type preparation struct {
+	*Program
+	field    string
+	findings *report.Findings
+}
+
+func (g preparation) refuse(format string, args ...any) {
+	finding := report.Refusef(ReasonUnsupported, g.field, format, args...)
+	g.findings.Add(finding)
 	g.closed = cmp.Or(g.closed, finding.Message)
 }
 
-// PrepareRoute implements [routing.DataPlane].
-func (p *Proxy) PrepareRoute(_ *report.Object, route *routing.Route, findings *report.Findings) *Program {
-	g := &Program{proxy: p, closed: route.Closed}
-	weights := make([]int32, len(route.Backends))
-	extras := len(route.Policy.Filters) + len(route.Policy.Plugins) + len(route.Policy.HostGuard)
-	for i := range route.Backends {
-		spec := &route.Backends[i]
-		g.backends, weights[i] = append(g.backends, newBackend(spec)), spec.Weight
-		extras += len(spec.Filters) + len(spec.Plugins)
+func (g preparation) addBackends(specs []routing.Backend) {
+	weights := make([]int32, len(specs))
+	for i := range specs {
+		g.backends, weights[i] = append(g.backends, g.backend(&specs[i])), specs[i].Weight
 	}
 	g.split = balance.NewSplit(weights)
-	if extras > 0 || route.Canary != nil {
-		g.refuse(findings, route.Field, "filters, plugins or canaries")
+}
+
+func (g preparation) backend(spec *routing.Backend) *backend {
+	b := newBackend(spec)
+	if spec.FailStatus != 0 && !filter.ValidStatus(spec.FailStatus) {
+		g.refuse("%d is not a status that a backend's share can be answered with", spec.FailStatus)
 	}
-	return g
+	if g.route == nil && len(spec.Filters) > 0 {
+		g.refuse("a stream cannot have HTTP filters")
+		return b
+	}
+	for _, f := range spec.Filters {
+		b.steps = append(b.steps, g.step(f))
+	}
+	g.backendPlugins(b)
+	return b
+}
+
+func (g preparation) step(spec routing.Filter) flow.Step {
+	step, err := g.proxy.filters.Build(spec, filter.Site{Route: g.route, Backend: g.sideBackend})
+	if err != nil {
+		g.refuse("%s: %v", spec.FilterName(), err)
+	}
+	return step
+}
+
+// sideBackend returns the step that sends a filter's own request to a backend.
+func (g preparation) sideBackend(spec *routing.Backend) flow.Step {
+	b, p := g.backend(spec), g.proxy
+	g.aside = append(g.aside, b)
+	policy := &routing.Policy{}
+	return flow.StepFunc(func(f *flow.Flow) *http.Response {
+		response := flow.RunAll(f, b.steps)
+		if response == nil {
+			response = p.forward(f, b, policy, nil)
+		}
+		f.EditResponse(response)
+		return response
+	})
+}
+
+func (p *Proxy) newFilterBuilder() *filter.Builder {
+	return filter.NewBuilder(filter.Services{
+		Exchanger:     p.exchanger,
+		Peer:          p.peer(&backend{spec: &routing.Backend{}}, &routing.Timeouts{}, false),
+		VerifyAuthTLS: p.opts.VerifyAuthTLS,
+		Start:         p.tasks.start,
+		Failed:        p.logFailure,
+		HasCertificate: func(host string) bool {
+			_, named := p.table.Certificate(host)
+			if !named {
+				_, named = p.table.Certificate(p.table.Host(host).Host)
+			}
+			return named
+		},
+	})
+}
+
+func requiresHTTPS(spec routing.Filter) bool {
+	_, ok := spec.(*routing.RequireHTTPS)
+	return ok
+}
+
+// PrepareRoute implements [routing.DataPlane].
+func (p *Proxy) PrepareRoute(owner *report.Object, route *routing.Route, findings *report.Findings) *Program {
+	g := preparation{&Program{proxy: p, owner: owner, route: route, closed: route.Closed}, route.Field, findings}
+	g.addBackends(route.Backends)
+	if route.Canary != nil {
+		return g.Program // It is served under its main route's policy.
+	}
+	for _, spec := range route.Policy.Filters {
+		if requiresHTTPS(spec) {
+			g.https = append(g.https, g.step(spec))
+		} else {
+			g.steps = append(g.steps, g.step(spec))
+		}
+	}
+	g.ownPlugins(route.Policy.Plugins)
+	return g.Program
 }
 
 // PrepareStream implements [routing.DataPlane].
-func (p *Proxy) PrepareStream(_ *report.Object, stream *routing.Stream, findings *report.Findings) *Program {
-	g := &Program{proxy: p}
-	g.refuse(findings, stream.Field, "streams")
-	return g
+func (p *Proxy) PrepareStream(owner *report.Object, stream *routing.Stream, findings *report.Findings) *Program {
+	g := preparation{&Program{proxy: p, owner: owner, closed: stream.Closed}, stream.Field, findings}
+	g.addBackends(stream.Backends)
+	g.ownPlugins(stream.Plugins)
+	return g.Program
 }
 
-// PrepareConsumer implements [routing.DataPlane].
-func (p *Proxy) PrepareConsumer(*report.Object, *routing.Consumer, *report.Findings) *Program {
-	return &Program{proxy: p}
-}
-
-// PrepareGlobalPlugin implements [routing.DataPlane].
-func (p *Proxy) PrepareGlobalPlugin(_ *report.Object, _ *routing.Plugin, findings *report.Findings) *Program {
-	g := &Program{proxy: p}
-	g.refuse(findings, "plugin", "plugins")
-	return g
-}
-
-// Steps names a route's filters and plugins in the order in which they run.
-func (p *Proxy) Steps(entry *routing.RouteEntry[*Program]) (names []string) {
-	for _, filter := range entry.Spec.Policy.Filters {
-		names = append(names, filter.FilterName())
+// Steps names a route's filters and plugins, global ones included, in the order
+// in which they run. It leaves out those of consumers, and of one backend among several.
+func (p *Proxy) Steps(entry *routing.RouteEntry[*Program]) []string {
+	filters := entry.Spec.Policy.Filters
+	var first, last []string
+	for _, spec := range filters {
+		if requiresHTTPS(spec) {
+			first = append(first, spec.FilterName())
+		} else {
+			last = append(last, spec.FilterName())
+		}
 	}
-	return names
+	if _, auth := p.table.HostPolicy(entry.Spec.Host); auth != nil && entry.Spec.Scope == routing.Public {
+		first = append(first, "client-certificate")
+	}
+	var only *backend
+	if backends := entry.Program.backends; len(backends) == 1 {
+		only = backends[0]
+		for _, spec := range only.spec.Filters {
+			last = append(last, spec.FilterName())
+		}
+	}
+	return slices.Concat(first, p.pluginNames(entry.Program, only), last)
 }

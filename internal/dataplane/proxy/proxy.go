@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"log/slog"
 	"net"
 	"net/http"
 	"strings"
@@ -17,9 +18,9 @@ import (
 	"github.com/go-logr/logr"
 	"golang.org/x/time/rate"
 
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/filter"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/upstream"
 	"github.com/signalbox-dev/signalbox/internal/routing"
-	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
 // Table is the routing table that a Proxy serves.
@@ -40,6 +41,10 @@ type Proxy struct {
 	}
 	pools      pools
 	failureLog rate.Sometimes
+	ports      ports
+	filters    *filter.Builder
+	metrics    *metrics
+	accessLog  slog.Handler
 	//STATE
 
 	server    *http.Server
@@ -76,10 +81,19 @@ func New(table *Table, opts Options) (*Proxy, error) {
 		tasks:      newTasks(),
 		failureLog: rate.Sometimes{Interval: time.Second},
 	}
-	p.exchanger = upstream.NewStandard(p.dialer, upstream.Limits{IdlePerAddress: opts.MaxIdleBackendConnections, IdleTimeout: opts.BackendIdleTimeout})
+	p.exchanger = upstream.NewDirect(p.dialer, upstream.Limits{IdlePerAddress: opts.MaxIdleBackendConnections, IdleTimeout: opts.BackendIdleTimeout})
 	p.serverTLS = p.newServerTLS()
 	p.server = p.newServer()
+	p.ports.init(p)
+	p.filters = p.newFilterBuilder()
+	p.accessLog = newAccessLog(opts.AccessLog)
 	//INIT
+	if opts.Metrics != nil {
+		p.metrics = newMetrics(opts.MaxRouteMetrics, &p.clients)
+		if err := opts.Metrics.Register(p.metrics); err != nil {
+			return nil, fmt.Errorf("registering the proxy's metrics: %w", err)
+		}
+	}
 	return p, nil
 }
 
@@ -142,7 +156,7 @@ func (p *Proxy) Listen() error {
 		fixed.door.listener = listener
 		p.tasks.startWhenOpen(func(context.Context) { p.accept(fixed.door) })
 	}
-	//LISTEN
+	p.ports.start()
 	return nil
 }
 
@@ -175,7 +189,7 @@ func (p *Proxy) Shutdown(ctx context.Context) (err error) {
 	p.stopOnce.Do(func() {
 		p.DisableKeepAlives()
 		p.closeFixed()
-		//STOP
+		p.ports.stop()
 		p.clients.awaitFirstRequests(ctx)
 		_ = p.server.Shutdown(ctx) // Whatever it leaves open is among the clients.
 		_ = p.handoff.Close()
@@ -191,15 +205,10 @@ func (p *Proxy) Shutdown(ctx context.Context) (err error) {
 }
 
 // Published implements [routing.DataPlane].
-func (p *Proxy) Published(routing.Change) {
+func (p *Proxy) Published(change routing.Change) {
 	p.pools.sweep()
-	//PUBLISHED
-}
-
-// Verdict implements [routing.DataPlane].
-func (p *Proxy) Verdict(_ *report.Object, config *routing.Config, _ uint64) (served bool, findings []report.Finding) {
-	if len(config.Listeners) > 0 {
-		return false, []report.Finding{report.Refusef(ReasonUnsupported, config.Listeners[0].Field, "the built-in proxy opens no further ports")}
+	p.metrics.sweep()
+	if change.Listeners {
+		p.ports.follow(p.table)
 	}
-	return true, nil
 }

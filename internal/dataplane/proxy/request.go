@@ -27,6 +27,8 @@ type request struct {
 	claimedFor, claimedHost []string
 	slots                   [8]string
 	slotsUsed               int
+	// guards are the client certificate checks of the hosts that the request falls under.
+	guards [2]*routing.ClientAuth
 	// hangUp closes the connection after the response.
 	hangUp bool
 }
@@ -48,7 +50,11 @@ func (x *request) finish() {
 		x.Received += x.body.count.Load()
 	}
 	x.Done()
-	//FINISH
+	if p := x.proxy; p.metrics != nil || p.accessLog != nil {
+		took := time.Since(x.Started)
+		p.metrics.record(x.program, &x.Flow, took)
+		p.logRequest(x, took)
+	}
 }
 
 // answer returns the backend's response, or the proxy's own.
@@ -80,10 +86,7 @@ func (x *request) read() int {
 		Duplex: strings.HasPrefix(flow.First(r.Header, "Content-Type"), "application/grpc") && r.ProtoMajor > 1,
 	}
 	if r.ContentLength != 0 {
-		x.body = &clientBody{request: r, control: http.NewResponseController(x.writer)}
-		if !x.Out.Duplex {
-			x.body.timeout = x.proxy.opts.ClientBodyTimeout
-		}
+		x.body = &clientBody{request: r, control: http.NewResponseController(x.writer), timeout: x.proxy.opts.ClientBodyTimeout}
 		x.Out.Rest = x.body
 		dropReserved(r.Trailer)
 	}

@@ -52,7 +52,9 @@ func newRig(t *testing.T, adjust ...func(*proxy.Options)) *rig {
 	r := &rig{t: t, table: &proxy.Table{}, pods: map[string]string{}}
 	options := proxy.Options{
 		HTTPAddress: "127.0.0.1:0", HTTPSAddress: "127.0.0.1:0", ClusterLocalAddress: "127.0.0.1:0", ListenerHost: "127.0.0.1", Dial: r.dial,
-		Resolve: func(_ context.Context, host string) ([]netip.Addr, error) { return nil, fmt.Errorf("no such host %s", host) },
+		Resolve: func(_ context.Context, host string) ([]netip.Addr, error) {
+			return nil, fmt.Errorf("no such host %s", host)
+		},
 	}
 	for _, change := range adjust {
 		change(&options)

@@ -119,3 +119,11 @@ func preferredType(accept string) (best string) {
 	}
 	return best
 }
+
+// Origin joins the start of a URL, leaving out the scheme's own port.
+func Origin(scheme, host, port string) string {
+	if port == "" || scheme == "http" && port == "80" || scheme == "https" && port == "443" {
+		return scheme + "://" + host
+	}
+	return scheme + "://" + host + ":" + port
+}

@@ -21,6 +21,22 @@ type Step interface {
 	Run(f *Flow) *http.Response
 }
 
+// StepFunc is a Step.
+type StepFunc func(f *Flow) *http.Response
+
+// Run implements [Step].
+func (s StepFunc) Run(f *Flow) *http.Response { return s(f) }
+
+// RunAll returns the answer of the first step that has one, or nil.
+func RunAll(f *Flow, steps []Step) *http.Response {
+	for _, step := range steps {
+		if response := step.Run(f); response != nil {
+			return response
+		}
+	}
+	return nil
+}
+
 // Flow belongs to its request's goroutine.
 type Flow struct {
 	// Values describe the request as it came, but share Header with Out.
@@ -38,6 +54,10 @@ type Flow struct {
 	Trusted bool
 	// EndpointHost sends the endpoint's address as Host.
 	EndpointHost bool
+	// FixedPath and FixedHost keep later rewrites from what a plugin has set.
+	FixedPath, FixedHost bool
+	// Proxied is set when a backend has answered.
+	Proxied bool
 	// NoEndpoints is set when the backend had nowhere to send the request.
 	NoEndpoints bool
 	// Endpoint is the address that was asked last, and Waited how long the backend took to answer.
@@ -71,6 +91,17 @@ func (f *Flow) Done() {
 	}
 }
 
+// Fork returns a copy of the request, without its body, for a second exchange. The caller calls its Done.
+func (f *Flow) Fork() *Flow {
+	fork := &Flow{Values: f.Values, Context: f.Context, Started: f.Started, Dialect: f.Dialect, Owner: f.Owner, Route: f.Route}
+	fork.Header = f.Header.Clone()
+	for _, name := range [...]string{"Connection", "Upgrade", "Expect"} {
+		delete(fork.Header, name)
+	}
+	fork.Out = upstream.Request{Method: f.Out.Method, Host: f.Out.Host, Path: f.Out.Path, Query: f.Out.Query, BareQuery: f.Out.BareQuery, Header: fork.Header}
+	return fork
+}
+
 // Secure reports whether the client used HTTPS.
 func (f *Flow) Secure() bool { return f.Scheme == "https" }
 
@@ -92,6 +123,11 @@ func DropHeader(header http.Header, name string) {
 			delete(header, key)
 		}
 	}
+}
+
+// IsFraming reports whether a header says where a message ends, which no setting may change.
+func IsFraming(name string) bool {
+	return strings.EqualFold(name, "Content-Length") || strings.EqualFold(name, "Transfer-Encoding")
 }
 
 // NewID returns 32 random hex digits. They tell requests apart, and guard nothing.

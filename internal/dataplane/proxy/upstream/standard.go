@@ -112,11 +112,11 @@ func (s *Standard) Exchange(ctx context.Context, request *Request, peer Peer) (*
 		dog.stop()
 		return nil, err
 	}
-	if response.StatusCode == http.StatusSwitchingProtocols {
+	if response.StatusCode < http.StatusOK {
 		dog.stop()
 		if _, ok := response.Body.(io.ReadWriteCloser); !ok || !request.Upgrade {
 			_ = response.Body.Close()
-			return nil, errUnaskedUpgrade
+			return nil, errOddStatus
 		}
 		return response, nil
 	}
@@ -125,7 +125,7 @@ func (s *Standard) Exchange(ctx context.Context, request *Request, peer Peer) (*
 	return response, nil
 }
 
-var errUnaskedUpgrade = errors.New("the backend switched protocols unasked")
+var errOddStatus = errors.New("the backend switched protocols unasked, or sent a status below 100")
 
 // blame prefers the reason why the context ended to the error that this caused.
 func blame(ctx context.Context, err error) error {
@@ -166,13 +166,21 @@ func (r *Request) standard(peer Peer, dog *watchdog) *http.Request {
 
 // lateInformer keeps the transport's goroutine from the client once the exchange has returned.
 type lateInformer struct {
-	mu sync.Mutex
-	to Informer
+	mu   sync.Mutex
+	to   Informer
+	size int
 }
 
 func (l *lateInformer) inform(status int, header textproto.MIMEHeader) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	// The transport forgets its limit on the head with each of these.
+	for name, values := range header {
+		l.size += len(name) + len(strings.Join(values, ""))
+	}
+	if l.size += len("HTTP/1.1 100\r\n\r\n"); l.size > maxResponseHead {
+		return errLongHead
+	}
 	if l.to != nil && status != http.StatusContinue {
 		l.to.Inform(status, http.Header(header))
 	}
