@@ -28,7 +28,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
-	"encoding/json"
 	"os"
 	"slices"
 	"time"

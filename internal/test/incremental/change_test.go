@@ -27,13 +27,14 @@ var layouts = map[string]layout{
 type changer struct {
 	*cluster
 	layout layout
+	routes int
 	turn   int
 	// One entry for each round.
 	nanoseconds, bytes []float64
 }
 
 func newChanger(b *testing.B, routes int, at layout) *changer {
-	c := &changer{cluster: newCluster(b), layout: at}
+	c := &changer{cluster: newCluster(b), layout: at, routes: routes}
 	for n := range routes {
 		c.put(&corev1.Service{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: fmt.Sprint("service-", n/10)},
@@ -60,7 +61,7 @@ func (c *changer) round(b *testing.B) {
 	started := time.Now()
 	for range changes {
 		c.turn++
-		n, service := c.turn%97, fmt.Sprint("service-", c.turn%2)
+		n, service := c.turn*7919%c.routes, fmt.Sprint("service-", c.turn%7)
 		c.route(n, service)
 		c.Settle()
 		host, path := c.layout(n)
