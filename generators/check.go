@@ -18,6 +18,7 @@ func (r *tableReader) check() {
 				current.shape.check(r, current)
 			}
 			r.checkReaders(current)
+			r.checkChildren(current)
 			current.Name = unique(names, current.baseName())
 		}
 	}
@@ -48,6 +49,12 @@ func (s *suite) rowStoring(kind *apiKind) *row {
 func (r *tableReader) checkReaders(current *row) {
 	for _, f := range current.Functions {
 		for _, field := range f.Inputs.readers() {
+			if field.Children {
+				if !current.Children.makes(field.Kind) {
+					r.fault(f.pos, "make the field a read.Reader", "%s reads children of kind %s (field %s), which its row does not make", f, field.Kind, field.Name)
+				}
+				continue
+			}
 			stores := func(s *suite) bool { return s.rowStoring(field.Kind) != nil }
 			remedy := "add table.Mirror[" + field.Kind.String() + "]() to the suite"
 			switch elsewhere := slices.ContainsFunc(r.table.Suites, stores); {

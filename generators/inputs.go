@@ -20,6 +20,8 @@ type inputField struct {
 	Type     types.Type
 	Kind     *apiKind
 	Optional bool
+	// Children is true for a reader of what the row itself makes.
+	Children bool
 	Nested   *inputs
 	Memo     bool
 }
@@ -70,9 +72,10 @@ func (r *tableReader) inputsOf(t types.Type, pos token.Pos) *inputs {
 func (r *tableReader) inputField(field *types.Var, pos token.Pos) inputField {
 	filled := inputField{Name: field.Name(), Type: field.Type()}
 	switch name := namedIn(field.Type(), readPackage); {
-	case name == "Reader" || name == "Optional":
+	case name == "Reader" || name == "Optional" || name == "Children":
 		reader, _ := types.Unalias(field.Type()).(*types.Named)
 		filled.Kind, filled.Optional = r.kindOf(reader.TypeArgs().At(0), pos), name == "Optional"
+		filled.Children = name == "Children"
 	case name == "Memo":
 		filled.Memo = true
 	case holdsReaders(field.Type()):

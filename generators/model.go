@@ -50,6 +50,8 @@ type row struct {
 	Kind *apiKind
 	// Into is what a fallback converts to.
 	Into *apiKind
+	// Children is nil for a row that makes none.
+	Children *brood
 	// Functions are by role: "Main" for the row's own, or else the option's name.
 	Functions map[string]*function
 	// Flags are the options that take no function.

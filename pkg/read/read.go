@@ -34,6 +34,10 @@ type Reader[T any] interface {
 // ErrUnavailable when that suite is not running.
 type Optional[T any] interface{ Reader[T] }
 
+// Children is a Reader of the objects that the function's own row has made, for
+// any parent. It needs no row of its own. children.OwnedBy tells whose one is.
+type Children[T any] interface{ Reader[T] }
+
 // Index finds objects by something other than their name. Declare it in a
 // package variable; it is built when it is first used.
 type Index[T any] struct {

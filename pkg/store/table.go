@@ -24,6 +24,7 @@ type Table[T any] struct {
 	everyone  *read.Index[T]
 	served    Topic
 	listeners []func(Change)
+	observers []func(key Key, previous, next *T)
 	// demand is nil unless objects are fetched only when read.
 	demand *demand
 }
@@ -73,6 +74,12 @@ func (t *Table[T]) OwnStatus() {
 func (t *Table[T]) OnChange(listener func(Change)) {
 	defer t.lock()()
 	t.listeners = append(t.listeners, listener)
+}
+
+// OnReplace is OnChange for a listener that needs the objects. Either may be nil.
+func (t *Table[T]) OnReplace(observer func(key Key, previous, next *T)) {
+	defer t.lock()()
+	t.observers = append(t.observers, observer)
 }
 
 func (t *Table[T]) lock() (unlock func()) {
@@ -186,6 +193,9 @@ func (t *Table[T]) announce(change Change, previous, next *T) {
 	}
 	for _, listener := range t.listeners {
 		listener(change)
+	}
+	for _, observer := range t.observers {
+		observer(change.Key, previous, next)
 	}
 }
 

@@ -16,6 +16,8 @@ type Scope struct {
 	Runtime *Runtime
 	// Memo may be nil, and then nothing is shared.
 	Memo read.Memo
+	// Maker names the row whose children a read.Children field sees.
+	Maker string
 }
 
 // NewScope returns a Scope for one goroutine.

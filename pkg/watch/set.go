@@ -90,14 +90,19 @@ func feedOf[T any](s *Set, k kind.Of[T]) *feed[T] {
 			return f
 		}
 	}
-	f := &feed[T]{kind: k, table: store.TableOf(s.Store, k), namespaces: []string{""}}
-	if k.Namespaced && len(s.Namespaces) > 0 {
-		all := slices.Concat(s.Namespaces, s.AlsoWatch[k.GroupVersionKind().GroupKind()])
-		f.namespaces = slices.Compact(slices.Sorted(slices.Values(all)))
-	}
+	f := &feed[T]{kind: k, table: store.TableOf(s.Store, k), namespaces: s.NamespacesOf(k.Info)}
 	f.sources = []source{&wholeSource[T]{f}}
 	s.feeds = append(s.feeds, f)
 	return f
+}
+
+// NamespacesOf lists the namespaces in which a kind is watched, or just "" for all.
+func (s *Set) NamespacesOf(k kind.Info) []string {
+	if !k.Namespaced || len(s.Namespaces) == 0 {
+		return []string{""}
+	}
+	all := slices.Concat(s.Namespaces, s.AlsoWatch[k.GroupVersionKind().GroupKind()])
+	return slices.Compact(slices.Sorted(slices.Values(all)))
 }
 
 // Run watches until ctx ends. It outlasts any failure of the API server.
