@@ -7,6 +7,7 @@ package generated
 
 import (
 	"github.com/signalbox-dev/signalbox/internal/suites/ingress"
+	"github.com/signalbox-dev/signalbox/internal/suites/knative"
 	"github.com/signalbox-dev/signalbox/internal/suites/kong"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
@@ -80,5 +81,25 @@ func newCertsDefaultInputs(s *suite.Scope) certs.DefaultInputs {
 	return certs.DefaultInputs{
 		Settings: suite.Setting[certs.Settings](s),
 		Certs:    newCertsInputs(s),
+	}
+}
+
+func newKnativeInputs(s *suite.Scope) knative.Inputs {
+	return knative.Inputs{
+		Settings: suite.Setting[knative.Settings](s),
+		Services: suite.Reader(s, corev1Service),
+		Secrets:  suite.Setting[certs.Settings](s),
+		Certs:    newCertsInputs(s),
+		Kong:     newKongAnnotationInputs(s),
+	}
+}
+
+func newKnativeStatusInputs(s *suite.Scope) knative.StatusInputs {
+	return knative.StatusInputs{
+		Settings:  suite.Setting[knative.Settings](s),
+		Publish:   suite.Setting[publish.Settings](s),
+		Prober:    suite.Setting[*knative.Prober](s),
+		Services:  suite.Reader(s, corev1Service),
+		Endpoints: newBackendInputs(s),
 	}
 }

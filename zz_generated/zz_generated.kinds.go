@@ -12,8 +12,11 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	extensionsv1beta1 "k8s.io/api/extensions/v1beta1"
 	networkingv1 "k8s.io/api/networking/v1"
+	networkingv1beta1 "k8s.io/api/networking/v1beta1"
 	"k8s.io/apimachinery/pkg/runtime"
+	networkingv1alpha1 "knative.dev/networking/pkg/apis/networking/v1alpha1"
 )
 
 var (
@@ -23,7 +26,12 @@ var (
 	corev1Secret                       = kind.New[corev1.Secret](kind.Info{Group: "", Version: "v1", Kind: "Secret", Resource: "secrets", Namespaced: true, HasStatus: false})
 	discoveryv1EndpointSlice           = kind.New[discoveryv1.EndpointSlice](kind.Info{Group: "discovery.k8s.io", Version: "v1", Kind: "EndpointSlice", Resource: "endpointslices", Namespaced: true, HasStatus: false})
 	corev1Node                         = kind.New[corev1.Node](kind.Info{Group: "", Version: "v1", Kind: "Node", Resource: "nodes", Namespaced: false, HasStatus: true})
+	networkingv1beta1Ingress           = kind.New[networkingv1beta1.Ingress](kind.Info{Group: "networking.k8s.io", Version: "v1beta1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
+	extensionsv1beta1Ingress           = kind.New[extensionsv1beta1.Ingress](kind.Info{Group: "extensions", Version: "v1beta1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
+	networkingv1beta1IngressClass      = kind.New[networkingv1beta1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1beta1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
+	corev1Endpoints                    = kind.New[corev1.Endpoints](kind.Info{Group: "", Version: "v1", Kind: "Endpoints", Resource: "endpoints", Namespaced: true, HasStatus: false})
 	corev1Event                        = kind.New[corev1.Event](kind.Info{Group: "", Version: "v1", Kind: "Event", Resource: "events", Namespaced: true, HasStatus: false})
+	networkingv1alpha1Ingress          = kind.New[networkingv1alpha1.Ingress](kind.Info{Group: "networking.internal.knative.dev", Version: "v1alpha1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
 	coordinationv1Lease                = kind.New[coordinationv1.Lease](kind.Info{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease", Resource: "leases", Namespaced: true, HasStatus: false})
 	authenticationv1TokenReview        = kind.New[authenticationv1.TokenReview](kind.Info{Group: "authentication.k8s.io", Version: "v1", Kind: "TokenReview", Resource: "tokenreviews", Namespaced: false, HasStatus: false})
 	authorizationv1SubjectAccessReview = kind.New[authorizationv1.SubjectAccessReview](kind.Info{Group: "authorization.k8s.io", Version: "v1", Kind: "SubjectAccessReview", Resource: "subjectaccessreviews", Namespaced: false, HasStatus: false})
@@ -37,7 +45,12 @@ var Kinds = []kind.Info{
 	corev1Secret.Info,
 	discoveryv1EndpointSlice.Info,
 	corev1Node.Info,
+	networkingv1beta1Ingress.Info,
+	extensionsv1beta1Ingress.Info,
+	networkingv1beta1IngressClass.Info,
+	corev1Endpoints.Info,
 	corev1Event.Info,
+	networkingv1alpha1Ingress.Info,
 	coordinationv1Lease.Info,
 	authenticationv1TokenReview.Info,
 	authorizationv1SubjectAccessReview.Info,
@@ -51,7 +64,12 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	corev1Secret.Register(scheme, &corev1.SecretList{})
 	discoveryv1EndpointSlice.Register(scheme, &discoveryv1.EndpointSliceList{})
 	corev1Node.Register(scheme, &corev1.NodeList{})
+	networkingv1beta1Ingress.Register(scheme, &networkingv1beta1.IngressList{})
+	extensionsv1beta1Ingress.Register(scheme, &extensionsv1beta1.IngressList{})
+	networkingv1beta1IngressClass.Register(scheme, &networkingv1beta1.IngressClassList{})
+	corev1Endpoints.Register(scheme, &corev1.EndpointsList{})
 	corev1Event.Register(scheme, &corev1.EventList{})
+	networkingv1alpha1Ingress.Register(scheme, &networkingv1alpha1.IngressList{})
 	coordinationv1Lease.Register(scheme, &coordinationv1.LeaseList{})
 	authenticationv1TokenReview.Register(scheme)
 	authorizationv1SubjectAccessReview.Register(scheme)

@@ -13,13 +13,27 @@ import (
 var Suites = []suite.Suite{
 	{Name: "ingress", Rows: []suite.Row{
 		rowIngressIngressRoute,
+		rowIngressIngressNetworkingv1beta1Fallback,
+		rowIngressIngressExtensionsv1beta1Fallback,
 		rowIngressIngressClassMirror,
+		rowIngressIngressClassNetworkingv1beta1Fallback,
 		rowIngressServiceRoute,
 		rowIngressEndpointSliceMirror,
+		rowIngressEndpointsCorev1Fallback,
 		rowIngressSecretMirror,
 		rowIngressNodeMirror,
 		rowIngressDefaultGlobal,
 		rowIngressEventGrant,
+	}},
+	{Name: "knative", Rows: []suite.Row{
+		rowKnativeIngressRoute,
+		rowKnativeIngressClassMirror,
+		rowKnativeServiceRoute,
+		rowKnativeEndpointSliceMirror,
+		rowKnativeEndpointsCorev1Fallback,
+		rowKnativeSecretMirror,
+		rowKnativeDefaultGlobal,
+		rowKnativeEventGrant,
 	}},
 	{Name: "leader-election", Rows: []suite.Row{
 		rowLeaderElectionLeaseGrant,

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
@@ -24,6 +25,7 @@ type ingressPart struct {
 	class          class.Settings
 	publish        publish.Settings
 	certs          certs.Settings
+	sharedSecrets  []string
 	dataPlane      string
 	exclusiveHosts bool
 }
@@ -36,6 +38,7 @@ func (p *ingressPart) bindFlags(o *options) {
 	fs.Var((*objectFlag)(&p.publish.Service), "publish-service", "Service whose load balancer addresses, or else node addresses, go into status.")
 	fs.StringSliceVar(&p.publish.Addresses, "publish-address", nil, "IP addresses or host names that go into status, in place of a Service's.")
 	fs.Var((*objectFlag)(&p.certs.Default), "default-certificate", "TLS Secret for clients that name no known host. Without it, a self-signed one.")
+	fs.StringSliceVar(&p.sharedSecrets, "shared-secrets", nil, "Secrets, each as namespace/name, that objects in any namespace may name.")
 	fs.BoolVar(&p.exclusiveHosts, "exclusive-hosts", false, "Give each host to the namespace of its oldest claimant.")
 	fs.StringVar(&p.dataPlane, "dataplane", builtinDataPlane, "What serves the traffic: builtin or kong.")
 }
@@ -48,6 +51,14 @@ func (p *ingressPart) prepare(w *wiring) error {
 		if ip, err := netip.ParseAddr(address); (err != nil || ip.Zone() != "") && len(validation.IsDNS1123Subdomain(address)) > 0 {
 			return fmt.Errorf("--publish-address: %q is neither an IP address nor a lower-case host name; give no scheme or port", address)
 		}
+	}
+	for _, text := range p.sharedSecrets {
+		var secret objectFlag
+		if err := secret.Set(text); err != nil {
+			return fmt.Errorf("--shared-secrets: %q: %w", text, err)
+		}
+		p.certs.Shared = append(p.certs.Shared, types.NamespacedName(secret))
+		w.alsoWatch(secret.Namespace, secretKind)
 	}
 	w.alsoWatch(p.publish.Service.Namespace, serviceKind, sliceKind)
 	w.alsoWatch(p.certs.Default.Namespace, secretKind)

@@ -23,8 +23,11 @@ import (
 const (
 	ReasonSecretNotFound     = "SecretNotFound"
 	ReasonSecretUnreadable   = "SecretUnreadable"
+	ReasonSecretNotShared    = "SecretNotShared"
 	ReasonInvalidCertificate = "InvalidCertificate"
 )
+
+var errNotShared = errors.New("is in another namespace")
 
 // Inputs is what reading a certificate needs.
 type Inputs struct {
@@ -122,6 +125,9 @@ func Explain(err error, namespace, name, field, consequence string) report.Findi
 	case errors.Is(err, read.ErrNotFound):
 		return report.Refusef(ReasonSecretNotFound, field, "Secret %s/%s does not exist, so %s", namespace, name, consequence).
 			Fix("create it, or correct the name")
+	case errors.Is(err, errNotShared):
+		return report.Refusef(ReasonSecretNotShared, field, "Secret %s/%s %v, so %s", namespace, name, err, consequence).
+			Fix("copy it into this namespace, or have an administrator list it in --shared-secrets")
 	case errors.Is(err, read.ErrUnavailable), errors.Is(err, read.ErrPending):
 		return report.Refusef(ReasonSecretUnreadable, field, "Secret %s/%s %v, so %s", namespace, name, err, consequence).
 			Fix("check the controller's role and log")

@@ -1,13 +1,28 @@
 package certs
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
-// Settings names the certificate for clients that ask for no known host.
-type Settings struct{ Default types.NamespacedName }
+// Settings names the Secrets that the administrator has a say in.
+type Settings struct {
+	// Default is the certificate for clients that ask for no known host.
+	Default types.NamespacedName
+	// Shared may be named from any namespace.
+	Shared []types.NamespacedName
+}
+
+// MayUse checks a reference from an object in a namespace to a Secret. Its error suits [Explain].
+func (s Settings) MayUse(from string, secret types.NamespacedName) error {
+	if secret.Namespace == from || slices.Contains(s.Shared, secret) {
+		return nil
+	}
+	return errNotShared
+}
 
 // DefaultInputs is what Default reads.
 type DefaultInputs struct {

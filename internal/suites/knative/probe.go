@@ -1,0 +1,167 @@
+package knative
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/pkg/leader"
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+const (
+	hashHeader   = "K-Network-Hash"
+	overrideHash = "override"
+
+	probeWorkers = 8
+	probeTimeout = 2 * time.Second
+	firstPause   = 25 * time.Millisecond
+	lastPause    = 5 * time.Second
+)
+
+// probe is a request that one host of an Ingress should answer.
+type probe struct {
+	scope routing.Scope
+	host  string
+	match *routing.Match
+	tls   bool
+}
+
+// target is a probe of one replica.
+type target struct {
+	probe
+	address string
+}
+
+// progress is how far the probing of one translation has come.
+type progress struct {
+	id   report.ID
+	hash string
+
+	mu     sync.Mutex
+	passed map[target]bool
+	wanted []target
+	pause  time.Duration
+	done   bool
+}
+
+// Prober finds out whether replicas serve an Ingress, by Knative's probe
+// protocol. It tries once for each question, and then has the status computed
+// again, so probing ends by itself when the Ingress changes or goes.
+type Prober struct {
+	dial    func(ctx context.Context, network, address string) (net.Conn, error)
+	rejudge func(report.ID)
+	queue   leader.Queue[*progress]
+	running chan struct{}
+}
+
+// NewProber returns a Prober that must be Run. A nil dial uses the network.
+func NewProber(dial func(ctx context.Context, network, address string) (net.Conn, error), rejudge func(report.ID)) *Prober {
+	if dial == nil {
+		dial = new(net.Dialer).DialContext
+	}
+	p := &Prober{dial: dial, rejudge: rejudge, running: make(chan struct{})}
+	p.queue.Workers, p.queue.Handle = probeWorkers, p.try
+	p.queue.CatchUp = func() { close(p.running) }
+	return p
+}
+
+// Run probes until ctx ends. Every replica does, so that a new leader has no catching up to do.
+func (p *Prober) Run(ctx context.Context) error {
+	p.queue.Run(ctx)
+	return nil
+}
+
+// passed reports whether every target has answered, and if not, asks those that have not.
+func (p *Prober) passed(progress *progress, targets []target) bool {
+	progress.mu.Lock()
+	defer progress.mu.Unlock()
+	progress.wanted = nil
+	for _, t := range targets {
+		if !progress.passed[t] {
+			progress.wanted = append(progress.wanted, t)
+		}
+	}
+	if progress.done = len(progress.wanted) == 0; progress.done {
+		progress.passed = nil
+		return true
+	}
+	select {
+	case <-p.running:
+		p.queue.AddAfter(progress, progress.pause)
+	default:
+		time.AfterFunc(lastPause, func() { p.rejudge(progress.id) })
+	}
+	return false
+}
+
+func (p *progress) isDone() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.done
+}
+
+func (p *Prober) try(ctx context.Context, progress *progress) error {
+	progress.mu.Lock()
+	wanted := progress.wanted
+	progress.pause = min(max(2*progress.pause, firstPause), lastPause)
+	progress.mu.Unlock()
+	for _, t := range wanted {
+		if !p.answers(ctx, t, progress.hash) {
+			break
+		}
+		progress.mu.Lock()
+		if progress.passed == nil {
+			progress.passed = map[target]bool{}
+		}
+		progress.passed[t] = true
+		progress.mu.Unlock()
+	}
+	p.rejudge(progress.id)
+	return nil
+}
+
+func (p *Prober) answers(ctx context.Context, t target, hash string) bool {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	transport := &http.Transport{
+		DialContext:       func(ctx context.Context, network, _ string) (net.Conn, error) { return p.dial(ctx, network, t.address) },
+		TLSClientConfig:   &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // The probe asks about routes, and carries no secret.
+		DisableKeepAlives: true,
+	}
+	response, err := transport.RoundTrip(t.request().WithContext(ctx))
+	if err != nil {
+		return false
+	}
+	_ = response.Body.Close()
+	switch echoed := response.Header.Get(hashHeader); response.StatusCode {
+	case http.StatusOK:
+		return echoed == "" || echoed == hash
+	case http.StatusNotFound, http.StatusServiceUnavailable, http.StatusBadGateway:
+		return false
+	default:
+		return true
+	}
+}
+
+func (p *probe) request() *http.Request {
+	location := &url.URL{Scheme: "http", Host: strings.Replace(cmp.Or(p.host, "probe.invalid"), "*", "probe", 1), Path: p.match.Path.Value}
+	if p.tls {
+		location.Scheme = "https"
+	}
+	if location.Path == "/" {
+		location.Path = "/healthz"
+	}
+	header := http.Header{"User-Agent": {"Knative-Ingress-Probe"}, "K-Network-Probe": {"probe"}, hashHeader: {overrideHash}}
+	for _, condition := range p.match.Headers {
+		header[condition.Name] = condition.Values
+	}
+	return &http.Request{Method: http.MethodGet, URL: location, Host: location.Host, Header: header}
+}

@@ -1,0 +1,131 @@
+package knative
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"knative.dev/networking/pkg/apis/networking/v1alpha1"
+	"knative.dev/pkg/apis"
+
+	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/publish"
+	"github.com/signalbox-dev/signalbox/pkg/mirror"
+	"github.com/signalbox-dev/signalbox/pkg/read"
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+const reasonProbing = "Uninitialized"
+
+// StatusInputs is what a Knative Ingress's status reads.
+type StatusInputs struct {
+	Settings  Settings
+	Publish   publish.Settings
+	Prober    *Prober
+	Services  read.Reader[corev1.Service]
+	Endpoints backend.Inputs
+}
+
+// Status is Ready once the routes are valid and every ready replica serves them.
+func Status(ingress *v1alpha1.Ingress, outcome mirror.Outcome[*Result], in StatusInputs) (status v1alpha1.IngressStatus, write bool) {
+	configured, balanced := apis.Condition{Status: corev1.ConditionTrue}, apis.Condition{Status: corev1.ConditionTrue}
+	probing := apis.Condition{Status: corev1.ConditionUnknown, Reason: reasonProbing, Message: "Waiting for every replica to serve this generation."}
+	if at := slices.IndexFunc(outcome.Findings, func(f report.Finding) bool { return f.Severity == report.Refusal }); at >= 0 {
+		refusal := outcome.Findings[at]
+		configured, balanced = apis.Condition{Status: corev1.ConditionFalse, Reason: refusal.Reason, Message: refusal.String()}, probing
+	} else if !outcome.Served || !in.replicasServe(outcome.Result) {
+		balanced = probing
+	}
+	ready := balanced
+	if !configured.IsTrue() {
+		ready = configured
+	}
+	balanced.Type, configured.Type, ready.Type = v1alpha1.IngressConditionLoadBalancerReady, v1alpha1.IngressConditionNetworkConfigured, v1alpha1.IngressConditionReady
+
+	status.ObservedGeneration, status.Conditions = ingress.Generation, []apis.Condition{balanced, configured, ready}
+	status.PublicLoadBalancer, status.PrivateLoadBalancer = in.publicBalancer(), in.balancerOf(in.Settings.ClusterLocalService)
+	return status, true
+}
+
+// replicasServe is true at once where no Service lists the replicas: this one is then all that is known.
+func (in StatusInputs) replicasServe(result *Result) bool {
+	// A replica that turns ready later has applied everything by then.
+	if result.progress.isDone() {
+		return true
+	}
+	var targets []target
+	for _, p := range result.probes {
+		service, port := in.Publish.Service, int32(80)
+		if p.scope == routing.ClusterLocal {
+			service = in.Settings.ClusterLocalService
+		} else if p.tls {
+			port = 443
+		}
+		if service.Name == "" {
+			continue
+		}
+		replicas := in.replicas(service, port)
+		if len(replicas) == 0 {
+			return false
+		}
+		for _, address := range replicas {
+			targets = append(targets, target{p, address})
+		}
+	}
+	return in.Prober.passed(result.progress, targets)
+}
+
+// replicas lists the addresses behind a Service's port.
+func (in StatusInputs) replicas(name types.NamespacedName, port int32) []string {
+	service, err := in.Services.Get(name.Namespace, name.Name)
+	if err != nil {
+		return nil
+	}
+	for _, endpoints := range backend.Endpoints(service, in.Endpoints).Endpoints {
+		if endpoints.Service.Port == port && !endpoints.Service.UDP {
+			return endpoints.Addresses
+		}
+	}
+	return nil
+}
+
+// publicBalancer has one entry at most, since Serving fails on more.
+func (in StatusInputs) publicBalancer() *v1alpha1.LoadBalancerStatus {
+	if len(in.Publish.Addresses) == 0 {
+		return in.balancerOf(in.Publish.Service)
+	}
+	address := publish.Inputs{Settings: in.Publish}.Addresses()[0]
+	return &v1alpha1.LoadBalancerStatus{Ingress: []v1alpha1.LoadBalancerIngressStatus{{IP: address.IP, Domain: address.Hostname}}}
+}
+
+func (in StatusInputs) balancerOf(service types.NamespacedName) *v1alpha1.LoadBalancerStatus {
+	if service.Name == "" {
+		return nil
+	}
+	return &v1alpha1.LoadBalancerStatus{Ingress: []v1alpha1.LoadBalancerIngressStatus{
+		{DomainInternal: service.Name + "." + service.Namespace + ".svc." + in.Settings.ClusterDomain},
+	}}
+}
+
+// MergeStatus keeps transition times, and keeps a generation Ready while a restarted replica probes it again.
+func MergeStatus(current, desired v1alpha1.IngressStatus) v1alpha1.IngressStatus {
+	// An Ingress that left our class is its new controller's to write.
+	if desired.ObservedGeneration == 0 {
+		return current
+	}
+	const ready = v1alpha1.IngressConditionReady
+	if current.ObservedGeneration == desired.ObservedGeneration && current.Status.GetCondition(ready).IsTrue() && desired.Status.GetCondition(ready).IsUnknown() {
+		return current
+	}
+	desired.Annotations, desired.Conditions = current.Annotations, slices.Clone(desired.Conditions)
+	for i := range desired.Conditions {
+		condition := &desired.Conditions[i]
+		condition.LastTransitionTime = apis.VolatileTime{Inner: metav1.Now()}
+		if before := current.Status.GetCondition(condition.Type); before != nil && before.Status == condition.Status {
+			condition.LastTransitionTime = before.LastTransitionTime
+		}
+	}
+	return desired
+}
