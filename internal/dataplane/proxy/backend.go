@@ -13,6 +13,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/balance"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/flow"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/plugin"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/upstream"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
@@ -24,8 +25,8 @@ type backend struct {
 	pool atomic.Pointer[balance.Pool]
 	turn atomic.Uint64
 	// steps apply to this backend's share of requests.
-	steps []flow.Step
-	//BACKEND
+	steps   []flow.Step
+	plugins plugin.Set
 }
 
 func newBackend(spec *routing.Backend) *backend {

@@ -51,10 +51,10 @@ func (p *Proxy) forward(f *flow.Flow, b *backend, policy *routing.Policy, affini
 	}
 
 	var tried []*balance.Member
-	for began := time.Now(); ; {
+	for f.Forwarded = time.Now(); ; {
 		member := balance.Pick(members, choice, tried)
 		response, err := p.attempt(ctx, f, b, member, peer, policy.Timeouts.Attempt)
-		f.Waited = time.Since(began)
+		f.Waited = time.Since(f.Forwarded)
 		if status := stream.fault(); status != 0 && err != nil {
 			return f.Fail(status)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/balance"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/filter"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/flow"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/plugin"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
@@ -21,10 +22,12 @@ type Program struct {
 	proxy  *Proxy
 	owner  *report.Object
 	route  *routing.Route
+	stream bool
 	closed string
 	// https run before the plugins, and steps after them.
 	https, steps []flow.Step
-	//PLUGINS
+	plugins      plugin.Set
+	consumer     *plugin.Consumer
 	// split chooses among backends. aside are those of mirrors and error pages.
 	backends, aside []*backend
 	split           *balance.Split
@@ -34,7 +37,20 @@ type Program struct {
 var _ routing.Holder = (*Program)(nil)
 
 // Closed says why the program answers 503, or is empty.
-func (g *Program) Closed() string { return g.closed }
+func (g *Program) Closed() string {
+	if g.closed != "" {
+		return g.closed
+	}
+	sets, _ := g.proxy.pluginSets(g, g.onlyBackend())
+	return g.proxy.plugins.Closed(sets)
+}
+
+func (g *Program) onlyBackend() *backend {
+	if len(g.backends) != 1 {
+		return nil
+	}
+	return g.backends[0]
+}
 
 // Hold implements [routing.Holder].
 func (g *Program) Hold() {
@@ -105,6 +121,9 @@ func (g preparation) step(spec routing.Filter) flow.Step {
 func (g preparation) sideBackend(spec *routing.Backend) flow.Step {
 	b, p := g.backend(spec), g.proxy
 	g.aside = append(g.aside, b)
+	if len(spec.Plugins) > 0 {
+		g.refuse("the backend of a mirror or of error pages cannot have plugins")
+	}
 	policy := &routing.Policy{}
 	return flow.StepFunc(func(f *flow.Flow) *http.Response {
 		response := flow.RunAll(f, b.steps)
@@ -158,7 +177,7 @@ func (p *Proxy) PrepareRoute(owner *report.Object, route *routing.Route, finding
 
 // PrepareStream implements [routing.DataPlane].
 func (p *Proxy) PrepareStream(owner *report.Object, stream *routing.Stream, findings *report.Findings) *Program {
-	g := preparation{&Program{proxy: p, owner: owner, closed: stream.Closed}, stream.Field, findings}
+	g := preparation{&Program{proxy: p, owner: owner, stream: true, closed: stream.Closed}, stream.Field, findings}
 	g.addBackends(stream.Backends)
 	g.ownPlugins(stream.Plugins)
 	return g.Program
@@ -179,12 +198,12 @@ func (p *Proxy) Steps(entry *routing.RouteEntry[*Program]) []string {
 	if _, auth := p.table.HostPolicy(entry.Spec.Host); auth != nil && entry.Spec.Scope == routing.Public {
 		first = append(first, "client-certificate")
 	}
-	var only *backend
-	if backends := entry.Program.backends; len(backends) == 1 {
-		only = backends[0]
+	only := entry.Program.onlyBackend()
+	if only != nil {
 		for _, spec := range only.spec.Filters {
 			last = append(last, spec.FilterName())
 		}
 	}
-	return slices.Concat(first, p.pluginNames(entry.Program, only), last)
+	sets, _ := p.pluginSets(entry.Program, only)
+	return slices.Concat(first, p.plugins.Names(sets), last)
 }

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/filter"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/plugin"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/upstream"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
@@ -45,7 +46,7 @@ type Proxy struct {
 	filters    *filter.Builder
 	metrics    *metrics
 	accessLog  slog.Handler
-	//STATE
+	plugins    *plugin.Engine
 
 	server    *http.Server
 	handoff   *handoff
@@ -87,10 +88,10 @@ func New(table *Table, opts Options) (*Proxy, error) {
 	p.ports.init(p)
 	p.filters = p.newFilterBuilder()
 	p.accessLog = newAccessLog(opts.AccessLog)
-	//INIT
+	p.plugins = plugin.NewEngine(directory{table})
 	if opts.Metrics != nil {
 		p.metrics = newMetrics(opts.MaxRouteMetrics, &p.clients)
-		if err := opts.Metrics.Register(p.metrics); err != nil {
+		if err := errors.Join(opts.Metrics.Register(p.metrics), opts.Metrics.Register(p.plugins.Metrics)); err != nil {
 			return nil, fmt.Errorf("registering the proxy's metrics: %w", err)
 		}
 	}

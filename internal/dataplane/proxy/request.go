@@ -85,6 +85,7 @@ func (x *request) read() int {
 		Method: r.Method, Host: r.Host, Header: r.Header, Length: r.ContentLength, Trailer: r.Trailer, Informer: x,
 		Duplex: strings.HasPrefix(flow.First(r.Header, "Content-Type"), "application/grpc") && r.ProtoMajor > 1,
 	}
+	x.Framed = r.ContentLength != 0 || len(r.Header["Content-Length"]) > 0
 	if r.ContentLength != 0 {
 		x.body = &clientBody{request: r, control: http.NewResponseController(x.writer), timeout: x.proxy.opts.ClientBodyTimeout}
 		x.Out.Rest = x.body

@@ -75,6 +75,9 @@ func (x *request) writeHead(response *http.Response, control *http.ResponseContr
 			delete(header, "Content-Length")
 		}
 	}
+	if x.Out.Method == http.MethodHead && x.Method != http.MethodHead {
+		delete(header, "Content-Length") // A plugin changed the method, so no body follows.
+	}
 	if x.Status == http.StatusUpgradeRequired && len(offered) > 0 && x.in.ProtoMajor == 1 {
 		header["Connection"], header["Upgrade"] = []string{"Upgrade"}, offered
 	}

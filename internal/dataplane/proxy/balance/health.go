@@ -73,6 +73,9 @@ func (p *Pool) judge(member *Member, result Result, limits *routing.HealthThresh
 	}
 }
 
+// Checked reports whether the pool has any health checks.
+func (p *Pool) Checked() bool { return p.checks != nil }
+
 // Probed reports whether the pool has active checks for [Pool.RunProbes] to run.
 func (p *Pool) Probed() bool {
 	return p.checks != nil && p.checks.Active != nil && (p.checks.Active.HealthyInterval > 0 || p.checks.Active.UnhealthyInterval > 0)

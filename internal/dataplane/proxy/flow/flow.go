@@ -45,11 +45,14 @@ type Flow struct {
 	Out upstream.Request
 	// Context ends when the client leaves.
 	Context context.Context //nolint:containedctx // A Flow is one request.
-	Started time.Time
-	Dialect routing.Dialect
-	Owner   *report.Object
-	Route   *routing.Route
-	Backend *routing.Backend
+	// Started is when the request came, and Forwarded when a backend was first asked.
+	Started, Forwarded time.Time
+	Dialect            routing.Dialect
+	Owner              *report.Object
+	Route              *routing.Route
+	Backend            *routing.Backend
+	// Framed is true if the request gave its length, or has a body of unknown length.
+	Framed bool
 	// Trusted is true if the peer's forwarded headers are believed.
 	Trusted bool
 	// EndpointHost sends the endpoint's address as Host.

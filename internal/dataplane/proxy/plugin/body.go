@@ -1,0 +1,137 @@
+package plugin
+
+import (
+	"bytes"
+	"io"
+	"mime"
+	"mime/multipart"
+	"net/http"
+	"net/textproto"
+	"slices"
+	"strings"
+
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/flow"
+)
+
+// maxEditedBody bounds a body that a plugin has to hold in memory.
+const maxEditedBody = 8 << 20
+
+// bodyFields are a parsed body.
+type bodyFields interface {
+	fields
+	encode() []byte
+}
+
+func mediaType(header http.Header) string {
+	name, _, _ := strings.Cut(flow.First(header, "Content-Type"), ";")
+	return strings.ToLower(strings.TrimSpace(name))
+}
+
+// requestFields parses a JSON, form or multipart body. It returns nil for any
+// other, and for one that is malformed, unless the request has to be refused.
+func (c *call) requestFields() (body bodyFields, refusal *http.Response) {
+	media := mediaType(c.Header)
+	if media != "application/json" && media != "application/x-www-form-urlencoded" && media != "multipart/form-data" {
+		return nil, nil
+	}
+	if whole, err := c.HoldBody(maxEditedBody); err != nil {
+		return nil, c.FailBody(err)
+	} else if !whole {
+		return nil, c.Fail(http.StatusRequestEntityTooLarge)
+	}
+	switch media {
+	case "application/json":
+		if len(c.Out.Held) == 0 {
+			return jsonFields{}, nil
+		}
+		if object := parseJSON(c.Out.Held); object != nil {
+			return object, nil
+		}
+	case "multipart/form-data":
+		if form := parseMultipart(c.Out.Held, flow.First(c.Header, "Content-Type")); form != nil {
+			return form, nil
+		}
+	default:
+		return parseForm(string(c.Out.Held)), nil
+	}
+	return nil, nil
+}
+
+type multipartFields struct {
+	boundary string
+	parts    []part
+}
+
+type part struct {
+	name    string
+	header  textproto.MIMEHeader
+	content []byte
+}
+
+// maxParts keeps a body of tiny parts from costing many times its size.
+const maxParts = 10_000
+
+func parseMultipart(body []byte, contentType string) *multipartFields {
+	_, parameters, err := mime.ParseMediaType(contentType)
+	if err != nil || multipart.NewWriter(io.Discard).SetBoundary(parameters["boundary"]) != nil {
+		return nil
+	}
+	form := &multipartFields{boundary: parameters["boundary"]}
+	for reader := multipart.NewReader(bytes.NewReader(body), form.boundary); len(form.parts) < maxParts; {
+		next, err := reader.NextRawPart()
+		if err == io.EOF { //nolint:errorlint // A wrapped EOF means that the body is cut short.
+			return form
+		}
+		if err != nil {
+			return nil
+		}
+		content, err := io.ReadAll(next)
+		if err != nil {
+			return nil
+		}
+		form.parts = append(form.parts, part{next.FormName(), next.Header, content})
+	}
+	return nil
+}
+
+func (m *multipartFields) encode() []byte {
+	var body bytes.Buffer
+	writer := multipart.NewWriter(&body)
+	_ = writer.SetBoundary(m.boundary)
+	for _, p := range m.parts {
+		content, _ := writer.CreatePart(p.header) // A Buffer takes every write.
+		_, _ = content.Write(p.content)
+	}
+	_ = writer.Close()
+	return body.Bytes()
+}
+
+func (m *multipartFields) values(name string) (values []string) {
+	for _, p := range m.parts {
+		if p.name == name {
+			values = append(values, string(p.content))
+		}
+	}
+	return values
+}
+
+func (m *multipartFields) remove(name string) {
+	m.parts = slices.DeleteFunc(m.parts, func(p part) bool { return p.name == name })
+}
+
+func (m *multipartFields) rename(from, to string) {
+	m.remove(to)
+	for i, p := range m.parts {
+		if p.name == from {
+			_, parameters, _ := mime.ParseMediaType(p.header.Get("Content-Disposition"))
+			parameters["name"], m.parts[i].name = to, to
+			p.header.Set("Content-Disposition", mime.FormatMediaType("form-data", parameters))
+		}
+	}
+}
+
+func (m *multipartFields) add(name string, v value) {
+	header := textproto.MIMEHeader{"Content-Disposition": {mime.FormatMediaType("form-data", map[string]string{"name": name})}}
+	// Text from the request must not start a part of its own.
+	m.parts = append(m.parts, part{name, header, []byte(strings.ReplaceAll(v.text, "\n--"+m.boundary, ""))})
+}
