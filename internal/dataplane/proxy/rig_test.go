@@ -35,7 +35,7 @@ const (
 
 // rig is a proxy with its model, and a network in which pod addresses lead to loopback servers.
 type rig struct {
-	t      *testing.T
+	t      testing.TB
 	proxy  *proxy.Proxy
 	table  *proxy.Table
 	model  *routing.Model[*proxy.Program]
@@ -47,7 +47,7 @@ type rig struct {
 	pods map[string]string
 }
 
-func newRig(t *testing.T, adjust ...func(*proxy.Options)) *rig {
+func newRig(t testing.TB, adjust ...func(*proxy.Options)) *rig {
 	t.Helper()
 	r := &rig{t: t, table: &proxy.Table{}, pods: map[string]string{}}
 	options := proxy.Options{
@@ -228,7 +228,7 @@ type reply struct {
 	Header, Trailer http.Header
 	Body            string
 	TLS             *tls.ConnectionState
-	t               *testing.T
+	t               testing.TB
 }
 
 func (r reply) seen() (s seen) {

@@ -1,0 +1,244 @@
+package upstream
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/signalbox-dev/signalbox/internal/routing"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const (
+	pod      = "10.0.0.1:80"
+	patience = 20 * time.Second
+)
+
+type closingExchanger interface {
+	Exchanger
+	Close()
+}
+
+// bench is one exchanger and the backend that it talks to.
+type bench struct {
+	exchanger closingExchanger
+	dials     atomic.Int64
+	informed  []int
+}
+
+func (b *bench) Inform(status int, _ http.Header) { b.informed = append(b.informed, status) }
+
+// benches returns the direct exchanger and the standard one, each with a backend that runs serve for each connection.
+func benches(t *testing.T, serve func(net.Conn, *bufio.Reader)) (pair [2]*bench) {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go func() {
+				serve(conn, bufio.NewReader(conn))
+				_ = conn.Close()
+			}()
+		}
+	}()
+	limits := Limits{IdlePerAddress: 2, IdleTimeout: time.Minute}
+	for i := range pair {
+		b := &bench{}
+		dialer := &Dialer{Connect: func(ctx context.Context, network, _ string) (net.Conn, error) {
+			b.dials.Add(1)
+			return new(net.Dialer).DialContext(ctx, network, listener.Addr().String())
+		}}
+		if b.exchanger = NewDirect(dialer, limits); i == 1 {
+			b.exchanger = NewStandard(dialer, limits)
+		}
+		t.Cleanup(b.exchanger.Close)
+		pair[i] = b
+	}
+	return pair
+}
+
+// result is all that a caller can tell of an exchange.
+type result struct {
+	Failed, Cut     bool
+	Informed        []int
+	Status          int
+	Length          int64
+	Header, Trailer http.Header
+	Body            string
+}
+
+func plainRequest(method string) *Request {
+	return &Request{Method: method, Host: "app.test", Path: "/", Header: http.Header{}}
+}
+
+func (b *bench) do(ctx context.Context, request *Request) result {
+	b.informed, request.Informer = nil, b
+	response, err := b.exchanger.Exchange(ctx, request, Peer{Address: pod, Read: patience})
+	if err != nil {
+		return result{Failed: true}
+	}
+	body, err := io.ReadAll(response.Body)
+	_ = response.Body.Close()
+	return result{false, err != nil, b.informed, response.StatusCode, response.ContentLength, response.Header, response.Trailer, string(body)}
+}
+
+func readRequest(reader *bufio.Reader) (request *http.Request, body []byte) {
+	request, err := http.ReadRequest(reader)
+	if err != nil {
+		return nil, nil
+	}
+	body, _ = io.ReadAll(request.Body)
+	return request, body
+}
+
+// answering sends the text for every request.
+func answering(text string) func(net.Conn, *bufio.Reader) {
+	return func(conn net.Conn, reader *bufio.Reader) {
+		for request, _ := readRequest(reader); request != nil; request, _ = readRequest(reader) {
+			_, _ = io.WriteString(conn, text)
+		}
+	}
+}
+
+const (
+	okHead = "HTTP/1.1 200 OK\r\n"
+	okText = okHead + "Content-Length: 2\r\n\r\nhi"
+)
+
+// FuzzResponses has a backend send any bytes and hang up.
+func FuzzResponses(f *testing.F) {
+	for _, seed := range []string{
+		"", "junk\r\n\r\n", okText, okText + okText, okHead, okHead + "\r\nuntil the end", "HTTP/1.0 200 OK\r\n\r\nold", okHead + "Content-Length: 9\r\n\r\nshort",
+		okHead + "Content-Length: 1\r\nContent-Length: 2\r\n\r\nhi", okHead + "Content-Length: -1\r\n\r\n", okHead + "Transfer-Encoding: gzip\r\n\r\nhi",
+		okHead + "Transfer-Encoding: chunked\r\nContent-Length: 1\r\nTrailer: A\r\n\r\n2\r\nhi\r\n0\r\nA: 1\r\nB: 2\r\n\r\n",
+		okHead + "Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\nzz", okHead + "Folded: a\r\n b\r\nConnection: close\r\nContent-Encoding: gzip\r\n\r\nx",
+		"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: a\r\n\r\n" + okText, "HTTP/1.1 103 Early Hints\r\n\r\n",
+		"HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n", "HTTP/1.1 101 No\r\n\r\n", "HTTP/1.1 099 Low\r\n\r\n",
+		"HTTP/1.1 204 No Content\r\nContent-Length: 2\r\n\r\nhi", "HTTP/1.1 304 Not Modified\r\nTransfer-Encoding: chunked\r\n\r\n",
+		okHead + "Long: " + strings.Repeat("x", maxResponseHead) + "\r\n\r\n", strings.Repeat("HTTP/1.1 102 Processing\r\n\r\n", 20_000) + okText,
+	} {
+		f.Add(seed, false)
+		f.Add(seed, true)
+	}
+	f.Fuzz(func(t *testing.T, sent string, head bool) {
+		pair := benches(t, func(conn net.Conn, reader *bufio.Reader) {
+			readRequest(reader)
+			_, _ = io.WriteString(conn, sent)
+		})
+		method := http.MethodGet
+		if head {
+			method = http.MethodHead
+		}
+		require.Equal(t, pair[1].do(t.Context(), plainRequest(method)), pair[0].do(t.Context(), plainRequest(method)))
+	})
+}
+
+// FuzzRequests has a backend describe what it was sent.
+func FuzzRequests(f *testing.F) {
+	for _, method := range []string{"GET", "POST", "DELETE", "PROPFIND", "BAD METHOD"} {
+		f.Add(method, "/a%2Fb?c=%zz", "Accept", "*/*", "")
+		f.Add(method, "//a|b/[c]?", "User-Agent", " padded ", "body")
+	}
+	f.Add("GET", "/\xff", "X", "a\r\nInjected: 1", "")
+	f.Add("PUT", "/", "Bad Name", "v", "")
+	f.Add("PUT", "/", "Content-Length", "99", "x")
+	f.Add("PUT", "/", "Transfer-Encoding", "chunked", "x")
+	f.Fuzz(func(t *testing.T, method, target, name, value, body string) {
+		var values routing.Values
+		if values.SetTarget(target) != nil || method == "" || method == http.MethodConnect {
+			return // The proxy refuses these before any exchange.
+		}
+		pair := benches(t, func(conn net.Conn, reader *bufio.Reader) {
+			if request, body := readRequest(reader); request != nil {
+				_, _ = fmt.Fprintf(conn, okHead+"\r\n%q %q %q %q %q", request.Method, request.RequestURI, request.Host, request.Header, body)
+			}
+		})
+		request := &Request{
+			Method: method, Host: "app.test", Path: values.RawPath, Query: values.RawQuery, BareQuery: strings.HasSuffix(target, "?"),
+			Header: http.Header{http.CanonicalHeaderKey(name): {value}}, Held: []byte(body), Length: int64(len(body)),
+		}
+		require.Equal(t, pair[1].do(t.Context(), request), pair[0].do(t.Context(), request))
+	})
+}
+
+func TestConnectionsAreReusedAlike(t *testing.T) {
+	for _, c := range []struct {
+		method, text, body string
+		dials              int64
+	}{
+		{"GET", okText, "hi", 1},
+		{"HEAD", okHead + "Content-Length: 2\r\n\r\n", "", 1},
+		{"POST", okHead + "Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\nA: 1\r\n\r\n", "hi", 1},
+		{"GET", "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 204 No Content\r\n\r\n", "", 1},
+		{"GET", okHead + "Connection: close\r\nContent-Length: 2\r\n\r\nhi", "hi", 3},
+		{"GET", "HTTP/1.0 200 OK\r\nContent-Length: 2\r\n\r\nhi", "hi", 3},
+	} {
+		for _, b := range benches(t, answering(c.text)) {
+			for range 3 {
+				got := b.do(t.Context(), plainRequest(c.method))
+				assert.Equal(t, []any{false, c.body}, []any{got.Failed, got.Body})
+			}
+			assert.Equal(t, c.dials, b.dials.Load(), c.text)
+		}
+	}
+}
+
+func TestAHalfReadConnectionIsNotReused(t *testing.T) {
+	for _, b := range benches(t, answering(okHead+"Content-Length: 900000\r\n\r\n"+okText)) {
+		for range 2 {
+			response, err := b.exchanger.Exchange(t.Context(), plainRequest("GET"), Peer{Address: pod})
+			require.NoError(t, err)
+			assert.Equal(t, int64(900000), response.ContentLength)
+			require.NoError(t, response.Body.Close())
+		}
+		assert.Equal(t, int64(2), b.dials.Load())
+	}
+}
+
+func TestAConnectionThatDiesInUseRepeatsOnlySafeRequests(t *testing.T) {
+	for method, failed := range map[string]bool{"GET": false, "POST": true} {
+		for _, b := range benches(t, func(conn net.Conn, reader *bufio.Reader) {
+			readRequest(reader)
+			_, _ = io.WriteString(conn, okText)
+			readRequest(reader)
+		}) {
+			require.False(t, b.do(t.Context(), plainRequest(method)).Failed)
+			assert.Equal(t, failed, b.do(t.Context(), plainRequest(method)).Failed, method)
+		}
+	}
+}
+
+func TestLeavingEndsTheExchange(t *testing.T) {
+	for _, sent := range []string{"", okHead + "\r\npart"} {
+		asked, closed := make(chan struct{}), make(chan struct{})
+		for _, b := range benches(t, func(conn net.Conn, reader *bufio.Reader) {
+			readRequest(reader)
+			_, _ = io.WriteString(conn, sent)
+			asked <- struct{}{}
+			readRequest(reader)
+			closed <- struct{}{}
+		}) {
+			ctx, leave := context.WithCancel(t.Context())
+			go func() {
+				<-asked
+				leave()
+			}()
+			got := b.do(ctx, plainRequest("GET"))
+			assert.True(t, got.Failed || got.Cut)
+			<-closed
+		}
+	}
+}
