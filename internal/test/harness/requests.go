@@ -50,15 +50,13 @@ func (e *Env) StartLoad(address func() string, url string, check traffic.Check) 
 			e.T.Errorf("load on %s: %v", url, err)
 		}
 	})
-	e.AwaitAnswers(load, 1)
+	e.AwaitRound(load)
 	return load
 }
 
-// AwaitAnswers waits until the load has had so many more good answers.
-func (e *Env) AwaitAnswers(load *traffic.Load, more int) {
+// AwaitRound waits until each of the load's connections has had a good answer to a new request.
+func (e *Env) AwaitRound(load *traffic.Load) {
 	e.T.Helper()
-	target := load.Answered() + more
-	e.Await("requests to be answered", func() error {
-		return Want(load.Answered() >= target, "%d of %d are", load.Answered(), target)
-	})
+	finished := load.Round()
+	e.Await("a round of requests", func() error { return Want(finished(), "not all are answered") })
 }

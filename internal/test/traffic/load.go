@@ -24,7 +24,8 @@ type Load struct {
 	stop     chan struct{}
 	stopOnce sync.Once
 	workers  sync.WaitGroup
-	answered atomic.Int64
+	// answered is by connection.
+	answered [loadConnections]atomic.Int64
 
 	mu       sync.Mutex
 	failures []error
@@ -34,10 +35,10 @@ type Load struct {
 // connection, and makes one whenever the proxy asks for the last to be closed.
 func StartLoad(address func() string, url string, check Check) *Load {
 	l := &Load{stop: make(chan struct{})}
-	for range loadConnections {
+	for i := range loadConnections {
 		l.workers.Go(func() {
 			for !l.stopped() {
-				if err := l.useConnection(address(), url, check); err != nil {
+				if err := l.useConnection(address(), url, check, &l.answered[i]); err != nil {
 					l.mu.Lock()
 					l.failures = append(l.failures, err)
 					l.mu.Unlock()
@@ -57,7 +58,7 @@ func (l *Load) stopped() bool {
 	}
 }
 
-func (l *Load) useConnection(address, url string, check Check) error {
+func (l *Load) useConnection(address, url string, check Check, answered *atomic.Int64) error {
 	conn, err := net.DialTimeout("tcp", address, requestTimeout)
 	if err != nil {
 		return err
@@ -83,7 +84,7 @@ func (l *Load) useConnection(address, url string, check Check) error {
 		if err := check(response); err != nil {
 			return err
 		}
-		l.answered.Add(1)
+		answered.Add(1)
 		if raw.Close || l.stopped() {
 			return nil
 		}
@@ -91,7 +92,29 @@ func (l *Load) useConnection(address, url string, check Check) error {
 }
 
 // Answered returns how many requests have passed the check so far.
-func (l *Load) Answered() int { return int(l.answered.Load()) }
+func (l *Load) Answered() (total int) {
+	for i := range l.answered {
+		total += int(l.answered[i].Load())
+	}
+	return total
+}
+
+// Round returns a function that reports whether each connection has since had a good
+// answer to a new request. By then, none that was sent before Round is in flight.
+func (l *Load) Round() (finished func() bool) {
+	var start [loadConnections]int64
+	for i := range start {
+		start[i] = l.answered[i].Load()
+	}
+	return func() bool {
+		for i := range start {
+			if l.answered[i].Load() < start[i]+2 {
+				return false
+			}
+		}
+		return true
+	}
+}
 
 // Stop ends the load. It fails if any request did, or if none was answered.
 func (l *Load) Stop() error {

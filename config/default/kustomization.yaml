@@ -1,0 +1,7 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../manager
+# One line for each suite that runs.
+components:
+  - ../components/ingress
