@@ -47,7 +47,13 @@ func (m markers) resource(argument string) string {
 
 // infer fills in a kind from the markers that controller-gen or client-gen would read.
 func (r *tableReader) infer(k *apiKind) error {
-	pkg := k.Type.Obj().Pkg()
+	pkg, err := r.whole(k.Type.Obj().Pkg())
+	if err != nil {
+		return err
+	}
+	if list := pkg.Scope().Lookup(k.Name + "List"); list != nil {
+		k.List = list.Type()
+	}
 	ofPackage, ofType, err := r.markersOf(pkg.Path(), k.Name)
 	if err != nil {
 		return err
@@ -69,6 +75,21 @@ func (r *tableReader) infer(k *apiKind) error {
 		k.HasStatus = k.HasStatus || k.statusType() != nil && !restricted && !ofType.has("genclient:noStatus") && !ofType.has("genclient:noVerbs")
 	}
 	return nil
+}
+
+// whole returns all of a package. Of one that the table does not import, it knows only what signatures name.
+func (r *tableReader) whole(pkg *types.Package) (*types.Package, error) {
+	if r.pkg.Imports[pkg.Path()] != nil {
+		return pkg, nil
+	}
+	if r.indirect[pkg.Path()] == nil {
+		loaded, err := packages.Load(&packages.Config{Dir: r.config.Dir, BuildFlags: r.buildFlags, Mode: packages.NeedName | packages.NeedTypes}, pkg.Path())
+		if err != nil {
+			return nil, err
+		}
+		r.indirect[pkg.Path()] = loaded[0].Types
+	}
+	return r.indirect[pkg.Path()], nil
 }
 
 func (r *tableReader) markersOf(path, typeName string) (ofPackage, ofType markers, err error) {

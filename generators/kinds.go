@@ -62,9 +62,6 @@ func (r *tableReader) kindOf(t types.Type, pos token.Pos) *apiKind {
 	}
 	pkg, name := named.Obj().Pkg(), named.Obj().Name()
 	k := &apiKind{Type: named, Name: name, Var: unique(taken, importName(pkg)+name), overrides: map[string]string{}, pos: pos}
-	if list := pkg.Scope().Lookup(name + "List"); list != nil {
-		k.List = list.Type()
-	}
 	if err := r.infer(k); err != nil {
 		r.fault(pos, "check that its module is downloaded", "cannot read the source of %s: %v", k, err)
 		return nil

@@ -32,6 +32,9 @@ type tableReader struct {
 	faults Faults
 	// sources maps each imported package to its files.
 	sources map[string][]string
+	// indirect holds the packages of kinds that only functions name.
+	indirect   map[string]*types.Package
+	buildFlags []string
 }
 
 func loadTable(out *output) (*typeTable, error) {
@@ -47,7 +50,7 @@ func loadTable(out *output) (*typeTable, error) {
 	if err != nil {
 		return nil, fmt.Errorf("loading the table: %w", err)
 	}
-	r := &tableReader{config: out.config, pkg: loaded[0], table: &typeTable{}, sources: map[string][]string{}}
+	r := &tableReader{config: out.config, pkg: loaded[0], table: &typeTable{}, sources: map[string][]string{}, indirect: map[string]*types.Package{}, buildFlags: flags}
 	if err := r.compileErrors(loaded); err != nil {
 		return nil, err
 	}
