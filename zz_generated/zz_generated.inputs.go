@@ -6,16 +6,65 @@
 package generated
 
 import (
+	"github.com/signalbox-dev/signalbox/internal/suites/approuting"
 	"github.com/signalbox-dev/signalbox/internal/suites/ingress"
 	"github.com/signalbox-dev/signalbox/internal/suites/knative"
 	"github.com/signalbox-dev/signalbox/internal/suites/kong"
+	"github.com/signalbox-dev/signalbox/internal/suites/networkpolicy"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/class"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/publish"
+	"github.com/signalbox-dev/signalbox/pkg/children"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
+
+func newApproutingServiceInputs(s *suite.Scope) approuting.ServiceInputs {
+	return approuting.ServiceInputs{
+		Settings: suite.Setting[approuting.Settings](s),
+		Backends: suite.Reader(s, osmpolicyv1alpha1IngressBackend),
+		Events:   suite.Reader(s, corev1Event),
+	}
+}
+
+func newApproutingVaultInputs(s *suite.Scope) approuting.VaultInputs {
+	return approuting.VaultInputs{
+		Settings: suite.Setting[approuting.Settings](s),
+		Accounts: suite.Reader(s, corev1ServiceAccount),
+		Events:   suite.Reader(s, corev1Event),
+	}
+}
+
+func newApproutingClassInputs(s *suite.Scope) approuting.ClassInputs {
+	return approuting.ClassInputs{
+		Settings: suite.Setting[approuting.Settings](s),
+	}
+}
+
+func newApproutingMeshInputs(s *suite.Scope) approuting.MeshInputs {
+	return approuting.MeshInputs{
+		Settings: suite.Setting[approuting.Settings](s),
+		Backends: suite.Reader(s, osmpolicyv1alpha1IngressBackend),
+		Services: suite.Reader(s, corev1Service),
+		Slices:   suite.Reader(s, discoveryv1EndpointSlice),
+	}
+}
+
+func newApproutingPlaceholderInputs(s *suite.Scope) approuting.PlaceholderInputs {
+	return approuting.PlaceholderInputs{
+		Settings:  suite.Setting[approuting.Settings](s),
+		Ingresses: suite.Reader(s, networkingv1Ingress),
+	}
+}
+
+func newNetworkpolicyInputs(s *suite.Scope) networkpolicy.Inputs {
+	return networkpolicy.Inputs{
+		Settings:   suite.Setting[networkpolicy.Settings](s),
+		Namespaces: suite.Reader(s, corev1Namespace),
+		Existing:   children.Reader(s, networkingv1NetworkPolicy),
+	}
+}
 
 func newIngressInputs(s *suite.Scope) ingress.Inputs {
 	return ingress.Inputs{

@@ -6,7 +6,12 @@
 package generated
 
 import (
+	appconfigv1alpha1 "github.com/signalbox-dev/signalbox/pkg/apis/appconfig/v1alpha1"
+	osmconfigv1alpha2 "github.com/signalbox-dev/signalbox/pkg/apis/osmconfig/v1alpha2"
+	osmpolicyv1alpha1 "github.com/signalbox-dev/signalbox/pkg/apis/osmpolicy/v1alpha1"
+	secretsstorev1 "github.com/signalbox-dev/signalbox/pkg/apis/secretsstore/v1"
 	"github.com/signalbox-dev/signalbox/pkg/kind"
+	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -20,36 +25,52 @@ import (
 )
 
 var (
-	networkingv1Ingress                = kind.New[networkingv1.Ingress](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
-	networkingv1IngressClass           = kind.New[networkingv1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
-	corev1Service                      = kind.New[corev1.Service](kind.Info{Group: "", Version: "v1", Kind: "Service", Resource: "services", Namespaced: true, HasStatus: true})
-	corev1Secret                       = kind.New[corev1.Secret](kind.Info{Group: "", Version: "v1", Kind: "Secret", Resource: "secrets", Namespaced: true, HasStatus: false})
-	discoveryv1EndpointSlice           = kind.New[discoveryv1.EndpointSlice](kind.Info{Group: "discovery.k8s.io", Version: "v1", Kind: "EndpointSlice", Resource: "endpointslices", Namespaced: true, HasStatus: false})
-	corev1Node                         = kind.New[corev1.Node](kind.Info{Group: "", Version: "v1", Kind: "Node", Resource: "nodes", Namespaced: false, HasStatus: true})
-	networkingv1beta1Ingress           = kind.New[networkingv1beta1.Ingress](kind.Info{Group: "networking.k8s.io", Version: "v1beta1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
-	extensionsv1beta1Ingress           = kind.New[extensionsv1beta1.Ingress](kind.Info{Group: "extensions", Version: "v1beta1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
-	networkingv1beta1IngressClass      = kind.New[networkingv1beta1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1beta1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
-	corev1Endpoints                    = kind.New[corev1.Endpoints](kind.Info{Group: "", Version: "v1", Kind: "Endpoints", Resource: "endpoints", Namespaced: true, HasStatus: false})
-	corev1Event                        = kind.New[corev1.Event](kind.Info{Group: "", Version: "v1", Kind: "Event", Resource: "events", Namespaced: true, HasStatus: false})
-	networkingv1alpha1Ingress          = kind.New[networkingv1alpha1.Ingress](kind.Info{Group: "networking.internal.knative.dev", Version: "v1alpha1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
-	coordinationv1Lease                = kind.New[coordinationv1.Lease](kind.Info{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease", Resource: "leases", Namespaced: true, HasStatus: false})
-	authenticationv1TokenReview        = kind.New[authenticationv1.TokenReview](kind.Info{Group: "authentication.k8s.io", Version: "v1", Kind: "TokenReview", Resource: "tokenreviews", Namespaced: false, HasStatus: false})
-	authorizationv1SubjectAccessReview = kind.New[authorizationv1.SubjectAccessReview](kind.Info{Group: "authorization.k8s.io", Version: "v1", Kind: "SubjectAccessReview", Resource: "subjectaccessreviews", Namespaced: false, HasStatus: false})
+	corev1Service                           = kind.New[corev1.Service](kind.Info{Group: "", Version: "v1", Kind: "Service", Resource: "services", Namespaced: true, HasStatus: true})
+	osmpolicyv1alpha1IngressBackend         = kind.New[osmpolicyv1alpha1.IngressBackend](kind.Info{Group: "policy.openservicemesh.io", Version: "v1alpha1", Kind: "IngressBackend", Resource: "ingressbackends", Namespaced: true, HasStatus: false})
+	corev1Event                             = kind.New[corev1.Event](kind.Info{Group: "", Version: "v1", Kind: "Event", Resource: "events", Namespaced: true, HasStatus: false})
+	networkingv1Ingress                     = kind.New[networkingv1.Ingress](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
+	corev1ServiceAccount                    = kind.New[corev1.ServiceAccount](kind.Info{Group: "", Version: "v1", Kind: "ServiceAccount", Resource: "serviceaccounts", Namespaced: true, HasStatus: false})
+	secretsstorev1SecretProviderClass       = kind.New[secretsstorev1.SecretProviderClass](kind.Info{Group: "secrets-store.csi.x-k8s.io", Version: "v1", Kind: "SecretProviderClass", Resource: "secretproviderclasses", Namespaced: true, HasStatus: false})
+	discoveryv1EndpointSlice                = kind.New[discoveryv1.EndpointSlice](kind.Info{Group: "discovery.k8s.io", Version: "v1", Kind: "EndpointSlice", Resource: "endpointslices", Namespaced: true, HasStatus: false})
+	appsv1Deployment                        = kind.New[appsv1.Deployment](kind.Info{Group: "apps", Version: "v1", Kind: "Deployment", Resource: "deployments", Namespaced: true, HasStatus: true})
+	osmconfigv1alpha2MeshConfig             = kind.New[osmconfigv1alpha2.MeshConfig](kind.Info{Group: "config.openservicemesh.io", Version: "v1alpha2", Kind: "MeshConfig", Resource: "meshconfigs", Namespaced: true, HasStatus: false})
+	appconfigv1alpha1AppEnvConfigTemplateV2 = kind.New[appconfigv1alpha1.AppEnvConfigTemplateV2](kind.Info{Group: "appconfigmgr.cft.dev", Version: "v1alpha1", Kind: "AppEnvConfigTemplateV2", Resource: "appenvconfigtemplatev2s", Namespaced: true, HasStatus: false})
+	corev1Namespace                         = kind.New[corev1.Namespace](kind.Info{Group: "", Version: "v1", Kind: "Namespace", Resource: "namespaces", Namespaced: false, HasStatus: true})
+	networkingv1NetworkPolicy               = kind.New[networkingv1.NetworkPolicy](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "NetworkPolicy", Resource: "networkpolicies", Namespaced: true, HasStatus: false})
+	networkingv1IngressClass                = kind.New[networkingv1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
+	corev1Secret                            = kind.New[corev1.Secret](kind.Info{Group: "", Version: "v1", Kind: "Secret", Resource: "secrets", Namespaced: true, HasStatus: false})
+	corev1Node                              = kind.New[corev1.Node](kind.Info{Group: "", Version: "v1", Kind: "Node", Resource: "nodes", Namespaced: false, HasStatus: true})
+	networkingv1beta1Ingress                = kind.New[networkingv1beta1.Ingress](kind.Info{Group: "networking.k8s.io", Version: "v1beta1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
+	extensionsv1beta1Ingress                = kind.New[extensionsv1beta1.Ingress](kind.Info{Group: "extensions", Version: "v1beta1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
+	networkingv1beta1IngressClass           = kind.New[networkingv1beta1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1beta1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
+	corev1Endpoints                         = kind.New[corev1.Endpoints](kind.Info{Group: "", Version: "v1", Kind: "Endpoints", Resource: "endpoints", Namespaced: true, HasStatus: false})
+	networkingv1alpha1Ingress               = kind.New[networkingv1alpha1.Ingress](kind.Info{Group: "networking.internal.knative.dev", Version: "v1alpha1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
+	coordinationv1Lease                     = kind.New[coordinationv1.Lease](kind.Info{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease", Resource: "leases", Namespaced: true, HasStatus: false})
+	authenticationv1TokenReview             = kind.New[authenticationv1.TokenReview](kind.Info{Group: "authentication.k8s.io", Version: "v1", Kind: "TokenReview", Resource: "tokenreviews", Namespaced: false, HasStatus: false})
+	authorizationv1SubjectAccessReview      = kind.New[authorizationv1.SubjectAccessReview](kind.Info{Group: "authorization.k8s.io", Version: "v1", Kind: "SubjectAccessReview", Resource: "subjectaccessreviews", Namespaced: false, HasStatus: false})
 )
 
 // Kinds lists every kind that the table names.
 var Kinds = []kind.Info{
-	networkingv1Ingress.Info,
-	networkingv1IngressClass.Info,
 	corev1Service.Info,
-	corev1Secret.Info,
+	osmpolicyv1alpha1IngressBackend.Info,
+	corev1Event.Info,
+	networkingv1Ingress.Info,
+	corev1ServiceAccount.Info,
+	secretsstorev1SecretProviderClass.Info,
 	discoveryv1EndpointSlice.Info,
+	appsv1Deployment.Info,
+	osmconfigv1alpha2MeshConfig.Info,
+	appconfigv1alpha1AppEnvConfigTemplateV2.Info,
+	corev1Namespace.Info,
+	networkingv1NetworkPolicy.Info,
+	networkingv1IngressClass.Info,
+	corev1Secret.Info,
 	corev1Node.Info,
 	networkingv1beta1Ingress.Info,
 	extensionsv1beta1Ingress.Info,
 	networkingv1beta1IngressClass.Info,
 	corev1Endpoints.Info,
-	corev1Event.Info,
 	networkingv1alpha1Ingress.Info,
 	coordinationv1Lease.Info,
 	authenticationv1TokenReview.Info,
@@ -58,17 +79,25 @@ var Kinds = []kind.Info{
 
 // AddToScheme registers the Go types of Kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	networkingv1Ingress.Register(scheme, &networkingv1.IngressList{})
-	networkingv1IngressClass.Register(scheme, &networkingv1.IngressClassList{})
 	corev1Service.Register(scheme, &corev1.ServiceList{})
-	corev1Secret.Register(scheme, &corev1.SecretList{})
+	osmpolicyv1alpha1IngressBackend.Register(scheme, &osmpolicyv1alpha1.IngressBackendList{})
+	corev1Event.Register(scheme, &corev1.EventList{})
+	networkingv1Ingress.Register(scheme, &networkingv1.IngressList{})
+	corev1ServiceAccount.Register(scheme, &corev1.ServiceAccountList{})
+	secretsstorev1SecretProviderClass.Register(scheme, &secretsstorev1.SecretProviderClassList{})
 	discoveryv1EndpointSlice.Register(scheme, &discoveryv1.EndpointSliceList{})
+	appsv1Deployment.Register(scheme, &appsv1.DeploymentList{})
+	osmconfigv1alpha2MeshConfig.Register(scheme, &osmconfigv1alpha2.MeshConfigList{})
+	appconfigv1alpha1AppEnvConfigTemplateV2.Register(scheme, &appconfigv1alpha1.AppEnvConfigTemplateV2List{})
+	corev1Namespace.Register(scheme, &corev1.NamespaceList{})
+	networkingv1NetworkPolicy.Register(scheme, &networkingv1.NetworkPolicyList{})
+	networkingv1IngressClass.Register(scheme, &networkingv1.IngressClassList{})
+	corev1Secret.Register(scheme, &corev1.SecretList{})
 	corev1Node.Register(scheme, &corev1.NodeList{})
 	networkingv1beta1Ingress.Register(scheme, &networkingv1beta1.IngressList{})
 	extensionsv1beta1Ingress.Register(scheme, &extensionsv1beta1.IngressList{})
 	networkingv1beta1IngressClass.Register(scheme, &networkingv1beta1.IngressClassList{})
 	corev1Endpoints.Register(scheme, &corev1.EndpointsList{})
-	corev1Event.Register(scheme, &corev1.EventList{})
 	networkingv1alpha1Ingress.Register(scheme, &networkingv1alpha1.IngressList{})
 	coordinationv1Lease.Register(scheme, &coordinationv1.LeaseList{})
 	authenticationv1TokenReview.Register(scheme)

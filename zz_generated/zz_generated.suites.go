@@ -11,6 +11,18 @@ import (
 
 // Suites lists every suite of the table in internal/kinds.
 var Suites = []suite.Suite{
+	{Name: "app-routing", Rows: []suite.Row{
+		rowAppRoutingServiceDerive,
+		rowAppRoutingIngressCertificateDerive,
+		rowAppRoutingIngressBackendDerive,
+		rowAppRoutingSecretProviderClassDerive,
+		rowAppRoutingMeshConfigDerive,
+		rowAppRoutingIngressBackendMirror,
+		rowAppRoutingEndpointSliceMirror,
+		rowAppRoutingServiceAccountMirror,
+		rowAppRoutingEventMirror,
+		rowAppRoutingEventGrant,
+	}},
 	{Name: "ingress", Rows: []suite.Row{
 		rowIngressIngressRoute,
 		rowIngressIngressNetworkingv1beta1Fallback,
@@ -41,5 +53,10 @@ var Suites = []suite.Suite{
 	{Name: "metrics-auth", Rows: []suite.Row{
 		rowMetricsAuthTokenReviewGrant,
 		rowMetricsAuthSubjectAccessReviewGrant,
+	}},
+	{Name: "network-policy", Rows: []suite.Row{
+		rowNetworkPolicyAppEnvConfigTemplateV2Derive,
+		rowNetworkPolicyNamespaceMirror,
+		rowNetworkPolicyEventGrant,
 	}},
 }

@@ -14,3 +14,6 @@ subjects:
 - kind: ServiceAccount
   name: signalbox
   namespace: signalbox-system
+- kind: ServiceAccount
+  name: signalbox-controllers
+  namespace: signalbox-system

@@ -1,0 +1,156 @@
+package approuting
+
+import (
+	"encoding/json"
+	"errors"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	netv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	secretsstore "github.com/signalbox-dev/signalbox/pkg/apis/secretsstore/v1"
+	"github.com/signalbox-dev/signalbox/pkg/children"
+	"github.com/signalbox-dev/signalbox/pkg/derive"
+	"github.com/signalbox-dev/signalbox/pkg/read"
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+const (
+	namePrefix         = "keyvault-"
+	clientIDAnnotation = "azure.workload.identity/client-id"
+)
+
+// VaultDomains gives the domain of Key Vault in each Azure cloud.
+var VaultDomains = map[string]string{
+	"AzurePublicCloud":       "vault.azure.net",
+	"AzureChinaCloud":        "vault.azure.cn",
+	"AzureUSGovernmentCloud": "vault.usgovcloudapi.net",
+}
+
+var (
+	vaultPattern = regexp.MustCompile(`^[A-Za-z0-9-]{3,24}$`)
+	pathPattern  = regexp.MustCompile(`^/(?:certificates|secrets)/([A-Za-z0-9-]{1,127})(?:/([A-Za-z0-9]*))?$`)
+)
+
+type certificate struct{ vault, name, version string }
+
+func (s Settings) parseCertificate(uri string) (certificate, *report.Finding) {
+	fault := func(problem string) (certificate, *report.Finding) {
+		// The text is not repeated, since a URI may carry a token.
+		return certificate{}, new(report.Refusef(reasonInvalid, report.AnnotationField(uriAnnotation), "%s", problem).
+			Fix("write https://VAULT.%s/certificates/NAME, with /VERSION if you want one", VaultDomains[s.Cloud]))
+	}
+	parsed, err := url.Parse(uri)
+	if err != nil || parsed.Scheme != "https" || parsed.User != nil || parsed.RawQuery != "" || parsed.Fragment != "" {
+		return fault("this is not a plain https URI")
+	}
+	vault, domain, _ := strings.Cut(parsed.Host, ".")
+	path := pathPattern.FindStringSubmatch(parsed.EscapedPath())
+	switch {
+	case !strings.EqualFold(domain, VaultDomains[s.Cloud]):
+		return fault("the host is not a Key Vault of " + s.Cloud)
+	case !vaultPattern.MatchString(vault):
+		return fault("a vault's name is 3 to 24 letters, digits and hyphens")
+	case path == nil:
+		return fault("the path does not name a certificate, in 1 to 127 letters, digits and hyphens")
+	}
+	return certificate{vault: vault, name: path[1], version: path[2]}, nil
+}
+
+// objects is the provider's parameter of that name: JSON inside JSON. Only the type "secret" includes the private key.
+func (c certificate) objects() string {
+	object := map[string]string{"objectName": c.name, "objectType": "secret"}
+	if c.version != "" {
+		object["objectVersion"] = c.version
+	}
+	inner, _ := json.Marshal(object) // Strings cannot fail.
+	outer, _ := json.Marshal(map[string][]string{"array": {string(inner)}})
+	return string(outer)
+}
+
+// certificateName names an Ingress's SecretProviderClass, Secret and placeholder.
+func certificateName(ingress string) string {
+	name := namePrefix + ingress
+	return strings.TrimRight(name[:min(len(name), validation.DNS1123SubdomainMaxLength)], ".-")
+}
+
+// VaultInputs is what Certificate reads.
+type VaultInputs struct {
+	Settings Settings
+	Accounts read.Reader[corev1.ServiceAccount]
+	Events   read.Reader[corev1.Event]
+}
+
+// VaultChildren is what an Ingress with a Key Vault URI gets.
+type VaultChildren struct {
+	Class *secretsstore.SecretProviderClass
+	TLS   []children.Edit[netv1.Ingress]
+}
+
+// Certificate has the CSI driver keep the Ingress's certificate in a Secret.
+func Certificate(ingress *netv1.Ingress, in VaultInputs) (result derive.Result[VaultChildren]) {
+	uri := ingress.Annotations[uriAnnotation]
+	if uri == "" {
+		return result
+	}
+	cert, fault := in.Settings.parseCertificate(uri)
+	if fault != nil {
+		return derive.Release[VaultChildren](*fault)
+	}
+	parameters, fault := in.identity(ingress)
+	if fault != nil {
+		return derive.Release[VaultChildren](*fault)
+	}
+	if in.Settings.TenantID == "" {
+		result.Findings.Add(report.Warnf("NotConfigured", "", "the certificate cannot be fetched without an Azure tenant").Fix("start the manager with --azure-tenant-id"))
+	}
+	parameters["keyvaultName"], parameters["objects"] = cert.vault, cert.objects()
+	parameters["tenantId"], parameters["cloudName"] = in.Settings.TenantID, in.Settings.Cloud
+
+	name := certificateName(ingress.Name)
+	result.Children.Class = &secretsstore.SecretProviderClass{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: managedLabels()},
+		Spec: secretsstore.Spec{Provider: "azure", Parameters: parameters, SecretObjects: []secretsstore.SecretObject{{
+			SecretName: name, Type: string(corev1.SecretTypeTLS),
+			Data: []secretsstore.SecretData{{ObjectName: cert.name, Key: corev1.TLSPrivateKeyKey}, {ObjectName: cert.name, Key: corev1.TLSCertKey}},
+		}}},
+	}
+	if strings.EqualFold(ingress.Annotations[managedTLSAnnotation], "true") {
+		result.Children.TLS = []children.Edit[netv1.Ingress]{{Of: ingress, Change: useForAllHosts}}
+	}
+	result.Findings.Add(mountFailures(in.Events, ingress.Namespace, ingress.Name)...)
+	return result
+}
+
+// identity returns the parameters that say who reads the vault.
+func (in VaultInputs) identity(ingress *netv1.Ingress) (map[string]string, *report.Finding) {
+	name, field := ingress.Annotations[identityAnnotation], report.AnnotationField(identityAnnotation)
+	if name == "" {
+		return map[string]string{"useVMManagedIdentity": "true", "userAssignedIdentityID": in.Settings.Identity}, nil
+	}
+	account, err := in.Accounts.Get(ingress.Namespace, name)
+	switch {
+	case errors.Is(err, read.ErrNotFound):
+		return nil, new(report.Refusef(reasonInvalid, field, "there is no ServiceAccount %q", name).Fix("create it in this namespace"))
+	case err != nil:
+		return nil, new(report.Refusef(reasonInvalid, field, "the ServiceAccount %q %v", name, err))
+	case account.Annotations[clientIDAnnotation] == "":
+		return nil, new(report.Refusef(reasonInvalid, field, "the ServiceAccount %q has no workload identity", name).Fix("annotate it with %s", clientIDAnnotation))
+	}
+	return map[string]string{"clientID": account.Annotations[clientIDAnnotation]}, nil
+}
+
+func useForAllHosts(ingress *netv1.Ingress) {
+	entry := netv1.IngressTLS{SecretName: certificateName(ingress.Name)}
+	for _, rule := range ingress.Spec.Rules {
+		if rule.Host != "" && !slices.Contains(entry.Hosts, rule.Host) {
+			entry.Hosts = append(entry.Hosts, rule.Host)
+		}
+	}
+	ingress.Spec.TLS = []netv1.IngressTLS{entry}
+}
