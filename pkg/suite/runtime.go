@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"reflect"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
@@ -14,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/signalbox-dev/signalbox/pkg/events"
@@ -53,6 +56,7 @@ type Runtime struct {
 	Client client.Client
 
 	connection watch.Connection
+	dialer     *connrotation.Dialer
 	election   leader.Election
 	reconciles *prometheus.CounterVec
 	settings   map[reflect.Type]any
@@ -90,6 +94,13 @@ func (rt *Runtime) connect(config *rest.Config) error {
 	config = rest.CopyConfig(config)
 	// The API server's own fairness applies. client-go's default limit would make 2,000 status writes take minutes.
 	config.QPS = -1
+	// Connections that the runtime dials itself are shared with nobody, and so can be closed with it.
+	dial := config.Dial
+	if dial == nil {
+		dial = (&net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}).DialContext
+	}
+	rt.dialer = connrotation.NewDialer(dial)
+	config.Dial = rt.dialer.DialContext
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return fmt.Errorf("preparing the API client: %w", err)
@@ -148,7 +159,7 @@ func (rt *Runtime) Run(ctx context.Context) error { return rt.RunUntil(ctx, ctx)
 // RunUntil is Run for a process that gives up the lease, when campaign ends,
 // some time before it stops following the cluster.
 func (rt *Runtime) RunUntil(ctx, campaign context.Context) error {
-	defer rt.connection.HTTP.CloseIdleConnections()
+	defer rt.dialer.CloseAll()
 	group, ctx := errgroup.WithContext(ctx)
 	campaign, stop := context.WithCancel(campaign)
 	defer stop()
