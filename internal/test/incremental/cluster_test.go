@@ -55,7 +55,9 @@ func (c *cluster) remove(object client.Object) {
 	}
 }
 
-func remove[T any](c *cluster, k kind.Of[T], key store.Key) { store.TableOf(c.Runtime().Store, k).Delete(key) }
+func remove[T any](c *cluster, k kind.Of[T], key store.Key) {
+	store.TableOf(c.Runtime().Store, k).Delete(key)
+}
 
 // served describes all that the cluster serves and reports, a line each.
 func (c *cluster) served() (lines []string) {

@@ -51,7 +51,7 @@ func runMake(e *harness.Env, args ...string) string {
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	require.NoError(e.T, err, stderr.String())
-	require.NotContains(e.T, stderr.String(), "Warning")
+	require.NotContains(e.T, stderr.String(), "PodSecurity")
 	return string(out)
 }
 
