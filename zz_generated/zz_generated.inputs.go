@@ -92,7 +92,10 @@ func newCertsInputs(s *suite.Scope) certs.Inputs {
 
 func newNginxInputs(s *suite.Scope) nginx.Inputs {
 	return nginx.Inputs{
-		Memo: s.Memo,
+		Settings: suite.Setting[nginx.Settings](s),
+		Secrets:  suite.Setting[certs.Settings](s),
+		Services: suite.Reader(s, corev1Service),
+		Certs:    newCertsInputs(s),
 	}
 }
 

@@ -82,6 +82,10 @@ func (e *Endpoints) equal(other *Endpoints) bool {
 
 func (m *Model[P]) openRouteLedgers() {
 	m.routes.agree = func(a, b *RouteEntry[P]) bool {
+		// Routes with no backend, such as redirects, are alike if their filters are.
+		if len(a.Spec.Backends)+len(b.Spec.Backends) == 0 {
+			return reflect.DeepEqual(a.Spec.Policy, b.Spec.Policy) && a.Spec.Closed == b.Spec.Closed
+		}
 		return a.Owner.ID == b.Owner.ID && reflect.DeepEqual(a.Spec.Backends, b.Spec.Backends)
 	}
 	m.routes.lost = func(key routeKey, loser *RouteEntry[P], holder *report.Object) report.Finding {

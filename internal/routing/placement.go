@@ -31,7 +31,7 @@ func (m *Model[P]) place(key routeKey) {
 	entry := m.routes.holder(key).valueOrZero()
 	if canary := m.canaries.holder(key); canary != nil {
 		m.affected = append(m.affected, canary.owner.ID)
-		if entry != nil {
+		if entry != nil && speaksAlike(entry.Spec, canary.value.Spec) {
 			branched := *entry
 			branched.Canary = canary.value
 			entry = &branched
@@ -85,14 +85,39 @@ func (m *Model[P]) nextHost(key hostKey) *hostRoutes[P] {
 	return host
 }
 
+// speaksAlike keeps a canary from taking, in plain text, requests that its main route protects.
+func speaksAlike(main, canary *Route) bool {
+	if len(main.Backends) == 0 || len(canary.Backends) == 0 {
+		return true
+	}
+	a, b := &main.Backends[0], &canary.Backends[0]
+	return a.Protocol == b.Protocol && (a.TLS == nil) == (b.TLS == nil) && (a.TLS == nil || b.TLS.Verify || !a.TLS.Verify)
+}
+
+// orphanCanaries reports the canaries that get no traffic. One rule may stand as
+// several routes with the same Field, and then one main route is enough.
 func (m *Model[P]) orphanCanaries(o *object[P]) (findings []report.Finding) {
+	var canaries []*Route
+	hasMain := map[string]bool{}
 	for i := range o.config.Routes {
 		route := &o.config.Routes[i]
 		if route.Canary == nil {
 			continue
 		}
-		if key := keyOfRoute(route); m.routes.holder(key) == nil {
-			findings = append(findings, report.Refusef(ReasonCanaryWithoutMain, route.Field, "no main route serves %s, so this canary gets no traffic", key).
+		main := m.routes.holder(keyOfRoute(route))
+		if main == nil {
+			canaries = append(canaries, route)
+			continue
+		}
+		if hasMain[route.Field] = true; !speaksAlike(main.value.Spec, route) {
+			findings = append(findings, report.Refusef(ReasonCanaryWithoutMain, route.Field, "%s speaks to its backend another way, so this canary gets no traffic", main.owner).
+				Fix("give it the same backend protocol and TLS settings"))
+		}
+	}
+	for _, route := range canaries {
+		if !hasMain[route.Field] {
+			hasMain[route.Field] = true
+			findings = append(findings, report.Refusef(ReasonCanaryWithoutMain, route.Field, "no main route serves %s, so this canary gets no traffic", keyOfRoute(route)).
 				Fix("give it the same host, path and path type as the main Ingress"))
 		}
 	}

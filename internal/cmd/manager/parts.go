@@ -26,7 +26,7 @@ type part interface {
 var moreParts []func() part
 
 func newParts() []part {
-	parts := []part{&ingressPart{}, &builtinPart{}, &knativePart{}}
+	parts := []part{&ingressPart{}, &nginxPart{}, &builtinPart{}, &knativePart{}}
 	for _, more := range moreParts {
 		parts = append(parts, more())
 	}

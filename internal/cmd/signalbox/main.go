@@ -15,6 +15,7 @@ import (
 	_ "golang.org/x/crypto/x509roots/fallback" // For an image or host without CA certificates.
 
 	"github.com/signalbox-dev/signalbox/internal/cmd/manager"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
 	"github.com/signalbox-dev/signalbox/pkg/version"
 )
 
@@ -56,15 +57,20 @@ func rootCommand() *cobra.Command {
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "signalbox %s %s %s/%s\n", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 			return err
 		},
-	}, &cobra.Command{
-		Use:    "flag-reference",
-		Short:  "Print the manager's flags as Markdown",
+	})
+	root.AddCommand(referenceCommand("flag-reference", manager.FlagReference), referenceCommand("annotation-reference", nginx.Reference))
+	return root
+}
+
+// referenceCommand prints a generated page of the docs.
+func referenceCommand(name string, page func() string) *cobra.Command {
+	return &cobra.Command{
+		Use:    name,
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprint(cmd.OutOrStdout(), manager.FlagReference())
+			_, err := fmt.Fprint(cmd.OutOrStdout(), page())
 			return err
 		},
-	})
-	return root
+	}
 }

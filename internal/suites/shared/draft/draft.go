@@ -17,7 +17,7 @@ type Draft struct {
 	Namespace   string
 	Name        string
 	Annotations map[string]string
-	// Rules become Config.Routes.
+	// Rules become Config.Routes, ahead of any that lead to no backend and were put there directly.
 	Rules []Rule
 	// Policy is shared by every rule that has not been given one of its own.
 	Policy *routing.Policy
@@ -60,9 +60,10 @@ func (r *Rule) OwnPolicy() *routing.Policy {
 
 // Finish returns the Config, with the rules as its routes.
 func (d *Draft) Finish() *routing.Config {
-	d.Config.Routes = make([]routing.Route, len(d.Rules))
+	routes := make([]routing.Route, len(d.Rules), len(d.Rules)+len(d.Config.Routes))
 	for i := range d.Rules {
-		d.Config.Routes[i] = d.Rules[i].Route
+		routes[i] = d.Rules[i].Route
 	}
+	d.Config.Routes = append(routes, d.Config.Routes...)
 	return d.Config
 }

@@ -1,0 +1,191 @@
+package nginx
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/draft"
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+type pathSettings struct {
+	regex           bool
+	target          routing.Template
+	targetText      string
+	targetRedirects bool
+	forwardedPrefix routing.Template
+	appRoot         string
+
+	sslRedirect, forceSSLRedirect, keepSlash bool
+	permanent, temporal                      routing.Template
+	permanentCode, temporalCode              int
+}
+
+var pathAnnotations = []Annotation{
+	{Name: "use-regex", Default: "false", parse: into(boolean, func(s *settings) *bool { return &s.paths.regex }),
+		Meaning: "This Ingress's paths are RE2 expressions that ignore case, anchored at the start; the longest text wins. Exact paths must still match whole."},
+	{Name: "rewrite-target", Restricts: true, parse: parseTarget,
+		Meaning: "Replaces the whole path; `$1` to `$9` are the path's captures. Implies `use-regex`. A target that is a URL redirects."},
+	{Name: "x-forwarded-prefix", parse: within(template, func(s *settings) *routing.Template { return &s.paths.forwardedPrefix }),
+		Meaning: "Sent as `X-Forwarded-Prefix` when a rewrite applies."},
+	{Name: "app-root", HostWide: true, parse: into(appRoot, func(s *settings) *string { return &s.paths.appRoot }),
+		Meaning: "`/` gets a 302 to this path."},
+	{Name: "ssl-redirect", Default: "false", NginxDefault: "true", Restricts: true, parse: into(boolean, func(s *settings) *bool { return &s.paths.sslRedirect }),
+		Meaning: "HTTP gets a 308 to HTTPS if the host has a `tls` entry. ACME challenge paths are exempt."},
+	{Name: "force-ssl-redirect", Default: "false", Restricts: true, parse: into(boolean, func(s *settings) *bool { return &s.paths.forceSSLRedirect }),
+		Meaning: "The same without a `tls` entry. Behind a balancer that ends TLS, list it in `--trusted-peers`."},
+	{Name: "preserve-trailing-slash", Default: "false", parse: into(boolean, func(s *settings) *bool { return &s.paths.keepSlash }),
+		Meaning: "Keeps a final `/` in that redirect."},
+	{Name: "permanent-redirect", Restricts: true, parse: within(location, func(s *settings) *routing.Template { return &s.paths.permanent }),
+		Meaning: "Redirects to this URL."},
+	{Name: "permanent-redirect-code", Default: "301", parse: into(between(300, 308), func(s *settings) *int { return &s.paths.permanentCode }),
+		Meaning: "From 300 to 308."},
+	{Name: "temporal-redirect", Restricts: true, parse: within(location, func(s *settings) *routing.Template { return &s.paths.temporal }),
+		Meaning: "Likewise, and comes first."},
+	{Name: "temporal-redirect-code", Default: "302", parse: into(between(300, 307), func(s *settings) *int { return &s.paths.temporalCode }),
+		Meaning: "From 300 to 307."},
+	{Name: "from-to-www-redirect", Default: "false", HostWide: true, parse: into(boolean, func(s *settings) *bool { return &s.host.redirectTwin }),
+		Meaning: "The host's twin with or without `www.` gets a 308, unless an Ingress names it."},
+	{Name: "server-alias", HostWide: true, parse: into(listOf(alias), func(s *settings) *[]string { return &s.host.aliases }),
+		Meaning: "More names for the host, without wildcards. A name that an Ingress has as its host wins."},
+}
+
+func parseTarget(s *settings, text string) (err error) {
+	parse := template
+	redirects := strings.HasPrefix(text, "http://") || strings.HasPrefix(text, "https://") || strings.HasPrefix(text, "$scheme")
+	if redirects {
+		parse = absoluteURL
+	} else if strings.ContainsAny(text, " \t") {
+		return errors.New("holds a space")
+	}
+	if s.paths.target, err = parse(s, text); err == nil {
+		s.paths.targetText, s.paths.targetRedirects = text, redirects
+	}
+	return err
+}
+
+func appRoot(text string) (string, error) {
+	if _, err := line(text); err != nil || len(text) < 2 || text[0] != '/' || text[1] == '/' {
+		return "", errors.New("is not a path below /")
+	}
+	return text, nil
+}
+
+// looksLikeRegex overlooks the dot, which plain paths have too.
+func looksLikeRegex(path string) bool { return strings.ContainsAny(path, `()[]{}*+?|^$\`) }
+
+// regexMatch is the rule's path as an expression, or as it is if that would match the same requests.
+func regexMatch(rule *draft.Rule) (routing.PathMatch, error) {
+	exact := rule.Match.Path.Type == routing.PathExact
+	if rule.Path == "" || rule.Path == "/" || exact && !looksLikeRegex(rule.Path) {
+		return rule.Match.Path, nil
+	}
+	return routing.RegexPath(rule.Path, routing.RegexOptions{IgnoreCase: true, Whole: exact})
+}
+
+func (t *translation) applyPaths() {
+	for i := range t.Rules {
+		rule := &t.Rules[i]
+		if !t.paths.regex && (t.paths.target == nil || t.paths.targetText == rule.Path) {
+			t.checkLiteral(rule)
+			continue
+		}
+		match, err := regexMatch(rule)
+		if err != nil {
+			match = widestMeaning(rule.Path)
+			finding := report.Refusef(ReasonInvalidPath, rule.Field+".path", "%q is not an RE2 expression (%v), so paths that start with %q answer 503",
+				clip(rule.Path), err, match.Value).Fix("correct it; lookaround and backreferences are not supported")
+			t.Config.Findings.Add(finding)
+			rule.Close(finding)
+		}
+		rule.Match.Path = match
+	}
+}
+
+// widestMeaning covers whatever an expression that cannot be compiled was meant
+// to match. It is no longer than its stem, so narrower routes keep their requests.
+func widestMeaning(expr string) routing.PathMatch {
+	stem := expr
+	if at := strings.IndexAny(expr, `()[]{}*+?|^$\.`); at >= 0 {
+		stem = expr[:at]
+		if at > 0 && strings.ContainsRune("*?{", rune(expr[at])) {
+			stem = expr[:at-1]
+		}
+	}
+	stem = strings.ToValidUTF8(stem, "")
+	if match, err := routing.RegexPath(stem, routing.RegexOptions{IgnoreCase: true}); err == nil && len(stem) > 1 {
+		return match
+	}
+	return routing.PathMatch{Type: routing.PathPrefix, Value: "/"}
+}
+
+func (t *translation) checkLiteral(rule *draft.Rule) {
+	if t.Policy.Dialect == routing.Nginx && looksLikeRegex(rule.Path) {
+		t.Config.Findings.Add(report.Warnf(ReasonLiteralPath, rule.Field+".path",
+			"%q is matched as plain text; ingress-nginx would make it an expression if any Ingress of the host used one", clip(rule.Path)).
+			Fix("set %suse-regex on this Ingress if it is one", Prefix))
+	}
+}
+
+func (t *translation) httpsFilters() []routing.Filter {
+	p := &t.paths
+	passthrough := p.sslRedirect && t.host.passthrough
+	if !p.sslRedirect && !p.forceSSLRedirect {
+		return nil
+	}
+	return []routing.Filter{&routing.RequireHTTPS{Status: http.StatusPermanentRedirect, IfCertificate: !p.forceSSLRedirect && !passthrough, TrimSlash: !p.keepSlash}}
+}
+
+func (t *translation) redirectFilters() []routing.Filter {
+	switch p := &t.paths; {
+	case p.temporal != nil:
+		return []routing.Filter{&routing.Redirect{Status: p.temporalCode, URL: p.temporal}}
+	case p.permanent != nil:
+		return []routing.Filter{&routing.Redirect{Status: p.permanentCode, URL: p.permanent}}
+	default:
+		return nil
+	}
+}
+
+func (t *translation) rewriteFilters(withTarget bool) []routing.Filter {
+	p, rewrite := &t.paths, &routing.Rewrite{Host: t.backend.host}
+	switch {
+	case p.target == nil || !withTarget:
+	case p.targetRedirects:
+		url, keepQuery := p.target, !strings.HasSuffix(p.targetText, "?")
+		if !keepQuery {
+			url, _ = template(&t.settings, strings.TrimSuffix(p.targetText, "?")) // It parsed with the mark.
+		}
+		return []routing.Filter{&routing.Redirect{Status: http.StatusFound, URL: url, KeepQuery: keepQuery}}
+	default:
+		rewrite.Path, rewrite.ForwardedPrefix = &routing.PathChange{Full: p.target}, p.forwardedPrefix
+	}
+	if p.target == nil {
+		t.ignored("rewrite-target", "x-forwarded-prefix")
+	}
+	if rewrite.Host == nil && rewrite.Path == nil {
+		return nil
+	}
+	return []routing.Filter{rewrite}
+}
+
+// addAppRoot gives each host a route for just "/".
+func (t *translation) addAppRoot(hosts []string) {
+	if t.paths.appRoot == "" {
+		return
+	}
+	policy := &routing.Policy{Dialect: t.Policy.Dialect, Filters: []routing.Filter{&routing.Redirect{Status: http.StatusFound, URL: routing.Template{
+		{Variable: routing.VarScheme}, {Text: "://"}, {Variable: routing.VarHeader, Text: "Host"}, {Text: t.paths.appRoot},
+	}}}}
+	for _, host := range hosts {
+		t.Config.Routes = append(t.Config.Routes, routing.Route{
+			Host: host, Field: field("app-root"), Policy: policy,
+			// A method list keeps it apart from, and ahead of, a rule for Exact "/".
+			Match: routing.Match{Path: routing.PathMatch{Type: routing.PathExact, Value: "/"}, Methods: everyMethod},
+		})
+	}
+}
+
+var everyMethod = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions}

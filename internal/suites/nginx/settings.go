@@ -1,0 +1,167 @@
+package nginx
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+// Reasons of this package's findings.
+const (
+	ReasonInvalidAnnotation     = "InvalidAnnotation"
+	ReasonUnsupportedAnnotation = "UnsupportedAnnotation"
+	ReasonUnknownAnnotation     = "UnknownAnnotation"
+	ReasonIgnoredAnnotation     = "IgnoredAnnotation"
+	ReasonInvalidPath           = "InvalidPath"
+	ReasonLiteralPath           = "LiteralPath"
+)
+
+// settings are an Ingress's annotations, parsed. Parsers replace a field and
+// never change what it points to, since the defaults are shared.
+type settings struct {
+	namespace, ingress string
+
+	paths     pathSettings
+	backend   backendSettings
+	balancing balancingSettings
+	access    accessSettings
+	host      hostSettings
+	cors      corsSettings
+}
+
+// defaults come from the registry's own parsers, so the docs cannot disagree with them.
+var defaults = sync.OnceValue(func() (byDialect [routing.Kong + 1]settings) {
+	for dialect := range byDialect {
+		for _, annotation := range byName {
+			value := annotation.Default
+			if routing.Dialect(dialect) == routing.Nginx && annotation.NginxDefault != "" { //nolint:gosec // It indexes by dialect.
+				value = annotation.NginxDefault
+			}
+			if value == "" || annotation.parse == nil {
+				continue
+			}
+			if err := annotation.parse(&byDialect[dialect], value); err != nil {
+				panic(fmt.Sprintf("the default of %s: %v", annotation.Name, err))
+			}
+		}
+	}
+	return byDialect
+})
+
+// ours lists the annotations that this package answers for, sorted.
+func ours(annotations map[string]string, dialect routing.Dialect) (keys []string) {
+	for key := range maps.Keys(annotations) {
+		name, old := strings.CutPrefix(key, oldPrefix)
+		if old {
+			// Other controllers use the old prefix too, Kong for these two names.
+			annotation, known := lookup(name)
+			old = (known || annotation.Restricts) && (dialect != routing.Kong || name != "force-ssl-redirect" && name != "service-upstream")
+		}
+		if old || strings.HasPrefix(key, Prefix) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+// read parses the annotations, and reports each that cannot be carried out.
+func (t *translation) read(keys []string) {
+	isCanary, _ := boolean(strings.TrimSpace(t.Annotations[Prefix+"canary"]))
+	for _, key := range keys {
+		name, current := strings.CutPrefix(key, Prefix)
+		name, value := strings.TrimPrefix(name, oldPrefix), strings.TrimSpace(t.Annotations[key])
+		annotation, known := lookup(name)
+		field := report.AnnotationField(key)
+		switch {
+		case !current:
+			t.readOld(annotation, field, value)
+		case !known:
+			t.reject(annotation, report.Warnf(ReasonUnknownAnnotation, field, "this annotation is unknown").Fix("the nearest known one is %s", nearest(name)))
+		case isCanary && !annotation.inCanary:
+			t.Config.Findings.Add(report.Notef(ReasonIgnoredAnnotation, field, "a canary takes this from its main Ingress, as in ingress-nginx"))
+			if annotation.Restricts && !switchedOff(value) {
+				t.Config.Findings.Add(report.Warnf(ReasonIgnoredAnnotation, "metadata.annotations", "a canary's own guards do not apply, as in ingress-nginx").
+					Fix("keep them on the main Ingress only"))
+			}
+		case annotation.Support == NoEffect, annotation.Support == Unsupported && annotation.Restricts && switchedOff(value):
+			t.Config.Findings.Add(report.Notef(ReasonIgnoredAnnotation, field, "this has no effect here"))
+		case annotation.Support == Unsupported:
+			t.reject(annotation, report.Warnf(ReasonUnsupportedAnnotation, field, "this annotation is not supported").Fix("%s", annotation.Meaning))
+		default:
+			if err := annotation.parse(&t.settings, value); err != nil {
+				t.reject(annotation, report.Warnf(ReasonInvalidAnnotation, field, "the value %q %v", clip(value), err).Fix("correct it, or remove the annotation"))
+			}
+		}
+	}
+}
+
+func (t *translation) readOld(annotation *Annotation, field, value string) {
+	finding := report.Warnf(ReasonUnsupportedAnnotation, field, "ingress-nginx no longer reads this prefix").Fix("write %s%s", Prefix, annotation.Name)
+	// Manifests often carry both spellings, and then the current one guards the route.
+	if _, both := t.Annotations[Prefix+annotation.Name]; both || switchedOff(value) {
+		t.Config.Findings.Add(report.Notef(ReasonIgnoredAnnotation, field, "this has no effect here, as in ingress-nginx"))
+		return
+	}
+	t.reject(annotation, finding)
+}
+
+// switchedOff is true for a value that asks for nothing.
+func switchedOff(value string) bool {
+	return slices.Contains([]string{"", "false", "off", "0"}, strings.ToLower(value))
+}
+
+// reject reports an annotation that is not carried out, and fails closed if it restricts access.
+func (t *translation) reject(annotation *Annotation, finding report.Finding) {
+	switch {
+	case !annotation.Restricts:
+		finding.Message += ", so it is ignored"
+		t.Config.Findings.Add(finding)
+	case annotation.HostWide:
+		finding.Severity, finding.Message = report.Refusal, finding.Message+", so "+hostsClosed
+		t.closeHosts(finding)
+	default:
+		finding.Severity, finding.Message = report.Refusal, finding.Message+", so "+routesClosed
+		t.Close(finding)
+	}
+}
+
+const (
+	routesClosed = "the routes answer 503"
+	hostsClosed  = "its hosts answer 503"
+)
+
+// invalid reports a fault that lies between annotations, or in what one names.
+func (t *translation) invalid(name, remedy, format string, args ...any) {
+	t.reject(byName[name], report.Warnf(ReasonInvalidAnnotation, field(name), format, args...).Fix("%s", remedy))
+}
+
+// ignored reports each of the named annotations that is present, and has nothing to act on.
+func (t *translation) ignored(without string, names ...string) {
+	for _, name := range names {
+		if t.has(name) {
+			t.Config.Findings.Add(report.Warnf(ReasonIgnoredAnnotation, field(name), "this is ignored without %s, as in ingress-nginx", without).
+				Fix("add that, or remove this"))
+		}
+	}
+}
+
+func (t *translation) has(name string) bool {
+	_, present := t.Annotations[Prefix+name]
+	return present
+}
+
+func field(name string) string { return report.AnnotationField(Prefix + name) }
+
+func clip(value string) string {
+	const most = 80
+	if len(value) <= most {
+		return value
+	}
+	return strings.ToValidUTF8(value[:most], "") + "..."
+}
