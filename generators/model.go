@@ -56,6 +56,12 @@ type row struct {
 	Functions map[string]*function
 	// Flags are the options that take no function.
 	Flags map[string]bool
+	// Texts are the options that take strings.
+	Texts map[string][]string
+	// Status is what a Provision row's functions take as the status, and
+	// Conditions the kind on which its Follow sets conditions, if any.
+	Status     types.Type
+	Conditions *apiKind
 	// Does is the row's line in the docs.
 	Does string
 

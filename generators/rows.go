@@ -14,6 +14,8 @@ type shape struct {
 	arguments int
 	// options are those allowed, beside the overrides.
 	options []string
+	// texts are the further options allowed, which take constant strings.
+	texts []string
 	// read fills in the row. The options have been read already.
 	read func(*rowReader)
 	// check, if set, looks at the row once the whole table has been read.
@@ -83,7 +85,7 @@ func (r *tableReader) readRow(s *suite, expr ast.Expr) {
 		return
 	}
 	name := r.tableName(call.Fun)
-	current := &row{Suite: s, Shape: name, shape: shapes()[name], pos: expr.Pos(), Functions: map[string]*function{}, Flags: map[string]bool{}}
+	current := &row{Suite: s, Shape: name, shape: shapes()[name], pos: expr.Pos(), Functions: map[string]*function{}, Flags: map[string]bool{}, Texts: map[string][]string{}}
 	reader := &rowReader{tableReader: r, row: current, arguments: call.Args[:current.shape.arguments]}
 	reader.typeArguments = slices.Collect(r.pkg.TypesInfo.Instances[identOf(call.Fun)].TypeArgs.Types())
 	if !current.shape.kindless {
@@ -98,7 +100,28 @@ func (r *tableReader) readRow(s *suite, expr ast.Expr) {
 	s.Rows = append(s.Rows, current)
 }
 
+// readTexts reads an option that takes constant strings, and reports whether expr is one.
+func (r *rowReader) readTexts(expr ast.Expr) bool {
+	call, ok := ast.Unparen(expr).(*ast.CallExpr)
+	if !ok || !slices.Contains(r.row.shape.texts, r.tableName(call.Fun)) {
+		return false
+	}
+	name := r.tableName(call.Fun)
+	if r.row.Texts[name] != nil {
+		r.fault(expr.Pos(), "keep one", "table.%s is given twice", name)
+	}
+	for _, argument := range call.Args {
+		if text, ok := r.text(argument); ok {
+			r.row.Texts[name] = append(r.row.Texts[name], text)
+		}
+	}
+	return true
+}
+
 func (r *rowReader) readOption(expr ast.Expr) {
+	if r.readTexts(expr) {
+		return
+	}
 	var argument ast.Expr
 	name := r.tableName(expr)
 	if call, ok := ast.Unparen(expr).(*ast.CallExpr); ok && len(call.Args) == 1 {

@@ -1,0 +1,184 @@
+package provision
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/signalbox-dev/signalbox/pkg/events"
+	"github.com/signalbox-dev/signalbox/pkg/read"
+	"github.com/signalbox-dev/signalbox/pkg/report"
+	"github.com/signalbox-dev/signalbox/pkg/store"
+	"github.com/signalbox-dev/signalbox/pkg/suite"
+)
+
+const (
+	// stepTimeout frees a worker from a remote call that hangs.
+	stepTimeout = 5 * time.Minute
+	// saveTimeout is how long remote IDs may take to be written after the term has ended.
+	saveTimeout = 2 * time.Second
+	jitter      = 0.1
+)
+
+// errUnanswered replaces the result of a function that went on without a read's answer.
+var errUnanswered = fmt.Errorf("an object that was read is %w", read.ErrPending)
+
+// pass runs Ensure or Delete for a key, with the writes around it.
+func (t *term[T, S, C]) pass(ctx context.Context, s *snapshot[T]) {
+	request := t.newRequest(s)
+	w := &writer[T, S, C]{term: t, request: request, revisions: s.revisions}
+	request.save = w.save
+	err := t.seeOwnChildren(ctx)
+	if err == nil {
+		err = w.prepare(ctx)
+	}
+	if err == nil {
+		wanted, prune, outcome := t.provision(ctx, s, request)
+		// What the remote service has handed out is written even if the term has just ended.
+		saving, cancel := outlive(ctx, saveTimeout)
+		defer cancel()
+		if err = w.saveAfterwards(saving); wanted != nil {
+			err = errors.Join(err, t.keepChildren(saving, request, wanted, prune))
+		}
+		if err == nil {
+			err = outcome
+		}
+	}
+	if err == nil {
+		err = w.release(ctx)
+	}
+	if s.handled = w.revisions; w.overtaken {
+		s.handled = nil
+	}
+	t.conclude(ctx, request, &s.ensure, t.reporter, err)
+}
+
+// provision returns the children only if they can be trusted.
+func (t *term[T, S, C]) provision(ctx context.Context, s *snapshot[T], request *Request[T, S]) (wanted *C, prune bool, err error) {
+	var made C
+	reads, err := t.track(ctx, &s.ensure.tracker, func(ctx context.Context, scope *suite.Scope) (err error) {
+		switch {
+		case len(request.Members) > 0:
+			made, err = t.Ensure.call(ctx, request, scope)
+		case request.Origin(Whole) != Adopted:
+			_, err = t.Delete.call(ctx, request, scope)
+		}
+		return err
+	})
+	if errors.Is(err, errUnanswered) {
+		return nil, false, err
+	}
+	return &made, err == nil && !reads.Unavailable, err
+}
+
+func (t *term[T, S, C]) followUp(ctx context.Context, s *snapshot[T]) {
+	request := t.newRequest(s)
+	request.Leaving = nil
+	_, err := t.track(ctx, &s.follow.tracker, func(ctx context.Context, scope *suite.Scope) error {
+		_, err := t.Follow.call(ctx, request, scope)
+		return err
+	})
+	t.conclude(ctx, request, &s.follow, t.followReporter, err)
+}
+
+func (t *term[T, S, C]) newRequest(s *snapshot[T]) *Request[T, S] {
+	request := &Request[T, S]{Key: s.key, DryRun: t.settings.DryRun, Log: t.log.WithValues("key", s.key)}
+	wrap := func(objects []*T) (members []*Member[T, S]) {
+		for _, object := range objects {
+			m := &Member[T, S]{Object: object, stored: object}
+			if t.Status != nil {
+				m.Status = *t.Status(t.clone(object))
+			}
+			for resource, origin := range t.recordOf(t.Kind.Object(object)).Origins {
+				if request.Origin(resource) != Adopted {
+					request.setOrigin(resource, origin)
+				}
+			}
+			members = append(members, m)
+		}
+		return members
+	}
+	request.Members, request.Leaving = wrap(s.members), wrap(s.leaving)
+	return request
+}
+
+// track runs a suite's function. One that lacked an answer has not finished, whatever it says.
+func (r *reconciler[T, S, C]) track(ctx context.Context, tracker *store.Tracker, step func(context.Context, *suite.Scope) error) (reads store.Reads, err error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	scope := r.keeper.NewScope()
+	reads = scope.Track(tracker, func() { err = r.guard(func() error { return step(ctx, scope) }) })
+	if refused := (*Refused)(nil); reads.Pending && (err == nil || errors.As(err, &refused)) {
+		return reads, errUnanswered
+	}
+	return reads, err
+}
+
+// conclude turns a step's outcome into findings, a metric and the time of the next.
+func (t *term[T, S, C]) conclude(ctx context.Context, request *Request[T, S], next *schedule, reporter *events.Reporter, err error) {
+	var (
+		waiting *Waiting
+		refused *Refused
+		failure error
+		shared  report.Findings
+	)
+	switch {
+	case ctx.Err() != nil:
+		return
+	case errors.Is(err, errChanged):
+		next.due = time.Now().Add(t.settings.FirstRetry)
+		return
+	case errors.Is(err, read.ErrPending):
+		next.due = time.Now().Add(t.settings.DriftPeriod)
+		return
+	case err == nil:
+	case errors.As(err, &waiting):
+		request.Log.V(1).Info("Waiting", "for", waiting.For)
+		if waiting.After > 0 {
+			request.RecheckAfter(waiting.After)
+		}
+	case errors.As(err, &refused):
+		shared.Add(refused.Finding)
+	default:
+		failure = err
+		request.Log.Error(err, "Cannot provision; will retry")
+		shared.Add(report.Warnf("ProvisioningFailed", "", "%v", err).Fix("it is being retried"))
+	}
+	delay := wait.Jitter(t.settings.DriftPeriod, jitter)
+	if failure == nil {
+		next.failures = 0
+	} else {
+		const maxDoublings = 20
+		delay = wait.Jitter(min(t.settings.FirstRetry<<min(next.failures, maxDoublings), t.settings.LastRetry), jitter)
+		next.failures++
+	}
+	next.due = time.Now().Add(min(delay, cmp.Or(request.recheck, delay)))
+	t.count.Count(failure)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, m := range request.Everyone() {
+		if at := t.objects[t.nameOf(m.Object)]; at != nil && at.key == request.Key {
+			m.Findings.Add(shared...)
+			t.report(reporter, m.Object, m.Findings)
+		}
+	}
+}
+
+func (r *reconciler[T, S, C]) report(reporter *events.Reporter, object *T, findings report.Findings) {
+	reporter.Set(r.describe(object), findings)
+}
+
+// outlive returns a context that ends some time after its parent.
+func outlive(parent context.Context, by time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(parent), stepTimeout)
+	stop := context.AfterFunc(parent, func() { time.AfterFunc(by, cancel) })
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}

@@ -1,0 +1,266 @@
+package provision
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/signalbox-dev/signalbox/pkg/store"
+	"github.com/signalbox-dev/signalbox/pkg/suite"
+)
+
+const listPage = 500
+
+// Remote is a resource that provably was created by this installation, for this row.
+type Remote struct {
+	// Key or Owner says whose it is. Owner decides if it is set.
+	Key   string
+	Owner types.UID
+	// Namespace is where its objects must be, if that is known. It narrows the
+	// uncached check, which otherwise lists the whole cluster.
+	Namespace string
+	// ID is for Delete and the log.
+	ID string
+}
+
+func (r Remote) queueKey() string { return cmp.Or(r.Key, string(r.Owner)) }
+
+// Lister is a Sweep function with its inputs still to be filled.
+type Lister func(context.Context, *suite.Scope) ([]Remote, error)
+
+// BindSweep is Bind for Sweep.
+func BindSweep[I any](function func(context.Context, I) ([]Remote, error), inputs func(*suite.Scope) I) Bound[Lister] {
+	return Bound[Lister]{
+		call: func(ctx context.Context, s *suite.Scope) ([]Remote, error) { return function(ctx, inputs(s)) },
+		fill: func(s *suite.Scope) { inputs(s) },
+	}
+}
+
+// claims is what a set of objects lays claim to.
+type claims struct {
+	keys   map[string]bool
+	owners map[types.UID]bool
+}
+
+func newClaims() claims { return claims{map[string]bool{}, map[types.UID]bool{}} }
+
+func (c claims) cover(remote Remote) bool {
+	if remote.Owner != "" {
+		return c.owners[remote.Owner]
+	}
+	return c.keys[remote.Key]
+}
+
+func (t *term[T, S, C]) sweepUntil(ctx context.Context) {
+	defer t.orphans.found.Set(0)
+	since := map[Remote]time.Time{}
+	for retry := t.settings.FirstRetry; ; {
+		pause := syncPoll
+		if t.synced() {
+			var err error
+			if pause, err = t.sweep(ctx, since); err == nil {
+				retry = t.settings.FirstRetry
+			} else if ctx.Err() == nil {
+				t.log.Error(err, "Cannot look for orphans; will retry")
+				pause, retry = retry, min(2*retry, t.settings.LastRetry)
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+// sweep updates when each orphan was first seen, hands those past their grace
+// to their keys' workers, and says when to look again.
+func (t *term[T, S, C]) sweep(ctx context.Context, since map[Remote]time.Time) (time.Duration, error) {
+	var remotes []Remote
+	tracker := &store.Tracker{Wake: func() {}}
+	defer t.rt.Store.Forget(tracker)
+	if _, err := t.track(ctx, tracker, func(ctx context.Context, scope *suite.Scope) (err error) {
+		remotes, err = t.Sweep.call(ctx, scope)
+		return err
+	}); err != nil {
+		return 0, err
+	}
+	remotes = slices.DeleteFunc(slices.Clone(remotes), t.cachedClaims().cover)
+	remotes = slices.DeleteFunc(remotes, func(remote Remote) bool { return remote.queueKey() == "" })
+	remotes, err := t.unclaimed(ctx, remotes)
+	if err != nil {
+		return 0, err
+	}
+	maps.DeleteFunc(since, func(remote Remote, _ time.Time) bool { return !slices.Contains(remotes, remote) })
+	t.orphans.found.Set(float64(len(remotes)))
+
+	pause, ripe := t.settings.DriftPeriod, map[string][]Remote{}
+	for _, remote := range remotes {
+		if _, seen := since[remote]; !seen {
+			since[remote] = time.Now()
+			t.log.Info("Found a remote resource that has no object", "key", remote.queueKey(), "id", remote.ID)
+		}
+		if left := t.settings.OrphanGrace - time.Since(since[remote]); left > 0 {
+			pause = min(pause, left)
+		} else {
+			ripe[remote.queueKey()] = append(ripe[remote.queueKey()], remote)
+		}
+	}
+	if len(ripe) > 0 {
+		t.condemn(ripe, since)
+		pause = t.settings.DriftPeriod
+	}
+	return pause, nil
+}
+
+func (t *term[T, S, C]) condemn(ripe map[string][]Remote, since map[Remote]time.Time) {
+	keys := slices.SortedFunc(maps.Keys(ripe), func(a, b string) int { return since[ripe[a][0]].Compare(since[ripe[b][0]]) })
+	if t.settings.KeepOrphans || t.settings.DryRun {
+		t.log.Info("Would delete orphans", "keys", keys)
+		return
+	}
+	if len(keys) > t.settings.OrphanLimit {
+		t.log.Info("More orphans than one sweep may delete; the rest wait", "orphans", len(keys), "limit", t.settings.OrphanLimit)
+		keys = keys[:t.settings.OrphanLimit]
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, key := range keys {
+		// One that cannot be deleted goes to the back, so that it does not use up every sweep.
+		since[ripe[key][0]] = time.Now().Add(-t.settings.OrphanGrace)
+		t.stateOf(key).orphans = ripe[key]
+		t.queue.Add(key)
+	}
+}
+
+func (t *term[T, S, C]) cachedClaims() claims {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.seatChanged()
+	c := newClaims()
+	for _, s := range t.objects {
+		if s.role != stranger {
+			c.keys[s.key], c.owners[t.Kind.Object(s.object).GetUID()] = true, true
+		}
+	}
+	return c
+}
+
+// unclaimed asks the API server itself, which also knows the namespaces that are not watched.
+func (t *term[T, S, C]) unclaimed(ctx context.Context, remotes []Remote) (orphans []Remote, err error) {
+	byNamespace := map[string]*claims{}
+	for _, remote := range remotes {
+		c, asked := byNamespace[remote.Namespace]
+		if !asked {
+			if c, err = t.liveClaims(ctx, remote.Namespace); err != nil {
+				if ctx.Err() != nil {
+					return nil, err
+				}
+				t.log.Error(err, "Cannot prove that a remote resource has no object, so it stays", "key", remote.queueKey())
+			}
+			byNamespace[remote.Namespace] = c
+		}
+		if c != nil && !c.cover(remote) {
+			orphans = append(orphans, remote)
+		}
+	}
+	return orphans, nil
+}
+
+func (t *term[T, S, C]) liveClaims(ctx context.Context, namespace string) (*claims, error) {
+	c, j := newClaims(), t.newJudge(t.keeper.NewScope())
+	tracker := &store.Tracker{Wake: func() {}}
+	defer t.rt.Store.Forget(tracker)
+	for next := ""; ; {
+		empty, err := t.rt.Scheme.New(t.Kind.GroupVersionKind().GroupVersion().WithKind(t.Kind.Kind + "List"))
+		list, ok := empty.(client.ObjectList)
+		if !ok {
+			return nil, fmt.Errorf("kind %s has no list type: %w", t.Kind, err)
+		}
+		if err := t.rt.Client.List(ctx, list, client.InNamespace(namespace), client.Limit(listPage), client.Continue(next)); err != nil {
+			return nil, err
+		}
+		if err := meta.EachListItem(list, func(item runtime.Object) error {
+			object, _ := any(item).(*T)
+			at, wanted := j.seat(object, tracker)
+			if at.role != stranger {
+				c.keys[at.key], c.keys[wanted], c.owners[t.Kind.Object(object).GetUID()] = true, true, true
+			}
+			return nil
+		}); err != nil {
+			return nil, err
+		}
+		if next = list.GetContinue(); next == "" {
+			return &c, nil
+		}
+	}
+}
+
+// deleteOrphans runs on the key's worker, so no Ensure runs beside it.
+func (t *term[T, S, C]) deleteOrphans(ctx context.Context, key string, remotes []Remote) {
+	tracker := &store.Tracker{Wake: func() {}}
+	defer t.rt.Store.Forget(tracker)
+	orphans, err := t.unclaimed(ctx, remotes)
+	if err != nil || len(orphans) == 0 {
+		return
+	}
+	request := &Request[T, S]{Key: key, Orphans: orphans, Log: t.log.WithValues("key", key)}
+	_, err = t.track(ctx, tracker, func(ctx context.Context, scope *suite.Scope) error {
+		_, err := t.Delete.call(ctx, request, scope)
+		return err
+	})
+	var waiting *Waiting
+	switch {
+	case err == nil:
+		request.Log.Info("Deleted an orphan")
+		t.orphans.deleted.Inc()
+	case errors.As(err, &waiting) && waiting.After > 0:
+		time.AfterFunc(waiting.After, func() { t.resume(ctx, key, orphans) })
+	case ctx.Err() == nil:
+		request.Log.Error(err, "Cannot delete an orphan; a later sweep tries again")
+	}
+}
+
+func (t *term[T, S, C]) resume(ctx context.Context, key string, orphans []Remote) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if ctx.Err() == nil {
+		t.stateOf(key).orphans = orphans
+		t.queue.Add(key)
+	}
+}
+
+type orphanMetrics struct {
+	found   prometheus.Gauge
+	deleted prometheus.Counter
+}
+
+// orphanVectors is registered once for all rows.
+type orphanVectors struct {
+	found   *prometheus.GaugeVec
+	deleted *prometheus.CounterVec
+}
+
+func newOrphanMetrics(rt *suite.Runtime, row suite.Row) orphanMetrics {
+	vectors, registered := suite.Provided[orphanVectors](rt)
+	if !registered {
+		labels := []string{"suite", "kind"}
+		vectors = orphanVectors{
+			prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "signalbox_orphans", Help: "Remote resources without an object, at the last sweep."}, labels),
+			prometheus.NewCounterVec(prometheus.CounterOpts{Name: "signalbox_orphans_deleted_total", Help: "Keys whose orphans the sweep has deleted."}, labels),
+		}
+		rt.Metrics.MustRegister(vectors.found, vectors.deleted)
+		suite.Provide(rt, vectors)
+	}
+	return orphanMetrics{vectors.found.WithLabelValues(row.Suite, row.Kind.Kind), vectors.deleted.WithLabelValues(row.Suite, row.Kind.Kind)}
+}

@@ -1,0 +1,316 @@
+package provision
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/signalbox-dev/signalbox/pkg/leader"
+	"github.com/signalbox-dev/signalbox/pkg/report"
+	"github.com/signalbox-dev/signalbox/pkg/store"
+)
+
+const (
+	workers = 4
+	// syncPoll is how often work that waits for a first list looks again.
+	syncPoll = 100 * time.Millisecond
+	// reseat is the queue's item for seating the objects that have changed. No key is empty.
+	reseat = ""
+)
+
+// term is all that a row remembers, for one term of leadership.
+type term[T, S, C any] struct {
+	*reconciler[T, S, C]
+	queue leader.Queue[string]
+
+	// unseatedMu is taken under the store's lock, so nothing may be taken under it.
+	unseatedMu sync.Mutex
+	// unseated is true for an object whose child has changed.
+	unseated map[store.Key]bool
+
+	mu      sync.Mutex
+	judge   *judge[T, S, C]
+	objects map[store.Key]*seated[T]
+	keys    map[string]*keyState
+}
+
+type seated[T any] struct {
+	seat
+	// object is the newest version known: the store's, or one that the watch has yet to deliver.
+	object  *T
+	tracker store.Tracker
+}
+
+// keyState belongs to the worker that has the key, except for what term.mu guards.
+type keyState struct {
+	// objects and orphans are guarded by term.mu.
+	objects map[store.Key]struct{}
+	orphans []Remote
+
+	// handled is what the last pass left, so that its own writes start no other.
+	handled        map[store.Key]revision
+	ensure, follow schedule
+}
+
+type revision struct {
+	version string
+	role    role
+}
+
+// schedule says when a step runs next.
+type schedule struct {
+	tracker  store.Tracker
+	woken    atomic.Bool
+	due      time.Time
+	failures int
+}
+
+// take reports whether the step should run now.
+func (s *schedule) take() bool { return s.woken.Swap(false) || !time.Now().Before(s.due) }
+
+func (r *reconciler[T, S, C]) lead(ctx context.Context) {
+	t := &term[T, S, C]{
+		reconciler: r, judge: r.newJudge(r.keeper.NewScope()),
+		unseated: map[store.Key]bool{}, objects: map[store.Key]*seated[T]{}, keys: map[string]*keyState{},
+	}
+	r.keeper.Distrust()
+	var sweeper sync.WaitGroup
+	t.queue.Workers, t.queue.Handle = workers, t.handle
+	t.queue.CatchUp = func() {
+		// No pass may start, and see half of a key, until every object is marked.
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		r.current.Store(t)
+		for _, name := range r.table.Keys() {
+			t.changed(name)
+		}
+		if r.Sweep.given() {
+			sweeper.Go(func() { t.sweepUntil(ctx) })
+		}
+	}
+	t.queue.Run(ctx)
+	sweeper.Wait()
+	r.current.Store(nil)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for name := range t.objects {
+		t.unseat(name)
+	}
+	for key := range t.keys {
+		t.dropKey(key)
+	}
+}
+
+func (t *term[T, S, C]) changed(name store.Key) { t.mark(name, false) }
+
+func (t *term[T, S, C]) mark(name store.Key, child bool) {
+	t.unseatedMu.Lock()
+	t.unseated[name] = t.unseated[name] || child
+	t.unseatedMu.Unlock()
+	t.queue.Add(reseat)
+}
+
+// synced reports whether the row's kind is wholly known, and no other is still on its way.
+func (t *term[T, S, C]) synced() bool {
+	return t.table.State() == store.Synced &&
+		!slices.ContainsFunc(t.rt.Store.States(), func(s store.KindState) bool { return s.State == store.Waiting })
+}
+
+// seatChanged brings the keys up to date with the store. The caller holds t.mu.
+func (t *term[T, S, C]) seatChanged() {
+	t.unseatedMu.Lock()
+	names := t.unseated
+	t.unseated = map[store.Key]bool{}
+	t.unseatedMu.Unlock()
+	for name, child := range names {
+		object := t.table.Peek(name)
+		s := t.objects[name]
+		switch {
+		case object == nil:
+			t.unseat(name)
+			continue
+		case s == nil:
+			s = &seated[T]{object: object, tracker: store.Tracker{Wake: func() { t.changed(name) }}}
+			t.objects[name] = s
+		case !t.supersedes(s.object, object):
+			s.object = object
+		}
+		at, _ := t.judge.seat(s.object, &s.tracker)
+		t.move(name, s, at)
+		if child && at.role != stranger {
+			t.keys[at.key].ensure.woken.Store(true)
+		}
+	}
+}
+
+// supersedes reports whether a is a later state of the object than b.
+func (t *term[T, S, C]) supersedes(a, b *T) bool {
+	first, second := t.Kind.Object(a), t.Kind.Object(b)
+	order, err := resourceversion.CompareResourceVersion(first.GetResourceVersion(), second.GetResourceVersion())
+	// The patch that removes the last finalizer is answered with the old version.
+	return err == nil && first.GetUID() == second.GetUID() &&
+		(order > 0 || order == 0 && len(first.GetFinalizers()) < len(second.GetFinalizers()))
+}
+
+// learned takes in an object straight from the API server.
+func (t *term[T, S, C]) learned(object *T) {
+	name := t.nameOf(object)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s := t.objects[name]; s != nil && t.supersedes(object, s.object) {
+		s.object = object
+		t.changed(name)
+	}
+}
+
+func (t *term[T, S, C]) move(name store.Key, s *seated[T], to seat) {
+	if s.role != stranger && s.key != to.key {
+		delete(t.keys[s.key].objects, name)
+		t.queue.Add(s.key)
+		t.clearFindings(name)
+	}
+	if s.seat = to; to.role != stranger {
+		t.stateOf(to.key).objects[name] = struct{}{}
+		t.queue.Add(to.key)
+	}
+}
+
+func (t *term[T, S, C]) unseat(name store.Key) {
+	if s := t.objects[name]; s != nil {
+		t.move(name, s, seat{})
+		t.rt.Store.Forget(&s.tracker)
+		delete(t.objects, name)
+	}
+}
+
+func (t *term[T, S, C]) clearFindings(name store.Key) {
+	id := t.Kind.ID(name.Namespace, name.Name)
+	t.reporter.Clear(id)
+	t.followReporter.Clear(id)
+}
+
+func (t *term[T, S, C]) stateOf(key string) *keyState {
+	state := t.keys[key]
+	if state == nil {
+		state = &keyState{objects: map[store.Key]struct{}{}}
+		for _, s := range []*schedule{&state.ensure, &state.follow} {
+			s.tracker.Wake = func() {
+				s.woken.Store(true)
+				t.queue.Add(key)
+			}
+		}
+		t.keys[key] = state
+	}
+	return state
+}
+
+func (t *term[T, S, C]) dropKey(key string) {
+	t.rt.Store.Forget(&t.keys[key].ensure.tracker)
+	t.rt.Store.Forget(&t.keys[key].follow.tracker)
+	delete(t.keys, key)
+}
+
+// snapshot is a key's objects at one moment.
+type snapshot[T any] struct {
+	*keyState
+	key              string
+	members, leaving []*T
+	revisions        map[store.Key]revision
+	undecided        bool
+	condemned        []Remote
+}
+
+// snapshot returns nil if there is nothing to do for the key.
+func (t *term[T, S, C]) snapshot(key string) *snapshot[T] {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.seatChanged()
+	state := t.keys[key]
+	if state == nil {
+		return nil
+	}
+	if len(state.objects)+len(state.orphans) == 0 {
+		t.dropKey(key)
+		return nil
+	}
+	s := &snapshot[T]{keyState: state, key: key, revisions: map[store.Key]revision{}, condemned: state.orphans}
+	state.orphans = nil
+	for name := range state.objects {
+		at := t.objects[name]
+		s.revisions[name] = revision{t.Kind.Object(at.object).GetResourceVersion(), at.role}
+		switch at.role {
+		case member:
+			s.members = append(s.members, at.object)
+		case leaving:
+			s.leaving = append(s.leaving, at.object)
+		default:
+			s.undecided = true
+			t.report(t.reporter, at.object, report.Findings{report.Refusef("Undecided", "",
+				"cannot read what decides whether this object is still ours, so its remote resources are left as they are").
+				Fix("check the controller's role and log")})
+		}
+	}
+	for _, objects := range [][]*T{s.members, s.leaving} {
+		slices.SortFunc(objects, func(a, b *T) int { return report.Seniority(t.describe(a), t.describe(b)) })
+	}
+	return s
+}
+
+func (t *term[T, S, C]) handle(ctx context.Context, key string) error {
+	if !t.synced() {
+		t.queue.AddAfter(key, syncPoll)
+		return nil
+	}
+	s := t.snapshot(key)
+	if s == nil {
+		return nil
+	}
+	if len(s.condemned) > 0 {
+		t.deleteOrphans(ctx, key, s.condemned)
+		t.queue.Add(key)
+		return nil
+	}
+	if s.undecided {
+		s.handled = nil
+		return nil
+	}
+	if s.ensure.take() || !maps.Equal(s.revisions, s.handled) {
+		t.pass(ctx, s)
+		s.follow.due = time.Time{}
+	}
+	t.queue.AddAfter(key, time.Until(s.ensure.due))
+	if t.Follow.given() && len(s.members) > 0 && ctx.Err() == nil {
+		if s.follow.take() {
+			t.followUp(ctx, s)
+		}
+		t.queue.AddAfter(key, time.Until(s.follow.due))
+	}
+	return nil
+}
+
+func (r *reconciler[T, S, C]) nameOf(object *T) store.Key {
+	meta := r.Kind.Object(object)
+	return store.Key{Namespace: meta.GetNamespace(), Name: meta.GetName()}
+}
+
+func (r *reconciler[T, S, C]) describe(object *T) *report.Object {
+	return new(r.Kind.Describe(r.Kind.Object(object)))
+}
+
+// guard keeps a bug that one object triggers from ending the process.
+func (r *reconciler[T, S, C]) guard(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+			r.log.Error(err, "A suite's function failed", "stack", string(debug.Stack()))
+		}
+	}()
+	return work()
+}
