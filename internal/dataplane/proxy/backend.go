@@ -32,7 +32,7 @@ type backend struct {
 func newBackend(spec *routing.Backend) *backend {
 	b := &backend{spec: spec, tls: upstream.NewTLS(spec.TLS)}
 	// A random start, so that frequent updates do not favour the first endpoint.
-	b.turn.Store(uint64(rand.Uint32())) //nolint:gosec // Not a secret.
+	b.turn.Store(uint64(rand.Uint32()))
 	return b
 }
 
@@ -91,7 +91,7 @@ func hashKey(f *flow.Flow, balancing *routing.Balancing) string {
 	key := f.Cookie(balancing.HashCookie)
 	if key == "" {
 		key = flow.NewID()
-		setCookie(f, &http.Cookie{Name: balancing.HashCookie, Value: key, Path: cmp.Or(balancing.HashCookiePath, "/"), HttpOnly: true, Secure: f.Secure()}) //nolint:gosec // It only spreads load.
+		setCookie(f, &http.Cookie{Name: balancing.HashCookie, Value: key, Path: cmp.Or(balancing.HashCookiePath, "/"), HttpOnly: true, Secure: f.Secure()})
 	}
 	return key
 }
@@ -127,7 +127,7 @@ func (b *backend) pin(f *flow.Flow, affinity *routing.Affinity, choice *balance.
 	case key != 0:
 		choice.Algorithm, choice.Hash = routing.ConsistentHash, key
 	default:
-		choice.Algorithm, choice.Hash = routing.ConsistentHash, rand.Uint64()|1 //nolint:gosec // Not a secret.
+		choice.Algorithm, choice.Hash = routing.ConsistentHash, rand.Uint64()|1
 	}
 }
 
@@ -140,7 +140,7 @@ func (b *backend) remember(f *flow.Flow, affinity *routing.Affinity, choice bala
 	if key == b.pinnedKey(f, affinity) {
 		return
 	}
-	cookie := &http.Cookie{ //nolint:gosec // Secure and SameSite are the user's to choose.
+	cookie := &http.Cookie{ // Secure and SameSite are the user's to choose.
 		Name: affinity.Cookie, Value: b.cookiePrefix() + strconv.FormatUint(key, 16),
 		Path: affinity.Path, Domain: affinity.Domain, MaxAge: int(affinity.MaxAge / time.Second),
 		HttpOnly: true, Secure: affinity.Secure || f.Secure(), SameSite: sameSite[strings.ToLower(affinity.SameSite)],

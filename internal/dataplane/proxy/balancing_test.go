@@ -60,7 +60,7 @@ func TestRetry(t *testing.T) {
 	var calls atomic.Int64
 	backend := r.service("app", r.pod(func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case calls.Add(1) == 3:
+		case calls.Add(1) >= 3:
 			echo("a")(w, r)
 		case r.URL.Path == "/crash":
 			panic(http.ErrAbortHandler)

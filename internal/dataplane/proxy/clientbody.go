@@ -81,11 +81,13 @@ func (b *clientBody) allowSilence() {
 	b.timeout = 0
 }
 
-// answering is called before the response's head. It reports whether the body is half read.
-func (b *clientBody) answering(grace time.Duration) (halfRead bool) {
+// answering is called before the response's head. It reports whether the body is
+// half read, as one that a backend is still taking may be at any moment.
+func (b *clientBody) answering(proxied bool, grace time.Duration) (halfRead bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.timeout = 0
+	b.timeout, b.begun = 0, b.begun || proxied
+	b.stopped = !b.begun
 	switch {
 	case b.ended:
 	case b.begun || b.request.ProtoMajor > 1:

@@ -28,7 +28,7 @@ func (p *Proxy) dispatch(ctx context.Context, c *client) error {
 		return p.handToServer(c, c.door.secure)
 	}
 
-	protocol := routing.ListenerProtocol(c.door.protocol.Load()) //nolint:gosec // It was stored from that type.
+	protocol := routing.ListenerProtocol(c.door.protocol.Load())
 	if protocol == routing.ListenHTTP || protocol == routing.ListenHTTPS {
 		return p.handToServer(c, protocol == routing.ListenHTTPS)
 	}

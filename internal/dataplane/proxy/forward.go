@@ -62,7 +62,7 @@ func (p *Proxy) forward(f *flow.Flow, b *backend, policy *routing.Policy, affini
 			pool.Observe(member, resultOf(response, err))
 		}
 		outcome := outcome{response: response, err: err, method: f.Out.Method, tries: len(tried) + 1, endpoints: len(members), took: f.Waited}
-		if ctx.Err() != nil || stream.begun() || !outcome.callsForRetry(policy.Retry) {
+		if ctx.Err() != nil || stream.spent(err) || !outcome.callsForRetry(policy.Retry) {
 			if err != nil {
 				return p.failExchange(f, err)
 			}
@@ -198,7 +198,10 @@ func (s *streamedBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (s *streamedBody) begun() bool { return s != nil && s.touched.Load() }
+// spent is true unless the attempt ended before a transport could start on the body.
+func (s *streamedBody) spent(err error) bool {
+	return s != nil && (s.touched.Load() || !upstream.IsDialError(err))
+}
 
 // fault is the status that the client has earned with its body, or zero.
 func (s *streamedBody) fault() int {

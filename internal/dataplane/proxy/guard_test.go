@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -60,7 +61,7 @@ func TestExternalAuth(t *testing.T) {
 	r := newRig(t)
 	auth, asked := r.authServer()
 	r.filtered(auth)
-	answer := r.post("/a?b", "body", "X-Token: 204", "X-User: root", "X_Role: root", "X-Cookie: s=1", "X-Original-URL: forged")
+	answer := r.post("/x/../a?b", "body", "X-Token: 204", "X-User: root", "X_Role: root", "X-Cookie: s=1", "X-Original-URL: forged")
 	got, question := answer.seen(), receive(t, asked)
 	assert.Equal(t, []any{"body", []string{"ada"}, "", "s=1"}, []any{got.Body, got.Header["X-User"], got.Header.Get("X_Role"), answer.Header.Get("Set-Cookie")})
 	assert.Equal(t, []any{"GET", "/check", "10.0.0.1:8080", int64(0), []string{"http://app.test/a?b"}, "POST"},
@@ -69,6 +70,11 @@ func TestExternalAuth(t *testing.T) {
 		assert.Equal(t, want, r.get("/", "X-Token: "+token).Status)
 	}
 	assert.Equal(t, "Token", r.get("/").Header.Get("WWW-Authenticate"))
+
+	byPath := *auth
+	byPath.URL = append(slices.Clone(auth.URL), routing.TemplatePart{Variable: routing.VarRequestURI})
+	r.filtered(&byPath)
+	assert.Equal(t, []int{200, 500}, []int{r.get("/a", "X-Token: 200").Status, r.wire().get("/../open", "X-Token: 200").Status})
 
 	signIn := *auth
 	signIn.SignIn = routing.Template{{Text: "https://"}, {Variable: routing.VarHost}, {Text: "/start"}}

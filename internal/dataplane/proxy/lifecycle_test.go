@@ -87,10 +87,11 @@ func TestDraining(t *testing.T) {
 	r := newRig(t)
 	entered, release := make(chan struct{}, 2), make(chan struct{})
 	r.serve(route(routing.Policy{}, r.service("app", r.pod(func(_ http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/slow" {
+		switch r.URL.Path {
+		case "/slow":
 			entered <- struct{}{}
 			<-release
-		} else if r.URL.Path == "/endless" {
+		case "/endless":
 			entered <- struct{}{}
 			<-r.Context().Done()
 		}

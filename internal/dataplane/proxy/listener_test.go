@@ -84,7 +84,7 @@ func TestHTTPSListeners(t *testing.T) {
 
 	for pair, admitted := range map[*routing.KeyPair]bool{issue(t, ca, "ada"): true, issue(t, nil, "eve"): false, nil: false} {
 		response, err := r.newClient(&http.Transport{TLSClientConfig: clientTLS("mutual.test", pair)}).
-			Do(r.request(http.MethodGet, "https://"+address, nil, "Host: mutual.test")) //nolint:bodyclose // read closes it.
+			Do(r.request(http.MethodGet, "https://"+address, nil, "Host: mutual.test"))
 		if assert.Equal(t, admitted, err == nil) && admitted {
 			assert.Equal(t, "mutual", r.read(response).seen().Pod)
 		}

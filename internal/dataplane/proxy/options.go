@@ -159,6 +159,6 @@ func (d *dialectFlag) Set(name string) error {
 	if index < 0 {
 		return fmt.Errorf("choose one of %s", strings.Join(dialectNames, ", "))
 	}
-	*d = dialectFlag(index) //nolint:gosec // An index of three names.
+	*d = dialectFlag(index)
 	return nil
 }

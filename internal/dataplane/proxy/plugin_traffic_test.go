@@ -172,7 +172,7 @@ func TestResponseTransformer(t *testing.T) {
 	r.serve(route(kongPolicy(named("response-transformer", `{"remove":{"json":["secret"]},"rename":{"headers":["Old:New"],"json":["a:b"]},
 		"add":{"headers":["X-Added:1"],"json":["n:1.5","t:true","s:text"],"json_types":["number","boolean"]},"append":{"json":["list:2"],"json_types":["number"]}}`)), backend))
 	answer := r.post("/", `{"secret":1,"a":12345678901234567890,"list":[1]}`, "Content-Type: application/json; charset=utf-8", "Accept-Encoding: gzip")
-	assert.Equal(t, `{"b":12345678901234567890,"list":[1,2],"n":1.5,"s":"text","t":true}`, answer.Body) //nolint:testifylint // Digits must survive.
+	assert.Equal(t, `{"b":12345678901234567890,"list":[1,2],"n":1.5,"s":"text","t":true}`, answer.Body) // Digits must survive.
 	assert.Equal(t, []string{"", "1", "1"}, []string{answer.Header.Get("Old"), answer.Header.Get("New"), answer.Header.Get("X-Added")})
 	assert.Equal(t, "{broken", r.post("/", "{broken", "Content-Type: application/json").Body)
 	assert.Contains(t, r.post("/", `{"secret":1}`, "Content-Type: text/plain").Body, "secret")

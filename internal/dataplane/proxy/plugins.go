@@ -55,7 +55,7 @@ func (p *Proxy) runPlugins(f *flow.Flow, g *Program, b *backend) *http.Response 
 }
 
 func (p *Proxy) admitsStream(f *flow.Flow, g *Program, b *backend) bool {
-	return p.runPlugins(f, g, b) == nil
+	return p.runPlugins(f, g, b) == nil //nolint:bodyclose // A refusal is in memory.
 }
 
 // directory is the table as plugins see it.

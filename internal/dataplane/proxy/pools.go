@@ -76,7 +76,7 @@ func (p *Proxy) newPool(spec *routing.Backend) *heldPool {
 	}
 	held := &heldPool{pool: balance.NewPool(endpoints, healthOf(spec))}
 	if held.pool.Probed() {
-		ctx, stop := context.WithCancel(p.tasks.ctx) //nolint:gosec // sweep calls it.
+		ctx, stop := context.WithCancel(p.tasks.ctx)
 		held.stopProbes = stop
 		p.tasks.startWhenOpen(func(context.Context) { held.pool.RunProbes(ctx, p.prober(spec)) })
 	}

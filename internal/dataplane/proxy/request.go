@@ -39,7 +39,7 @@ func (p *Proxy) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	x.conn, _ = x.Context.Value(clientKey{}).(*client)
 	x.conn.used.Store(true)
 	defer x.finish()
-	response := x.answer()
+	response := x.answer() //nolint:bodyclose // respond closes it.
 	x.EditResponse(response)
 	x.respond(response)
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/flow"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/upstream"
 )
 
 const copyBufferSize = 32 << 10
@@ -41,7 +42,9 @@ func (x *request) respond(response *http.Response) {
 	defer func() { _ = response.Body.Close() }()
 	x.Status = response.StatusCode
 	if x.Status == http.StatusSwitchingProtocols {
-		x.tunnel(response)
+		if !x.tunnel(response) {
+			x.respond(x.Fail(http.StatusBadGateway)) //nolint:bodyclose // respond closes it.
+		}
 		return
 	}
 	if x.Status == statusClientLeft && x.Context.Err() != nil {
@@ -52,6 +55,9 @@ func (x *request) respond(response *http.Response) {
 	if err := x.copyBody(response, control); err != nil {
 		// Only a broken connection tells the client that it has not had the whole body.
 		panic(http.ErrAbortHandler)
+	}
+	if len(response.Trailer) > 0 && x.in.ProtoMajor == 1 {
+		_ = control.Flush() // Or net/http would give a short body a length, which leaves no place for trailers.
 	}
 	for name, values := range response.Trailer {
 		x.writer.Header()[http.TrailerPrefix+name] = values
@@ -81,7 +87,7 @@ func (x *request) writeHead(response *http.Response, control *http.ResponseContr
 	if x.Status == http.StatusUpgradeRequired && len(offered) > 0 && x.in.ProtoMajor == 1 {
 		header["Connection"], header["Upgrade"] = []string{"Upgrade"}, offered
 	}
-	if x.body != nil && x.body.answering(x.proxy.opts.ClientBodyTimeout) && x.in.ProtoMajor == 1 {
+	if x.body != nil && x.body.answering(x.Proxied, x.proxy.opts.ClientBodyTimeout) && x.in.ProtoMajor == 1 {
 		// The rest of the body must never be read as the next request.
 		x.hangUp = true
 		_ = control.EnableFullDuplex()
@@ -104,7 +110,7 @@ func (x *request) copyBody(response *http.Response, control *http.ResponseContro
 		return err
 	}
 	// A gRPC error is a head alone, which must end the stream in the same frame.
-	if response.ContentLength < 0 && x.Method != http.MethodHead && len(response.Header["Grpc-Status"]) == 0 {
+	if response.ContentLength < 0 && x.Method != http.MethodHead && len(response.Header["Grpc-Status"]) == 0 && !upstream.Arrived(response.Body) {
 		_ = control.SetWriteDeadline(time.Now().Add(timeout))
 		if err := flush(); err != nil {
 			return err
@@ -133,21 +139,20 @@ func (x *request) copyBody(response *http.Response, control *http.ResponseContro
 	}
 }
 
-// tunnel joins the client to a backend that has switched protocols.
-func (x *request) tunnel(response *http.Response) {
+// tunnel joins the client to a backend that has switched protocols. It reports
+// false if the client still needs an answer.
+func (x *request) tunnel(response *http.Response) bool {
 	backend, ok := response.Body.(io.ReadWriteCloser)
 	protocol := flow.First(response.Header, "Upgrade")
 	if !ok || protocol == "" || !strings.Contains(strings.ToLower(flow.First(x.Header, "Upgrade")), strings.ToLower(protocol)) {
-		x.respond(x.Fail(http.StatusBadGateway))
-		return
+		return false
 	}
 	if x.body != nil {
 		x.body.stop(0)
 	}
 	conn, buffered, err := http.NewResponseController(x.writer).Hijack()
 	if err != nil {
-		x.respond(x.Fail(http.StatusBadGateway))
-		return
+		return false
 	}
 	defer func() { _ = conn.Close() }()
 	_ = conn.SetWriteDeadline(time.Now().Add(x.proxy.opts.ClientWriteTimeout))
@@ -155,10 +160,11 @@ func (x *request) tunnel(response *http.Response) {
 	_ = response.Header.Write(buffered)
 	_, _ = buffered.WriteString("\r\n")
 	if buffered.Flush() != nil {
-		return
+		return true
 	}
 	_ = conn.SetDeadline(time.Time{})
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
 	idle := cmp.Or(x.Route.Policy.Timeouts.Read, x.proxy.opts.StreamIdleTimeout)
 	x.Received, x.Sent = splice(x.proxy.tasks.ctx, conn, early, backend, idle)
+	return true
 }

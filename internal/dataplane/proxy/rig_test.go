@@ -258,7 +258,7 @@ func (r *rig) request(method, url string, body io.Reader, headers ...string) *ht
 
 func (r *rig) do(method, url string, body io.Reader, headers ...string) reply {
 	r.t.Helper()
-	response, err := r.client.Do(r.request(method, url, body, headers...)) //nolint:bodyclose // read closes it.
+	response, err := r.client.Do(r.request(method, url, body, headers...))
 	require.NoError(r.t, err)
 	return r.read(response)
 }
@@ -315,7 +315,7 @@ func (w *wire) send(text string) *wire {
 
 func (w *wire) reply() reply {
 	w.rig.t.Helper()
-	response, err := http.ReadResponse(w.reader, nil) //nolint:bodyclose // read closes it.
+	response, err := http.ReadResponse(w.reader, nil)
 	require.NoError(w.rig.t, err)
 	return w.rig.read(response)
 }

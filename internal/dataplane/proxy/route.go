@@ -185,5 +185,5 @@ func (x *request) takesCanary(main *Program, entry *routeEntry) bool {
 	if total <= 0 {
 		total = 100
 	}
-	return usable && rand.IntN(total) < canary.Weight //nolint:gosec // Not a secret.
+	return usable && rand.IntN(total) < canary.Weight
 }

@@ -31,7 +31,7 @@ func TestWebSocketOutlivesUpdatesAndIsDrained(t *testing.T) {
 	}))
 	backend.Protocol = routing.HTTP2
 	r.serve(route(routing.Policy{}, backend))
-	conn, _, err := websocket.Dial(t.Context(), "wss://app.test/", &websocket.DialOptions{HTTPClient: r.client}) //nolint:bodyclose // The library owns it.
+	conn, _, err := websocket.Dial(t.Context(), "wss://app.test/", &websocket.DialOptions{HTTPClient: r.client})
 	require.NoError(t, err)
 	stream := r.wrap(websocket.NetConn(t.Context(), conn, websocket.MessageText))
 	for range 20 {
@@ -148,6 +148,25 @@ func TestInformationalResponses(t *testing.T) {
 	assert.Equal(t, []any{103, "</a>", 200, ""}, []any{hints.Status, hints.Header.Get("Link"), final.Status, final.Header.Get("Link")})
 	assert.Equal(t, 100, conn.send("PUT / HTTP/1.1\r\nHost: app.test\r\nContent-Length: 2\r\nExpect: 100-continue\r\n\r\n").reply().Status)
 	assert.Equal(t, "hi", conn.send("hi").reply().seen().Body)
+}
+
+func TestAShortChunkedResponseKeepsItsTrailer(t *testing.T) {
+	r := newRig(t)
+	r.serve(route(routing.Policy{}, r.service("app", r.rawPod(func(conn net.Conn) {
+		_, _ = conn.Read(make([]byte, 4096))
+		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\nX-Sum: 7\r\n\r\n")
+	}))))
+	answer := r.get("/")
+	assert.Equal(t, []string{"hi", "7"}, []string{answer.Body, answer.Trailer.Get("X-Sum")})
+}
+
+func TestAHeadIsSentAheadOfItsBody(t *testing.T) {
+	r := newRig(t)
+	r.serve(route(routing.Policy{}, r.service("app", r.pod(func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	}))))
+	assert.Equal(t, "HTTP/1.1 200 OK\r\n", r.wire().send("GET / HTTP/1.1\r\nHost: app.test\r\n\r\n").line())
 }
 
 func TestACutResponseIsCutForTheClientToo(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 // tasks are the goroutines that Shutdown ends and waits for.
 type tasks struct {
-	ctx     context.Context //nolint:containedctx // It is the proxy's lifetime.
+	ctx     context.Context
 	end     context.CancelFunc
 	mu      sync.Mutex
 	running sync.WaitGroup
@@ -18,7 +18,7 @@ type tasks struct {
 
 func newTasks() *tasks {
 	t := &tasks{}
-	t.ctx, t.end = context.WithCancel(context.Background()) //nolint:gosec // cancel calls it.
+	t.ctx, t.end = context.WithCancel(context.Background())
 	return t
 }
 

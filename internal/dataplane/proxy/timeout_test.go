@@ -101,11 +101,13 @@ func TestStalledClientsAreDropped(t *testing.T) {
 	r.wire().send("GET / HTTP/1.1\r\nHo").requireClosed()
 	r.connect(r.proxy.Addresses().HTTPS).requireClosed()
 
+	r = newRig(t, func(o *proxy.Options) { o.ClientIdleTimeout = brief })
+	assert.Contains(t, r.wire().send("GET / HTTP/1.1\r\nHost: none.test\r\n\r\n").requireClosed(), "404")
+
 	r = newRig(t, func(o *proxy.Options) {
-		o.ClientBodyTimeout, o.ClientWriteTimeout, o.ClientIdleTimeout, o.MaxHeaderBytes = brief, time.Second, brief, 1024
+		o.ClientBodyTimeout, o.ClientWriteTimeout, o.MaxHeaderBytes = brief, time.Second, 1024
 	})
 	assert.Contains(t, r.wire().send("POST / HTTP/1.1\r\nHost: none.test\r\nContent-Length: 5\r\n\r\nx").requireClosed(), "404")
-	assert.Contains(t, r.wire().send("GET / HTTP/1.1\r\nHost: none.test\r\n\r\n").requireClosed(), "404")
 	r.filtered()
 	assert.Equal(t, 431, r.wire().get("/", "X: "+strings.Repeat("x", 8<<10)).Status)
 	for _, framing := range []string{"Content-Length: 5\r\n\r\nx", "Transfer-Encoding: chunked\r\n\r\n5\r\nx"} {

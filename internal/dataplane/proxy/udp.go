@@ -37,7 +37,7 @@ type relay struct {
 
 type session struct {
 	queue chan []byte
-	ctx   context.Context //nolint:containedctx // It is the session's lifetime.
+	ctx   context.Context
 	end   context.CancelFunc
 }
 
@@ -90,7 +90,7 @@ func (r *relay) open(ctx context.Context, client netip.AddrPort) *session {
 		return nil
 	}
 	s := &session{queue: make(chan []byte, udpQueue)}
-	s.ctx, s.end = context.WithCancel(ctx) //nolint:gosec // The session ends itself, or is evicted.
+	s.ctx, s.end = context.WithCancel(ctx)
 	f.Context = s.ctx
 	r.sessions.Add(client, s)
 	r.proxy.tasks.start(func(context.Context) {

@@ -2,7 +2,7 @@ package htpasswd
 
 import (
 	"bytes"
-	"crypto/md5" //nolint:gosec // Existing files use it.
+	"crypto/md5"
 	"crypto/sha256"
 	"crypto/sha512"
 	"hash"
@@ -49,7 +49,7 @@ func md5Crypt(password, magic, salt []byte) string {
 			parts = append(parts, password[:1])
 		}
 	}
-	sum := stretch(md5.New(), digest(md5.New, parts...), password, salt, 1000) //nolint:gosec // Existing files use it.
+	sum := stretch(md5.New(), digest(md5.New, parts...), password, salt, 1000)
 	return encode(sum, []int{0, 6, 12, 1, 7, 13, 2, 8, 14, 3, 9, 15, 4, 10, 5, 11})
 }
 

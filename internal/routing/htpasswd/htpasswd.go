@@ -2,7 +2,7 @@
 package htpasswd
 
 import (
-	"crypto/sha1" //nolint:gosec // Existing files use it.
+	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/base64"

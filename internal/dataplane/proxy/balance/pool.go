@@ -159,7 +159,7 @@ func Pick(members []*Member, choice Choice, tried []*Member) *Member {
 		// The better of two, so that replicas do not all rush to one endpoint.
 		if count > 1 {
 			cost := func(m *Member) float64 { return m.recentLatency() * float64(m.active.Load()+1) }
-			if other := candidates[(choice.Turn%count+1+rand.Uint64N(count-1))%count]; cost(other) < cost(best) { //nolint:gosec // Not a secret.
+			if other := candidates[(choice.Turn%count+1+rand.Uint64N(count-1))%count]; cost(other) < cost(best) {
 				best = other
 			}
 		}

@@ -31,7 +31,7 @@ func NewSplit(weights []int32) *Split {
 	for s.stride = uint64(float64(total) * goldenRatio); gcd(s.stride, total) != 1; {
 		s.stride++
 	}
-	s.turn.Store(rand.Uint64N(total)) //nolint:gosec // Not a secret.
+	s.turn.Store(rand.Uint64N(total))
 	return s
 }
 

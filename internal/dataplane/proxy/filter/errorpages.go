@@ -35,7 +35,7 @@ func (e *errorPages) Run(f *flow.Flow) *http.Response {
 			page.Header["Www-Authenticate"] = challenges
 		}
 		_ = response.Body.Close()
-		*response = *page
+		*response, f.Proxied = *page, true
 	})
 	return nil
 }

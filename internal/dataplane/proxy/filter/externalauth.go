@@ -132,6 +132,11 @@ func (a *externalAuth) ask(f *flow.Flow, target string) (*verdict, error) {
 	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return nil, errors.New("the URL is not an http or https one")
 	}
+	// A client's path in the URL must not lead to another page of the server, which might answer 200 to anyone.
+	path := cmp.Or(parsed.EscapedPath(), "/")
+	if _, resolved, err := routing.CleanPath(path); err != nil || resolved != path {
+		return nil, errors.New("the URL has a dot segment")
+	}
 	peer, port := a.builder.Peer, "80"
 	if parsed.Scheme == "https" {
 		peer.TLS, port = a.builder.authTLS, "443"
@@ -140,7 +145,7 @@ func (a *externalAuth) ask(f *flow.Flow, target string) (*verdict, error) {
 
 	fork := f.Fork()
 	request := &upstream.Request{
-		Method: cmp.Or(a.Method, http.MethodGet), Host: parsed.Host, Path: cmp.Or(parsed.EscapedPath(), "/"), Query: parsed.RawQuery, Header: fork.Header,
+		Method: cmp.Or(a.Method, http.MethodGet), Host: parsed.Host, Path: path, Query: parsed.RawQuery, Header: fork.Header,
 	}
 	returnTo := f.RequestURI
 	if len(a.RequestRedirect) > 0 {

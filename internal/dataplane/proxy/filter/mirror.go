@@ -26,7 +26,7 @@ type mirror struct {
 }
 
 func (m *mirror) Run(f *flow.Flow) *http.Response {
-	if rand.Float64() >= m.share || f.Out.Upgrade || f.Out.Length > maxMirrorBody || len(f.Out.Held) > maxMirrorBody { //nolint:gosec // Not a secret.
+	if rand.Float64() >= m.share || f.Out.Upgrade || f.Out.Length > maxMirrorBody || len(f.Out.Held) > maxMirrorBody {
 		return nil
 	}
 	fork := f.Fork()

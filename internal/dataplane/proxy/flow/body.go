@@ -80,7 +80,7 @@ func (f *Flow) SpoolBody() error {
 	}
 	file, err := os.CreateTemp("", "signalbox-body-")
 	if err != nil {
-		return nil //nolint:nilerr // A read-only file system costs the buffering, not the request.
+		return nil // A read-only file system costs the buffering, not the request.
 	}
 	_ = os.Remove(file.Name())
 	f.OnDone(func() { _ = file.Close() })

@@ -37,6 +37,9 @@ func RunAll(f *Flow, steps []Step) *http.Response {
 	return nil
 }
 
+// ResponseEdit changes a response in place.
+type ResponseEdit func(*http.Response)
+
 // Flow belongs to its request's goroutine.
 type Flow struct {
 	// Values describe the request as it came, but share Header with Out.
@@ -44,7 +47,7 @@ type Flow struct {
 	// Out is what the backend will be asked.
 	Out upstream.Request
 	// Context ends when the client leaves.
-	Context context.Context //nolint:containedctx // A Flow is one request.
+	Context context.Context
 	// Started is when the request came, and Forwarded when a backend was first asked.
 	Started, Forwarded time.Time
 	Dialect            routing.Dialect
@@ -70,12 +73,12 @@ type Flow struct {
 	Received, Sent int64
 	Status         int
 
-	onResponse []func(*http.Response)
+	onResponse []ResponseEdit
 	onDone     []func()
 }
 
 // OnResponse has edit see the response, whoever makes it. The last one added runs first.
-func (f *Flow) OnResponse(edit func(*http.Response)) { f.onResponse = append(f.onResponse, edit) }
+func (f *Flow) OnResponse(edit ResponseEdit) { f.onResponse = append(f.onResponse, edit) }
 
 // OnDone has done run when the response has been sent, or given up.
 func (f *Flow) OnDone(done func()) { f.onDone = append(f.onDone, done) }
@@ -108,8 +111,11 @@ func (f *Flow) Fork() *Flow {
 // Secure reports whether the client used HTTPS.
 func (f *Flow) Secure() bool { return f.Scheme == "https" }
 
-// URL is the request's address as the client sent it.
-func (f *Flow) URL() string { return f.Scheme + "://" + f.Authority + f.RequestURI }
+// URL is the request's address, with the path that was judged in the client's escapes.
+func (f *Flow) URL() string {
+	path, _, _ := strings.Cut(f.RequestURI, "?")
+	return f.Scheme + "://" + f.Authority + f.RawPath + f.RequestURI[len(path):]
+}
 
 // First returns a header's first value. The name is in canonical form.
 func First(header http.Header, name string) string {
@@ -136,8 +142,8 @@ func IsFraming(name string) bool {
 // NewID returns 32 random hex digits. They tell requests apart, and guard nothing.
 func NewID() string {
 	var raw [16]byte
-	binary.LittleEndian.PutUint64(raw[:], rand.Uint64())  //nolint:gosec // Not a secret.
-	binary.LittleEndian.PutUint64(raw[8:], rand.Uint64()) //nolint:gosec // Not a secret.
+	binary.LittleEndian.PutUint64(raw[:], rand.Uint64())
+	binary.LittleEndian.PutUint64(raw[8:], rand.Uint64())
 	var text [32]byte
 	hex.Encode(text[:], raw[:])
 	return string(text[:])

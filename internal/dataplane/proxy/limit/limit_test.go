@@ -14,8 +14,8 @@ func TestBucketsRefill(t *testing.T) {
 		buckets Buckets
 		taken   []bool
 	)
-	for _, millis := range []time.Duration{0, 0, 0, 0, 999, 1000, 1000, 60_000, 60_000, 60_000, 60_000} {
-		taken = append(taken, buckets.Take(KeyOf("a"), start.Add(millis*time.Millisecond), time.Second, 2))
+	for _, millis := range []int{0, 0, 0, 0, 999, 1000, 1000, 60_000, 60_000, 60_000, 60_000} {
+		taken = append(taken, buckets.Take(KeyOf("a"), start.Add(time.Duration(millis)*time.Millisecond), time.Second, 2))
 	}
 	assert.Equal(t, []bool{true, true, true, false, false, true, false, true, true, true, false}, taken)
 }
@@ -23,14 +23,14 @@ func TestBucketsRefill(t *testing.T) {
 func TestWindowsFollowTheCalendarAndDoNotCountRefusals(t *testing.T) {
 	var windows Windows
 	for _, c := range []struct {
-		second time.Duration
+		second int
 		left   Counts
 		ok     bool
 	}{
 		{0, Counts{Month: 1}, true}, {0, Counts{Month: 1}, false}, {1, Counts{}, true}, {2, Counts{Month: 1}, true},
 		{3, Counts{}, true}, {4, Counts{Second: 1}, false},
 	} {
-		left, ok := windows.Take(KeyOf("a"), start.Add(c.second*time.Second), &Counts{Second: 1, Month: 2})
+		left, ok := windows.Take(KeyOf("a"), start.Add(time.Duration(c.second)*time.Second), &Counts{Second: 1, Month: 2})
 		assert.Equal(t, []any{c.left, c.ok}, []any{left, ok}, c.second)
 	}
 }

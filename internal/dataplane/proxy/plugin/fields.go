@@ -98,7 +98,7 @@ func marshal(document any) []byte {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(document) //nolint:errchkjson // Only strings and parsed JSON get here.
+	_ = encoder.Encode(document) // Only strings and parsed JSON get here.
 	return bytes.TrimSpace(text.Bytes())
 }
 

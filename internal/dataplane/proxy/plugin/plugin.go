@@ -16,7 +16,7 @@ const (
 	ReasonInvalid           = "InvalidPlugin"
 	ReasonUnsupported       = "UnsupportedPlugin"
 	ReasonIgnored           = "PluginIgnored"
-	ReasonInvalidCredential = "InvalidCredential" //nolint:gosec // A reason, not a credential.
+	ReasonInvalidCredential = "InvalidCredential"
 )
 
 // handler is a configured plugin.

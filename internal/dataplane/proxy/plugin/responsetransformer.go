@@ -61,7 +61,7 @@ func (p *responseTransformer) respond(c *call, response *http.Response) {
 	// Passed on unedited, a long or partial body would show what was to be removed.
 	if err != nil || len(body) > maxEditedBody || response.StatusCode == http.StatusPartialContent {
 		_ = response.Body.Close()
-		*response = *c.Fail(http.StatusBadGateway)
+		*response = *c.Fail(http.StatusBadGateway) //nolint:bodyclose // It takes the response's place.
 		return
 	}
 	if object := parseJSON(body); object != nil {

@@ -174,6 +174,18 @@ func FuzzRequests(f *testing.F) {
 	})
 }
 
+// requireOfBoth gives the standard transport several tries, since on a busy machine it may decline to reuse a connection.
+func requireOfBoth(t *testing.T, name string, serve func(net.Conn, *bufio.Reader), holds func(*bench) bool) {
+	t.Helper()
+	require.True(t, holds(benches(t, serve)[0]), "direct: %s", name)
+	for range 5 {
+		if holds(benches(t, serve)[1]) {
+			return
+		}
+	}
+	require.Fail(t, "the standard transport differs", name)
+}
+
 func TestConnectionsAreReusedAlike(t *testing.T) {
 	for _, c := range []struct {
 		method, text, body string
@@ -186,13 +198,13 @@ func TestConnectionsAreReusedAlike(t *testing.T) {
 		{"GET", okHead + "Connection: close\r\nContent-Length: 2\r\n\r\nhi", "hi", 3},
 		{"GET", "HTTP/1.0 200 OK\r\nContent-Length: 2\r\n\r\nhi", "hi", 3},
 	} {
-		for _, b := range benches(t, answering(c.text)) {
+		requireOfBoth(t, c.text, answering(c.text), func(b *bench) bool {
 			for range 3 {
 				got := b.do(t.Context(), plainRequest(c.method))
 				assert.Equal(t, []any{false, c.body}, []any{got.Failed, got.Body})
 			}
-			assert.Equal(t, c.dials, b.dials.Load(), c.text)
-		}
+			return b.dials.Load() == c.dials
+		})
 	}
 }
 
@@ -210,14 +222,13 @@ func TestAHalfReadConnectionIsNotReused(t *testing.T) {
 
 func TestAConnectionThatDiesInUseRepeatsOnlySafeRequests(t *testing.T) {
 	for method, failed := range map[string]bool{"GET": false, "POST": true} {
-		for _, b := range benches(t, func(conn net.Conn, reader *bufio.Reader) {
+		requireOfBoth(t, method, func(conn net.Conn, reader *bufio.Reader) {
 			readRequest(reader)
 			_, _ = io.WriteString(conn, okText)
 			readRequest(reader)
-		}) {
-			require.False(t, b.do(t.Context(), plainRequest(method)).Failed)
-			assert.Equal(t, failed, b.do(t.Context(), plainRequest(method)).Failed, method)
-		}
+		}, func(b *bench) bool {
+			return !b.do(t.Context(), plainRequest(method)).Failed && b.do(t.Context(), plainRequest(method)).Failed == failed
+		})
 	}
 }
 

@@ -120,12 +120,18 @@ func (r *Request) appendTo(b []byte) ([]byte, error) {
 	return append(append(b, "\r\n\r\n"...), r.Held...), nil
 }
 
+// Arrived reports whether some of a response's body is known to be waiting, so that its head need not be sent ahead.
+func Arrived(body io.Reader) bool {
+	direct, ok := body.(*directBody)
+	return ok && direct.conn != nil && direct.conn.reader.Buffered() > 0
+}
+
 // directBody gives its connection back only when it has been read to its end.
 type directBody struct {
 	body     io.Reader
 	conn     *conn
 	idle     *idleConns
-	ctx      context.Context //nolint:containedctx // It says why a read failed.
+	ctx      context.Context
 	detach   func() bool
 	reusable bool
 	err      error

@@ -54,7 +54,7 @@ func TestIdleConnectionsAreBoundedAndExpire(t *testing.T) {
 	direct, _ := b.exchanger.(*Direct)
 	var bodies []io.Reader
 	for range 4 {
-		response, err := direct.Exchange(t.Context(), plainRequest("GET"), Peer{Address: pod}) //nolint:bodyclose // Reading to the end releases it.
+		response, err := direct.Exchange(t.Context(), plainRequest("GET"), Peer{Address: pod})
 		require.NoError(t, err)
 		bodies = append(bodies, response.Body)
 	}

@@ -24,7 +24,7 @@ func quietCheck(raw net.Conn) func() bool {
 	)
 	peek := func(fd uintptr) {
 		// Go's sockets do not block, and any byte read here condemns the connection anyway.
-		_, err := syscall.Read(int(fd), buffer[:]) //nolint:gosec // A descriptor fits an int.
+		_, err := syscall.Read(int(fd), buffer[:])
 		quiet = errors.Is(err, syscall.EAGAIN)
 	}
 	return func() bool { return control.Control(peek) == nil && quiet }

@@ -64,7 +64,7 @@ func (t *TLS) config(host string, protocols []string) *tls.Config {
 	spec := t.spec
 	name := cmp.Or(spec.ServerName, host)
 	config := &tls.Config{
-		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection checks instead, since the name to verify need not be the SNI.
+		InsecureSkipVerify: true, // VerifyConnection checks instead, since the name to verify need not be the SNI.
 		NextProtos:         protocols,
 		MinVersion:         spec.MinVersion,
 		MaxVersion:         spec.MaxVersion,

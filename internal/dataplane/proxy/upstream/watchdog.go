@@ -68,7 +68,7 @@ func (*watchedRequest) Close() error { return nil }
 type watchedResponse struct {
 	body io.ReadCloser
 	dog  *watchdog
-	ctx  context.Context //nolint:containedctx // It says why a read failed.
+	ctx  context.Context
 }
 
 func (r *watchedResponse) Read(p []byte) (int, error) {
