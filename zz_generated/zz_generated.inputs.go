@@ -58,21 +58,19 @@ func newApproutingPlaceholderInputs(s *suite.Scope) approuting.PlaceholderInputs
 	}
 }
 
-func newNetworkpolicyInputs(s *suite.Scope) networkpolicy.Inputs {
-	return networkpolicy.Inputs{
-		Settings:   suite.Setting[networkpolicy.Settings](s),
-		Namespaces: suite.Reader(s, corev1Namespace),
-		Existing:   children.Reader(s, networkingv1NetworkPolicy),
-	}
+func newKongNoInputs(s *suite.Scope) kong.NoInputs {
+	return kong.NoInputs{}
 }
 
-func newIngressInputs(s *suite.Scope) ingress.Inputs {
-	return ingress.Inputs{
-		Class:    newClassInputs(s),
-		Services: suite.Reader(s, corev1Service),
-		Certs:    newCertsInputs(s),
-		Nginx:    newNginxInputs(s),
-		Kong:     newKongAnnotationInputs(s),
+func newKongPluginInputs(s *suite.Scope) kong.PluginInputs {
+	return kong.PluginInputs{
+		Plugins:        suite.Reader(s, kongv1KongPlugin),
+		ClusterPlugins: suite.Reader(s, kongv1KongClusterPlugin),
+		Grants:         suite.Reader(s, gatewayapiv1beta1ReferenceGrant),
+		Classes:        suite.Reader(s, networkingv1IngressClass),
+		Class:          suite.Setting[class.Settings](s),
+		Secrets:        suite.Reader(s, corev1Secret),
+		Memo:           s.Memo,
 	}
 }
 
@@ -83,6 +81,24 @@ func newClassInputs(s *suite.Scope) class.Inputs {
 	}
 }
 
+func newKongStreamInputs(s *suite.Scope) kong.StreamInputs {
+	return kong.StreamInputs{
+		Settings: suite.Setting[kong.Settings](s),
+		Kong:     newKongAnnotationInputs(s),
+	}
+}
+
+func newKongAnnotationInputs(s *suite.Scope) kong.AnnotationInputs {
+	return kong.AnnotationInputs{
+		Plugins:    newKongPluginInputs(s),
+		Services:   suite.Reader(s, corev1Service),
+		Certs:      newCertsInputs(s),
+		Overrides:  suite.Reader(s, kongv1KongIngress),
+		Policies:   suite.Reader(s, kongv1beta1KongUpstreamPolicy),
+		ConfigMaps: suite.Reader(s, corev1ConfigMap),
+	}
+}
+
 func newCertsInputs(s *suite.Scope) certs.Inputs {
 	return certs.Inputs{
 		Secrets: suite.Reader(s, corev1Secret),
@@ -90,25 +106,11 @@ func newCertsInputs(s *suite.Scope) certs.Inputs {
 	}
 }
 
-func newNginxInputs(s *suite.Scope) nginx.Inputs {
-	return nginx.Inputs{
-		Settings: suite.Setting[nginx.Settings](s),
-		Secrets:  suite.Setting[certs.Settings](s),
-		Services: suite.Reader(s, corev1Service),
-		Certs:    newCertsInputs(s),
-	}
-}
-
-func newKongAnnotationInputs(s *suite.Scope) kong.AnnotationInputs {
-	return kong.AnnotationInputs{
-		Memo: s.Memo,
-	}
-}
-
-func newIngressStatusInputs(s *suite.Scope) ingress.StatusInputs {
-	return ingress.StatusInputs{
-		Class:   newClassInputs(s),
-		Publish: newPublishInputs(s),
+func newKongStreamStatusInputs(s *suite.Scope) kong.StreamStatusInputs {
+	return kong.StreamStatusInputs{
+		Settings: suite.Setting[kong.Settings](s),
+		Class:    newClassInputs(s),
+		Publish:  newPublishInputs(s),
 	}
 }
 
@@ -133,6 +135,40 @@ func newCertsDefaultInputs(s *suite.Scope) certs.DefaultInputs {
 	return certs.DefaultInputs{
 		Settings: suite.Setting[certs.Settings](s),
 		Certs:    newCertsInputs(s),
+	}
+}
+
+func newNetworkpolicyInputs(s *suite.Scope) networkpolicy.Inputs {
+	return networkpolicy.Inputs{
+		Settings:   suite.Setting[networkpolicy.Settings](s),
+		Namespaces: suite.Reader(s, corev1Namespace),
+		Existing:   children.Reader(s, networkingv1NetworkPolicy),
+	}
+}
+
+func newIngressInputs(s *suite.Scope) ingress.Inputs {
+	return ingress.Inputs{
+		Class:    newClassInputs(s),
+		Services: suite.Reader(s, corev1Service),
+		Certs:    newCertsInputs(s),
+		Nginx:    newNginxInputs(s),
+		Kong:     newKongAnnotationInputs(s),
+	}
+}
+
+func newNginxInputs(s *suite.Scope) nginx.Inputs {
+	return nginx.Inputs{
+		Settings: suite.Setting[nginx.Settings](s),
+		Secrets:  suite.Setting[certs.Settings](s),
+		Services: suite.Reader(s, corev1Service),
+		Certs:    newCertsInputs(s),
+	}
+}
+
+func newIngressStatusInputs(s *suite.Scope) ingress.StatusInputs {
+	return ingress.StatusInputs{
+		Class:   newClassInputs(s),
+		Publish: newPublishInputs(s),
 	}
 }
 

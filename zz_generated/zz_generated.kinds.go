@@ -7,6 +7,8 @@ package generated
 
 import (
 	appconfigv1alpha1 "github.com/signalbox-dev/signalbox/pkg/apis/appconfig/v1alpha1"
+	kongv1 "github.com/signalbox-dev/signalbox/pkg/apis/kong/v1"
+	kongv1beta1 "github.com/signalbox-dev/signalbox/pkg/apis/kong/v1beta1"
 	osmconfigv1alpha2 "github.com/signalbox-dev/signalbox/pkg/apis/osmconfig/v1alpha2"
 	osmpolicyv1alpha1 "github.com/signalbox-dev/signalbox/pkg/apis/osmpolicy/v1alpha1"
 	secretsstorev1 "github.com/signalbox-dev/signalbox/pkg/apis/secretsstore/v1"
@@ -22,6 +24,7 @@ import (
 	networkingv1beta1 "k8s.io/api/networking/v1beta1"
 	"k8s.io/apimachinery/pkg/runtime"
 	networkingv1alpha1 "knative.dev/networking/pkg/apis/networking/v1alpha1"
+	gatewayapiv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
 )
 
 var (
@@ -34,12 +37,21 @@ var (
 	discoveryv1EndpointSlice                = kind.New[discoveryv1.EndpointSlice](kind.Info{Group: "discovery.k8s.io", Version: "v1", Kind: "EndpointSlice", Resource: "endpointslices", Namespaced: true, HasStatus: false})
 	appsv1Deployment                        = kind.New[appsv1.Deployment](kind.Info{Group: "apps", Version: "v1", Kind: "Deployment", Resource: "deployments", Namespaced: true, HasStatus: true})
 	osmconfigv1alpha2MeshConfig             = kind.New[osmconfigv1alpha2.MeshConfig](kind.Info{Group: "config.openservicemesh.io", Version: "v1alpha2", Kind: "MeshConfig", Resource: "meshconfigs", Namespaced: true, HasStatus: false})
+	kongv1KongPlugin                        = kind.New[kongv1.KongPlugin](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongPlugin", Resource: "kongplugins", Namespaced: true, HasStatus: true})
+	kongv1KongClusterPlugin                 = kind.New[kongv1.KongClusterPlugin](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongClusterPlugin", Resource: "kongclusterplugins", Namespaced: false, HasStatus: true})
+	gatewayapiv1beta1ReferenceGrant         = kind.New[gatewayapiv1beta1.ReferenceGrant](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1beta1", Kind: "ReferenceGrant", Resource: "referencegrants", Namespaced: true, HasStatus: false})
+	networkingv1IngressClass                = kind.New[networkingv1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
+	corev1Secret                            = kind.New[corev1.Secret](kind.Info{Group: "", Version: "v1", Kind: "Secret", Resource: "secrets", Namespaced: true, HasStatus: false})
+	kongv1KongConsumer                      = kind.New[kongv1.KongConsumer](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongConsumer", Resource: "kongconsumers", Namespaced: true, HasStatus: true})
+	kongv1beta1TCPIngress                   = kind.New[kongv1beta1.TCPIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "TCPIngress", Resource: "tcpingresses", Namespaced: true, HasStatus: true})
+	kongv1KongIngress                       = kind.New[kongv1.KongIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongIngress", Resource: "kongingresses", Namespaced: true, HasStatus: false})
+	kongv1beta1KongUpstreamPolicy           = kind.New[kongv1beta1.KongUpstreamPolicy](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "KongUpstreamPolicy", Resource: "kongupstreampolicies", Namespaced: true, HasStatus: false})
+	corev1ConfigMap                         = kind.New[corev1.ConfigMap](kind.Info{Group: "", Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true, HasStatus: false})
+	corev1Node                              = kind.New[corev1.Node](kind.Info{Group: "", Version: "v1", Kind: "Node", Resource: "nodes", Namespaced: false, HasStatus: true})
+	kongv1beta1UDPIngress                   = kind.New[kongv1beta1.UDPIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "UDPIngress", Resource: "udpingresses", Namespaced: true, HasStatus: true})
 	appconfigv1alpha1AppEnvConfigTemplateV2 = kind.New[appconfigv1alpha1.AppEnvConfigTemplateV2](kind.Info{Group: "appconfigmgr.cft.dev", Version: "v1alpha1", Kind: "AppEnvConfigTemplateV2", Resource: "appenvconfigtemplatev2s", Namespaced: true, HasStatus: false})
 	corev1Namespace                         = kind.New[corev1.Namespace](kind.Info{Group: "", Version: "v1", Kind: "Namespace", Resource: "namespaces", Namespaced: false, HasStatus: true})
 	networkingv1NetworkPolicy               = kind.New[networkingv1.NetworkPolicy](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "NetworkPolicy", Resource: "networkpolicies", Namespaced: true, HasStatus: false})
-	networkingv1IngressClass                = kind.New[networkingv1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
-	corev1Secret                            = kind.New[corev1.Secret](kind.Info{Group: "", Version: "v1", Kind: "Secret", Resource: "secrets", Namespaced: true, HasStatus: false})
-	corev1Node                              = kind.New[corev1.Node](kind.Info{Group: "", Version: "v1", Kind: "Node", Resource: "nodes", Namespaced: false, HasStatus: true})
 	networkingv1beta1Ingress                = kind.New[networkingv1beta1.Ingress](kind.Info{Group: "networking.k8s.io", Version: "v1beta1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
 	extensionsv1beta1Ingress                = kind.New[extensionsv1beta1.Ingress](kind.Info{Group: "extensions", Version: "v1beta1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
 	networkingv1beta1IngressClass           = kind.New[networkingv1beta1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1beta1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
@@ -61,12 +73,21 @@ var Kinds = []kind.Info{
 	discoveryv1EndpointSlice.Info,
 	appsv1Deployment.Info,
 	osmconfigv1alpha2MeshConfig.Info,
+	kongv1KongPlugin.Info,
+	kongv1KongClusterPlugin.Info,
+	gatewayapiv1beta1ReferenceGrant.Info,
+	networkingv1IngressClass.Info,
+	corev1Secret.Info,
+	kongv1KongConsumer.Info,
+	kongv1beta1TCPIngress.Info,
+	kongv1KongIngress.Info,
+	kongv1beta1KongUpstreamPolicy.Info,
+	corev1ConfigMap.Info,
+	corev1Node.Info,
+	kongv1beta1UDPIngress.Info,
 	appconfigv1alpha1AppEnvConfigTemplateV2.Info,
 	corev1Namespace.Info,
 	networkingv1NetworkPolicy.Info,
-	networkingv1IngressClass.Info,
-	corev1Secret.Info,
-	corev1Node.Info,
 	networkingv1beta1Ingress.Info,
 	extensionsv1beta1Ingress.Info,
 	networkingv1beta1IngressClass.Info,
@@ -88,12 +109,21 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	discoveryv1EndpointSlice.Register(scheme, &discoveryv1.EndpointSliceList{})
 	appsv1Deployment.Register(scheme, &appsv1.DeploymentList{})
 	osmconfigv1alpha2MeshConfig.Register(scheme, &osmconfigv1alpha2.MeshConfigList{})
+	kongv1KongPlugin.Register(scheme, &kongv1.KongPluginList{})
+	kongv1KongClusterPlugin.Register(scheme, &kongv1.KongClusterPluginList{})
+	gatewayapiv1beta1ReferenceGrant.Register(scheme, &gatewayapiv1beta1.ReferenceGrantList{})
+	networkingv1IngressClass.Register(scheme, &networkingv1.IngressClassList{})
+	corev1Secret.Register(scheme, &corev1.SecretList{})
+	kongv1KongConsumer.Register(scheme, &kongv1.KongConsumerList{})
+	kongv1beta1TCPIngress.Register(scheme, &kongv1beta1.TCPIngressList{})
+	kongv1KongIngress.Register(scheme, &kongv1.KongIngressList{})
+	kongv1beta1KongUpstreamPolicy.Register(scheme, &kongv1beta1.KongUpstreamPolicyList{})
+	corev1ConfigMap.Register(scheme, &corev1.ConfigMapList{})
+	corev1Node.Register(scheme, &corev1.NodeList{})
+	kongv1beta1UDPIngress.Register(scheme, &kongv1beta1.UDPIngressList{})
 	appconfigv1alpha1AppEnvConfigTemplateV2.Register(scheme, &appconfigv1alpha1.AppEnvConfigTemplateV2List{})
 	corev1Namespace.Register(scheme, &corev1.NamespaceList{})
 	networkingv1NetworkPolicy.Register(scheme, &networkingv1.NetworkPolicyList{})
-	networkingv1IngressClass.Register(scheme, &networkingv1.IngressClassList{})
-	corev1Secret.Register(scheme, &corev1.SecretList{})
-	corev1Node.Register(scheme, &corev1.NodeList{})
 	networkingv1beta1Ingress.Register(scheme, &networkingv1beta1.IngressList{})
 	extensionsv1beta1Ingress.Register(scheme, &extensionsv1beta1.IngressList{})
 	networkingv1beta1IngressClass.Register(scheme, &networkingv1beta1.IngressClassList{})

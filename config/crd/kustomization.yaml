@@ -6,3 +6,4 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
 - appconfigmgr.cft.dev
+- configuration.konghq.com

@@ -12,6 +12,10 @@ type Plugin struct {
 	Name string
 	// Config is a JSON object. It may hold values from Secrets.
 	Config json.RawMessage
+	// FromSecret is true if it does.
+	FromSecret bool
+	// Ordering is Kong Enterprise's field of that name, or nil.
+	Ordering json.RawMessage
 	// Source is the KongPlugin or KongClusterPlugin.
 	Source report.Object
 	// Ref is "namespace/name": who named the plugin, and as what. When both

@@ -2,27 +2,157 @@
 package kong
 
 import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	netv1 "k8s.io/api/networking/v1"
+	gatewayv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
+
+	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/class"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/draft"
+	kongv1 "github.com/signalbox-dev/signalbox/pkg/apis/kong/v1"
+	kongv1beta1 "github.com/signalbox-dev/signalbox/pkg/apis/kong/v1beta1"
 	"github.com/signalbox-dev/signalbox/pkg/read"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
-const pluginsAnnotation = "konghq.com/plugins"
-
 // AnnotationInputs is what Annotate reads.
 type AnnotationInputs struct {
-	Memo read.Memo
+	Plugins    PluginInputs
+	Services   read.Reader[corev1.Service]
+	Certs      certs.Inputs
+	Overrides  read.Optional[kongv1.KongIngress]
+	Policies   read.Optional[kongv1beta1.KongUpstreamPolicy]
+	ConfigMaps read.Optional[corev1.ConfigMap]
 }
 
-// Annotate closes the routes that ask for Kong plugins, any of which may restrict access.
-func Annotate(d *draft.Draft, _ AnnotationInputs) {
-	finding := report.Refusef("UnsupportedAnnotation", report.AnnotationField(pluginsAnnotation), "Kong plugins are not supported, so the routes answer 503").
-		Fix("remove the annotation")
-	for i := range d.Rules {
-		rule := &d.Rules[i]
-		if d.Annotations[pluginsAnnotation] != "" || rule.Service != nil && rule.Service.Annotations[pluginsAnnotation] != "" {
+// PluginInputs is what resolving konghq.com/plugins reads.
+type PluginInputs struct {
+	Plugins        read.Optional[kongv1.KongPlugin]
+	ClusterPlugins read.Optional[kongv1.KongClusterPlugin]
+	Grants         read.Optional[gatewayv1beta1.ReferenceGrant]
+	Classes        read.Optional[netv1.IngressClass]
+	Class          class.Settings
+	Secrets        read.Reader[corev1.Secret]
+	Memo           read.Memo
+}
+
+// Annotate applies the konghq.com/ annotations of an Ingress and its Services, and in Kong's dialect, Kong's defaults.
+func Annotate(d *draft.Draft, in AnnotationInputs) {
+	native, annotated := d.Policy.Dialect == routing.Kong, hasAnnotations(d.Annotations)
+	if !native && !annotated && !slices.ContainsFunc(d.Rules, in.reachesAnnotations) {
+		return
+	}
+	own := &annotations{
+		owner:  report.ID{Group: netv1.GroupName, Kind: "Ingress", Namespace: d.Namespace, Name: d.Name},
+		values: d.Annotations, findings: &d.Config.Findings,
+	}
+	t := annotating{
+		Draft: d, in: in, own: own, native: native, route: in.readRoute(own, native),
+		services: map[*corev1.Service]*serviceSettings{}, policies: map[policyKey]*routing.Policy{},
+	}
+	rules := make([]draft.Rule, 0, len(d.Rules))
+	for _, rule := range d.Rules {
+		rule.Closed = cmp.Or(rule.Closed, own.closed)
+		rule.Kong = t.kongRoute(&rule)
+		if native || annotated {
+			t.route.match(&rule, native, own.findings)
+		}
+		for _, host := range t.route.hostsOf(&rule) {
+			copied := rule
+			copied.Host = host
+			t.send(&copied)
+			rules = append(rules, copied)
+		}
+	}
+	d.Rules = rules
+}
+
+func (in AnnotationInputs) reachesAnnotations(rule draft.Rule) bool {
+	if len(rule.Backends) > 1 {
+		return slices.ContainsFunc(in.splitServices(&rule), func(s *corev1.Service) bool { return hasAnnotations(s.Annotations) })
+	}
+	return rule.Service != nil && hasAnnotations(rule.Service.Annotations)
+}
+
+func (in AnnotationInputs) splitServices(rule *draft.Rule) (services []*corev1.Service) {
+	for _, backend := range rule.Backends {
+		if service, err := in.Services.Get(backend.Service.Namespace, backend.Service.Name); err == nil {
+			services = append(services, service)
+		}
+	}
+	return services
+}
+
+// annotating is one call of Annotate.
+type annotating struct {
+	*draft.Draft
+	in       AnnotationInputs
+	own      *annotations
+	native   bool
+	route    *routeSettings
+	services map[*corev1.Service]*serviceSettings
+	policies map[policyKey]*routing.Policy
+}
+
+type policyKey struct {
+	base    *routing.Policy
+	service *serviceSettings
+}
+
+func (t *annotating) kongRoute(rule *draft.Rule) *routing.KongRoute {
+	kong := t.route.kong
+	kong.Name = t.Namespace + "." + t.Name
+	if !rule.Fallback {
+		kong.Name += "." + rule.Ref.Name + "." + strings.ReplaceAll(rule.Host, "*", "_") + "." + rule.Ref.Port.String()
+	}
+	return &kong
+}
+
+// send settles how the rule's requests reach its backend.
+func (t *annotating) send(rule *draft.Rule) {
+	service := rule.Service
+	if len(rule.Backends) != 1 {
+		service = nil
+		t.checkSplit(rule)
+	}
+	settings := t.services[service]
+	if settings == nil {
+		settings = t.in.readService(service, t.native, false, t.own.findings)
+		t.services[service] = settings
+	}
+	rule.Closed = cmp.Or(rule.Closed, settings.closed)
+	if service != nil {
+		host := rule.Host
+		if !t.route.preserveHost {
+			host = settings.hostHeader
+		}
+		rule.Backends = []routing.Backend{settings.backend(rule.Backends[0], rule.Ref, host)}
+	}
+
+	key := policyKey{rule.Policy, settings}
+	if t.policies[key] == nil {
+		t.policies[key] = rule.OwnPolicy()
+		t.route.apply(rule.Policy, settings)
+		settings.apply(rule.Policy)
+	}
+	rule.Policy = t.policies[key]
+}
+
+// checkSplit closes a route with several backends if one has a plugin that the route lacks, since plugins run before the split.
+func (t *annotating) checkSplit(rule *draft.Rule) {
+	for _, service := range t.in.splitServices(rule) {
+		theirs := serviceAnnotationsOf(service, t.own.findings)
+		names, field := theirs.pluginNames()
+		if own, _ := t.own.pluginNames(); slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(own, name) }) {
+			finding := report.Refusef(ReasonInvalidAnnotation, field, "a Service's plugins cannot apply to its share of a split, so the route answers 503").
+				Fix("name the plugins on the Ingress too")
+			t.own.findings.Add(finding)
 			rule.Close(finding)
-			d.Config.Findings.Add(finding)
 		}
 	}
 }

@@ -1,0 +1,67 @@
+package manager
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/signalbox-dev/signalbox/internal/suites/kong"
+	"github.com/signalbox-dev/signalbox/pkg/suite"
+)
+
+func init() { moreParts = append(moreParts, func() part { return &kongPart{} }) }
+
+// kongPart is the settings of Kong's kinds, on either data plane.
+type kongPart struct{ settings kong.Settings }
+
+func (p *kongPart) bindFlags(o *options) {
+	fs := o.group("Kong's kinds")
+	fs.Var((*portsFlag)(&p.settings.TCPPorts), "kong-tcp-ports", "Ports that TCPIngresses may use, such as 5432,9000-9010. A rule with no host gets plain TCP.")
+	fs.Var((*portsFlag)(&p.settings.TLSPorts), "kong-tls-ports", "Ports that TCPIngresses may use, on which a rule with no host ends TLS.")
+	fs.Var((*portsFlag)(&p.settings.UDPPorts), "kong-udp-ports", "Ports that UDPIngresses may use.")
+	fs.Var((*objectFlag)(&p.settings.UDPService), "publish-service-udp", "Service whose addresses go into the status of UDPIngresses, in place of the usual ones.")
+}
+
+func (p *kongPart) prepare(w *wiring) error {
+	for _, port := range p.settings.TLSPorts {
+		if slices.Contains(p.settings.TCPPorts, port) {
+			return fmt.Errorf("port %d is in both --kong-tcp-ports and --kong-tls-ports; keep it in one", port)
+		}
+	}
+	w.alsoWatch(p.settings.UDPService.Namespace, serviceKind, sliceKind)
+	return nil
+}
+
+func (p *kongPart) provide(w *wiring) error {
+	suite.Provide(w.rt, p.settings)
+	return nil
+}
+
+// portsFlag is a flag that takes ports and ranges of them.
+type portsFlag []int32
+
+func (*portsFlag) Type() string { return "ports" }
+
+func (f *portsFlag) String() string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint([]int32(*f)), "[]"), " ", ",")
+}
+
+func (f *portsFlag) Set(text string) error {
+	for entry := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ' ' }) {
+		from, to, isRange := strings.Cut(entry, "-")
+		if !isRange {
+			to = from
+		}
+		first, firstErr := strconv.ParseUint(from, 10, 16)
+		last, lastErr := strconv.ParseUint(to, 10, 16)
+		if firstErr != nil || lastErr != nil || first == 0 || first > last {
+			return errors.New("write ports from 1 to 65535, or ranges such as 9000-9010, with commas between")
+		}
+		for port := first; port <= last; port++ {
+			*f = append(*f, int32(port))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,27 @@
+// Package v1 holds Kong's plugins, consumers and overrides. These kinds keep their fields beside metadata, not under spec.
+//
+// +kubebuilder:object:generate=true
+// +groupName=configuration.konghq.com
+package v1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupName is Kong's own, so that existing manifests and CRDs work.
+const GroupName = "configuration.konghq.com"
+
+// SchemeGroupVersion is the group and version of this package's kinds.
+var SchemeGroupVersion = schema.GroupVersion{Group: GroupName, Version: "v1"}
+
+// AddToScheme registers this package's kinds.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(SchemeGroupVersion,
+		&KongPlugin{}, &KongPluginList{}, &KongClusterPlugin{}, &KongClusterPluginList{},
+		&KongConsumer{}, &KongConsumerList{}, &KongIngress{}, &KongIngressList{},
+	)
+	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
+	return nil
+}
