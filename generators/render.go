@@ -52,6 +52,9 @@ func render(out *output, table *typeTable) error {
 			return err
 		}
 	}
+	if err := out.addWebhookConfigurations(table); err != nil {
+		return err
+	}
 	return out.addTemplate(out.config.Docs, "kinds.md.tmpl", whole)
 }
 

@@ -37,6 +37,8 @@ func shapes() map[string]*shape {
 		"Global":   globalShape(),
 		"Fallback": fallbackShape(),
 		"Grant":    grantShape(),
+		"Validate": validateShape(),
+		"Default":  defaultShape(),
 	}
 	for name, more := range moreShapes {
 		all[name] = more()

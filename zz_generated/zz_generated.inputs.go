@@ -6,6 +6,7 @@
 package generated
 
 import (
+	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/suites/approuting"
 	"github.com/signalbox-dev/signalbox/internal/suites/ingress"
 	"github.com/signalbox-dev/signalbox/internal/suites/knative"
@@ -169,6 +170,13 @@ func newIngressStatusInputs(s *suite.Scope) ingress.StatusInputs {
 	return ingress.StatusInputs{
 		Class:   newClassInputs(s),
 		Publish: newPublishInputs(s),
+	}
+}
+
+func newIngressReviewInputs(s *suite.Scope) ingress.ReviewInputs {
+	return ingress.ReviewInputs{
+		Translation: newIngressInputs(s),
+		Preview:     suite.Setting[routing.Previewer](s),
 	}
 }
 

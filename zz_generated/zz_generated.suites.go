@@ -35,6 +35,7 @@ var Suites = []suite.Suite{
 		rowIngressSecretMirror,
 		rowIngressNodeMirror,
 		rowIngressDefaultGlobal,
+		rowIngressIngressValidate,
 		rowIngressEventGrant,
 	}},
 	{Name: "knative", Rows: []suite.Row{

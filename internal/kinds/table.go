@@ -38,6 +38,7 @@ var Table = table.Suites{
 		table.Mirror[corev1.Secret](table.OnlyReferenced, table.Required),
 		table.Mirror[corev1.Node](table.Trim(publish.TrimNode)),
 		table.Global(certs.Default),
+		table.Validate[netv1.Ingress](ingress.Review, table.FailOpen),
 		table.Grant[corev1.Event](table.Record, whyEvents),
 	},
 

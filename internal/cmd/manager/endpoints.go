@@ -72,6 +72,10 @@ func (m *Manager) listen() (err error) {
 		return err
 	}
 
+	if m.bound.Webhooks, err = partOf[*webhooksPart](m.options).listen(m); err != nil {
+		return err
+	}
+
 	if m.server == nil {
 		return nil
 	}

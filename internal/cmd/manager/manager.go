@@ -41,7 +41,7 @@ type Environment struct {
 }
 
 // Addresses are the sockets that a manager has bound. One that is off is empty.
-type Addresses struct{ HTTP, HTTPS, ClusterLocal, Health, Metrics, Pprof string }
+type Addresses struct{ HTTP, HTTPS, ClusterLocal, Health, Metrics, Pprof, Webhooks string }
 
 // Manager is one replica.
 type Manager struct {

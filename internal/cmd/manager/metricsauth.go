@@ -15,7 +15,6 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/util/cert"
-	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -91,14 +90,11 @@ func (g *metricsGuard) review(ctx context.Context, token string) (int, error) {
 }
 
 func (m *Manager) metricsTLS() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if dir := m.endpoints.metricsCertDir; dir != "" {
-		watcher, err := certwatcher.New(filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key"))
+		config, err := m.reloadingTLS(filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key"))
 		if err != nil {
 			return nil, fmt.Errorf("--metrics-cert-path: %w", err)
 		}
-		m.rt.Go(watcher.Start)
-		config.GetCertificate = watcher.GetCertificate
 		return config, nil
 	}
 	chain, key, err := cert.GenerateSelfSignedCertKey("signalbox", nil, nil)
@@ -106,6 +102,5 @@ func (m *Manager) metricsTLS() (*tls.Config, error) {
 		return nil, err
 	}
 	pair, err := tls.X509KeyPair(chain, key)
-	config.Certificates = []tls.Certificate{pair}
-	return config, err
+	return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{pair}}, err
 }

@@ -3,6 +3,7 @@ package manager
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/pkg/mirror"
+	"github.com/signalbox-dev/signalbox/pkg/report"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 
@@ -26,7 +28,7 @@ type part interface {
 var moreParts []func() part
 
 func newParts() []part {
-	parts := []part{&ingressPart{}, &nginxPart{}, &builtinPart{}, &knativePart{}}
+	parts := []part{&ingressPart{}, &nginxPart{}, &builtinPart{}, &knativePart{}, &webhooksPart{}}
 	for _, more := range moreParts {
 		parts = append(parts, more())
 	}
@@ -81,11 +83,24 @@ var (
 	sliceKind   = schema.GroupKind{Group: "discovery.k8s.io", Kind: "EndpointSlice"}
 )
 
+// previewTimeout is for a model that is busy with its first list.
+const previewTimeout = 2 * time.Second
+
 // attach makes a data plane the target of every Route row.
 func attach[P any](w *wiring, table *routing.Table[P], plane routing.DataPlane[P]) *routing.Model[P] {
 	model := routing.NewModel(table, plane, w.modelOptions)
 	w.model, w.engine = model, mirror.NewEngine[routing.Output](w.rt, model)
 	suite.Provide[routing.Counter](w.rt, table)
+	suite.Provide(w.rt, routing.Previewer(func(owner *report.Object, config *routing.Config) report.Findings {
+		previewed := make(chan report.Findings, 1)
+		w.engine.Do(func() { previewed <- model.Preview(owner, config) })
+		select {
+		case findings := <-previewed:
+			return findings
+		case <-time.After(previewTimeout):
+			return config.Findings
+		}
+	}))
 	w.metrics.MustRegister(certificateExpiry[P]{table})
 	return model
 }

@@ -1,0 +1,77 @@
+package generators
+
+import (
+	"path/filepath"
+	"strings"
+)
+
+func validateShape() *shape { return webhookShape("OnDelete") }
+
+func defaultShape() *shape { return webhookShape() }
+
+func webhookShape(moreOptions ...string) *shape {
+	return &shape{
+		template:  "webhook.go.tmpl",
+		arguments: 1,
+		options:   append([]string{"OnCreate", "OnUpdate", "FailOpen"}, moreOptions...),
+		read: func(r *rowReader) {
+			if f := r.function("Main", r.arguments[0]); f != nil {
+				r.takesInputs(f)
+				r.row.Does = "Webhook `" + f.String() + "`, on " + strings.ToLower(strings.Join(r.row.Operations(), " and ")) + "."
+			}
+		},
+	}
+}
+
+// Operations lists what a webhook row is asked about.
+func (r *row) Operations() (operations []string) {
+	for _, operation := range []string{"Create", "Update", "Delete"} {
+		if r.Flags["On"+operation] {
+			operations = append(operations, strings.ToUpper(operation))
+		}
+	}
+	if operations == nil {
+		return []string{"CREATE", "UPDATE"}
+	}
+	return operations
+}
+
+// webhookConfiguration is a suite's rows of one webhook shape.
+type webhookConfiguration struct {
+	Config Config
+	// Kind is Validating or Mutating.
+	Kind    string
+	Suite   string
+	Service string
+	Rows    []*row
+}
+
+// addWebhookConfigurations writes a folder for each suite that has webhook rows.
+func (o *output) addWebhookConfigurations(table *typeTable) error {
+	for _, s := range table.Suites {
+		folder := filepath.Join(o.config.Manifests, "webhook", s.Name)
+		var files []string
+		for shapeName, kind := range map[string]string{"Validate": "Validating", "Default": "Mutating"} {
+			configuration := webhookConfiguration{Config: o.config, Kind: kind, Suite: s.Name}
+			for _, r := range s.Rows {
+				if r.Shape == shapeName {
+					configuration.Rows, configuration.Service = append(configuration.Rows, r), o.accountsOf(table, s)[0]+"-webhook"
+				}
+			}
+			if len(configuration.Rows) == 0 {
+				continue
+			}
+			file := strings.ToLower(kind) + ".yaml"
+			if err := o.addTemplate(filepath.Join(folder, file), "webhook.yaml.tmpl", configuration); err != nil {
+				return err
+			}
+			files = append(files, file)
+		}
+		if len(files) > 0 {
+			if err := o.addKustomization(folder, files); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

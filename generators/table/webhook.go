@@ -1,0 +1,21 @@
+package table
+
+import "github.com/signalbox-dev/signalbox/pkg/report"
+
+// Validate has the API server ask the function about each create and update of
+// kind T. A Refusal among its findings denies the request, and a Warning is shown to the client.
+func Validate[T, I any](_ func(*T, I) report.Findings, _ ...Option) Row { return Row{} }
+
+// Default is Validate for a function that may also change the object.
+func Default[T, I any](_ func(*T, I) report.Findings, _ ...Option) Row { return Row{} }
+
+var (
+	// OnCreate limits a webhook row to creates. It can be combined with the next two.
+	OnCreate Option
+	// OnUpdate limits it to updates.
+	OnUpdate Option
+	// OnDelete limits a Validate row to deletions, for which the function gets the stored object.
+	OnDelete Option
+	// FailOpen admits requests while the webhook does not answer.
+	FailOpen Option
+)
