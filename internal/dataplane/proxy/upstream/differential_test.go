@@ -155,6 +155,7 @@ func FuzzRequests(f *testing.F) {
 	f.Add("GET", "/\xff", "X", "a\r\nInjected: 1", "")
 	f.Add("PUT", "/", "Bad Name", "v", "")
 	f.Add("PUT", "/", "Content-Length", "99", "x")
+	f.Add("PUT", "/", "Content-Length", "\x00", "x")
 	f.Add("PUT", "/", "Transfer-Encoding", "chunked", "x")
 	f.Fuzz(func(t *testing.T, method, target, name, value, body string) {
 		var values routing.Values

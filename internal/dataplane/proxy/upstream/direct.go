@@ -104,14 +104,14 @@ func (r *Request) appendTo(b []byte) ([]byte, error) {
 	}
 	b = append(append(b, " HTTP/1.1\r\nHost: "...), r.Host...)
 	for name, values := range r.Header {
-		if name == "Host" || name == "Content-Length" || name == "Transfer-Encoding" || name == "Trailer" {
-			continue
-		}
+		own := name == "Host" || name == "Content-Length" || name == "Transfer-Encoding" || name == "Trailer"
 		for _, value := range values {
 			if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 				return b, errInvalidHeader
 			}
-			b = append(append(append(append(b, "\r\n"...), name...), ": "...), value...)
+			if !own {
+				b = append(append(append(append(b, "\r\n"...), name...), ": "...), value...)
+			}
 		}
 	}
 	if len(r.Held) > 0 || r.Method == http.MethodPost || r.Method == http.MethodPut || r.Method == http.MethodPatch {
