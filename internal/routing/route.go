@@ -1,6 +1,10 @@
 package routing
 
-import "time"
+import (
+	"cmp"
+	"net/http"
+	"time"
+)
 
 // Route sends matching HTTP requests to backends.
 type Route struct {
@@ -96,4 +100,26 @@ type Canary struct {
 	Cookie      string
 	Weight      int
 	WeightTotal int
+}
+
+// Share is the part of such requests that the canary gets. asked is true if a header or cookie decided.
+func (c *Canary) Share(v *Values) (share float64, asked bool) {
+	var words [2]string
+	if values := v.Header[http.CanonicalHeaderKey(c.Header)]; len(values) > 0 && c.HeaderMatch == nil {
+		words[0] = values[0]
+	} else if len(values) > 0 && c.HeaderMatch.Matches(values[0]) {
+		return 1, true
+	}
+	if c.Cookie != "" {
+		words[1] = v.Cookie(c.Cookie)
+	}
+	for _, word := range words {
+		switch word {
+		case "always":
+			return 1, true
+		case "never":
+			return 0, true
+		}
+	}
+	return min(1, float64(c.Weight)/float64(cmp.Or(c.WeightTotal, 100))), false
 }

@@ -165,6 +165,16 @@ func (t Template) ExpandURL(v *Values) string {
 	return EscapeURL(built.String())
 }
 
+// ApplyAfter is Apply for a request that earlier steps may have changed. What
+// they did to the query, such as hiding a credential, stays done.
+func (c *PathChange) ApplyAfter(v Values, path, query string) (string, string, error) {
+	v.RawQuery = query
+	if len(c.Full) == 0 && c.Prefix == nil {
+		v.RawPath = path
+	}
+	return c.Apply(&v)
+}
+
 // Apply returns the new raw path and query. It fails if the request's part in
 // the path would make a dot segment, and so leave the folder that the change names.
 func (c *PathChange) Apply(v *Values) (path, query string, err error) {

@@ -45,6 +45,7 @@ type Store struct {
 
 type anyTable interface {
 	status() KindState
+	all() []kind.Object
 }
 
 // KindState is the State of one watched kind.
@@ -69,6 +70,16 @@ func (s *Store) States() []KindState {
 		}
 	}
 	return states
+}
+
+// Objects lists the stored objects of a kind, in no order.
+func (s *Store) Objects(info kind.Info) []kind.Object {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if table := s.tables[kind.View{Info: info}]; table != nil {
+		return table.all()
+	}
+	return nil
 }
 
 // OnStateChange registers a hook. It runs under the store's lock, so it may only queue work.

@@ -241,3 +241,11 @@ func (t *Table[T]) stateOf(namespace string) State {
 func (t *Table[T]) status() KindState {
 	return KindState{Kind: t.kind.Info, State: t.stateOf(""), Required: t.required}
 }
+
+func (t *Table[T]) all() []kind.Object {
+	objects := make([]kind.Object, 0, len(t.objects))
+	for _, object := range t.objects {
+		objects = append(objects, t.kind.Object(object))
+	}
+	return objects
+}

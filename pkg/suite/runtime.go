@@ -156,6 +156,9 @@ func (rt *Runtime) Ready() error {
 // Run watches, works and campaigns until ctx ends.
 func (rt *Runtime) Run(ctx context.Context) error { return rt.RunUntil(ctx, ctx) }
 
+// Watch fills the store until ctx ends, and runs nothing else.
+func (rt *Runtime) Watch(ctx context.Context) error { return rt.Watches.Run(ctx, rt.connection) }
+
 // RunUntil is Run for a process that gives up the lease, when campaign ends,
 // some time before it stops following the cluster.
 func (rt *Runtime) RunUntil(ctx, campaign context.Context) error {
@@ -165,7 +168,7 @@ func (rt *Runtime) RunUntil(ctx, campaign context.Context) error {
 	defer stop()
 	defer context.AfterFunc(ctx, stop)()
 	group.Go(func() error { return rt.Terms.Run(campaign, rt.connection.Config, rt.election, rt.Log) })
-	group.Go(func() error { return rt.Watches.Run(ctx, rt.connection) })
+	group.Go(func() error { return rt.Watch(ctx) })
 	for _, service := range rt.services {
 		group.Go(func() error { return service(ctx) })
 	}

@@ -1,10 +1,15 @@
 package manager
 
 import (
+	"context"
 	"errors"
 	"iter"
+	"slices"
+	"time"
 
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/routing"
@@ -27,15 +32,42 @@ type verdicts interface {
 
 // NewOffline takes the flags of `signalbox manager`.
 func NewOffline(args ...string) (*Offline, error) {
-	o := newOptions()
-	if err := o.parse(args); err != nil {
+	flags := NewOfflineFlags()
+	if err := flags.options.flags.Parse(args); err != nil {
 		return nil, err
 	}
-	return newOffline(o)
+	return flags.Open(nil)
 }
 
-func newOffline(o *options) (*Offline, error) {
-	w, err := wire(o, Environment{}, true)
+// OfflineFlags are the manager's flags, for another command to take.
+type OfflineFlags struct{ options *options }
+
+// NewOfflineFlags returns them at their defaults.
+func NewOfflineFlags() OfflineFlags { return OfflineFlags{newOptions()} }
+
+// AddTo adds every flag, so that a Deployment's arguments can be pasted. Help shows just the named ones.
+func (f OfflineFlags) AddTo(flags *pflag.FlagSet, shown ...string) {
+	f.options.flags.VisitAll(func(flag *pflag.Flag) {
+		flag.Hidden = !slices.Contains(shown, flag.Name)
+		flags.AddFlag(flag)
+	})
+}
+
+// Kubeconfig loads the cluster that --kubeconfig names.
+func (f OfflineFlags) Kubeconfig() (*rest.Config, error) {
+	if err := f.options.readEnvironment(); err != nil {
+		return nil, err
+	}
+	return LoadKubeconfig(f.options.kubeconfig)
+}
+
+// Open builds the manager from the parsed flags. cluster is needed only for [Offline.Load].
+func (f OfflineFlags) Open(cluster *rest.Config) (*Offline, error) {
+	f.options.leaderElect = false
+	if err := f.options.complete(); err != nil {
+		return nil, err
+	}
+	w, err := wire(f.options, Environment{RESTConfig: cluster}, true)
 	if err != nil {
 		return nil, err
 	}
@@ -43,6 +75,22 @@ func newOffline(o *options) (*Offline, error) {
 		return nil, errors.New("--suites names no suite that routes traffic")
 	}
 	return &Offline{wiring: w}, nil
+}
+
+// Load fills the store from the cluster, as a starting replica would, and writes nothing.
+func (o *Offline) Load(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	applied := false
+	o.engine.OnApplied(func() { applied = true })
+	watching := make(chan error, 1)
+	go func() { watching <- o.rt.Watch(ctx) }()
+	ticker := time.NewTicker(10 * time.Millisecond)
+	defer ticker.Stop()
+	for o.engine.Settle(); !applied && ctx.Err() == nil && len(watching) == 0; o.engine.Settle() {
+		<-ticker.C
+	}
+	stop()
+	return errors.Join(<-watching, o.rt.Ready())
 }
 
 // Runtime gives access to the store and the scheme.
@@ -71,6 +119,11 @@ func (o *Offline) Findings(id report.ID) []report.Finding {
 
 // Configs yields what each object that is ours translates to.
 func (o *Offline) Configs() iter.Seq2[*report.Object, *routing.Config] { return o.model.Configs }
+
+// Rivals is [routing.Model.Rivals], for the built-in proxy.
+func (o *Offline) Rivals(r *routing.Request, winner *routing.RouteEntry[*proxy.Program]) []routing.Rival[*proxy.Program] {
+	return partOf[*builtinPart](o.options).model.Rivals(r, winner)
+}
 
 // Proxy returns the built-in proxy and its table, or nils for another data plane.
 func (o *Offline) Proxy() (*proxy.Proxy, *proxy.Table) {

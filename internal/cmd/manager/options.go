@@ -105,6 +105,11 @@ func (o *options) parse(args []string) error {
 	if o.flags.NArg() > 0 {
 		return fmt.Errorf("unexpected argument %q; flags start with --", o.flags.Arg(0))
 	}
+	return o.complete()
+}
+
+// complete fills in what the command line left out, and checks the whole.
+func (o *options) complete() error {
 	if err := o.readEnvironment(); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	_ "golang.org/x/crypto/x509roots/fallback" // For an image or host without CA certificates.
 
+	"github.com/signalbox-dev/signalbox/internal/cmd/inspect"
 	"github.com/signalbox-dev/signalbox/internal/cmd/manager"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
 	"github.com/signalbox-dev/signalbox/pkg/version"
@@ -49,7 +50,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(manager.Command(), &cobra.Command{
+	root.AddCommand(manager.Command(), inspect.CheckCommand(), inspect.ExplainCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,

@@ -23,41 +23,23 @@ func (x *request) match() (*routeEntry, *http.Response) {
 	if x.Trusted {
 		x.believePeer(p.opts.TrustedPeers)
 	}
-	view := routing.HostView{Host: x.Host}
-	if x.Scope == routing.Public {
-		view = p.table.Host(x.Host)
+	d := p.table.Decide(&x.Request)
+	if d.Redirect {
+		return nil, flow.Redirect(http.StatusPermanentRedirect, flow.Origin(x.Scheme, d.Host, x.Port)+x.RequestURI)
 	}
-	if view.Redirect {
-		return nil, flow.Redirect(http.StatusPermanentRedirect, flow.Origin(x.Scheme, view.Host, x.Port)+x.RequestURI)
-	}
-	own := x.Host
-	x.Host = view.Host
-	entry := p.table.Route(&x.Request)
-	x.Host = own
+	entry := d.Entry
 	if entry != nil {
 		x.Owner, x.Route, x.program = entry.Owner, entry.Spec, entry.Program
 		x.Dialect, x.Matched = entry.Spec.Policy.Dialect, &entry.Spec.Match.Path
 	}
-	if view.Closed != "" {
+	if d.Closed != "" || entry != nil && entry.Program.closed != "" {
 		return nil, x.Fail(http.StatusServiceUnavailable)
 	}
 	if entry == nil {
 		return nil, x.Fail(http.StatusNotFound)
 	}
-
-	var (
-		closed string
-		auth   *routing.ClientAuth
-	)
-	if x.Scope == routing.Public {
-		closed, auth = p.table.HostPolicy(entry.Spec.Host)
-	}
-	guard := entry.Spec.Policy.HostGuard
-	if closed != "" || entry.Program.closed != "" || guard != "" && (auth == nil || auth.ID != guard) {
-		return nil, x.Fail(http.StatusServiceUnavailable)
-	}
-	if x.guards[0] = view.ClientAuth; !sameAuth(auth, view.ClientAuth) {
-		x.guards[1] = auth
+	if x.guards[0] = d.ClientAuth; !sameAuth(d.RouteAuth, d.ClientAuth) {
+		x.guards[1] = d.RouteAuth
 	}
 	return entry, nil
 }
@@ -167,23 +149,9 @@ func (x *request) takesCanary(main *Program, entry *routeEntry) bool {
 	if main.pinned(&x.Flow, main) != nil {
 		return false
 	}
-	var words [2]string
-	if values := x.Header[http.CanonicalHeaderKey(canary.Header)]; len(values) > 0 && canary.HeaderMatch == nil {
-		words[0] = values[0]
-	} else if len(values) > 0 && canary.HeaderMatch.Matches(values[0]) {
-		return true
+	share, asked := canary.Share(&x.Values)
+	if asked {
+		return share == 1
 	}
-	if canary.Cookie != "" {
-		words[1] = x.Cookie(canary.Cookie)
-	}
-	for _, word := range words {
-		if word == "always" || word == "never" {
-			return word == "always"
-		}
-	}
-	total := canary.WeightTotal
-	if total <= 0 {
-		total = 100
-	}
-	return usable && rand.IntN(total) < canary.Weight
+	return usable && rand.Float64() < share //nolint:gosec // Not a secret.
 }

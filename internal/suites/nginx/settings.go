@@ -84,13 +84,13 @@ func (t *translation) read(keys []string) {
 		case !known:
 			t.reject(annotation, report.Warnf(ReasonUnknownAnnotation, field, "this annotation is unknown").Fix("the nearest known one is %s", nearest(name)))
 		case isCanary && !annotation.inCanary:
-			t.Config.Findings.Add(report.Notef(ReasonIgnoredAnnotation, field, "a canary takes this from its main Ingress, as in ingress-nginx"))
+			t.Config.Findings.Add(report.Notef(ReasonIgnoredAnnotation, field, "a canary takes %s from its main Ingress, as in ingress-nginx", name))
 			if annotation.Restricts && !switchedOff(value) {
 				t.Config.Findings.Add(report.Warnf(ReasonIgnoredAnnotation, "metadata.annotations", "a canary's own guards do not apply, as in ingress-nginx").
 					Fix("keep them on the main Ingress only"))
 			}
 		case annotation.Support == NoEffect, annotation.Support == Unsupported && annotation.Restricts && switchedOff(value):
-			t.Config.Findings.Add(report.Notef(ReasonIgnoredAnnotation, field, "this has no effect here"))
+			t.Config.Findings.Add(report.Notef(ReasonIgnoredAnnotation, field, "%s has no effect here", name))
 		case annotation.Support == Unsupported:
 			t.reject(annotation, report.Warnf(ReasonUnsupportedAnnotation, field, "this annotation is not supported").Fix("%s", annotation.Meaning))
 		default:
@@ -105,7 +105,7 @@ func (t *translation) readOld(annotation *Annotation, field, value string) {
 	finding := report.Warnf(ReasonUnsupportedAnnotation, field, "ingress-nginx no longer reads this prefix").Fix("write %s%s", Prefix, annotation.Name)
 	// Manifests often carry both spellings, and then the current one guards the route.
 	if _, both := t.Annotations[Prefix+annotation.Name]; both || switchedOff(value) {
-		t.Config.Findings.Add(report.Notef(ReasonIgnoredAnnotation, field, "this has no effect here, as in ingress-nginx"))
+		t.Config.Findings.Add(report.Notef(ReasonIgnoredAnnotation, field, "%s%s has no effect here, as in ingress-nginx", oldPrefix, annotation.Name))
 		return
 	}
 	t.reject(annotation, finding)

@@ -35,13 +35,7 @@ func (r rewrite) Run(f *flow.Flow) *http.Response {
 	if f.FixedPath {
 		return nil
 	}
-	// What earlier steps did to the query, such as hiding a credential, stays done.
-	values := f.Values
-	values.RawQuery = f.Out.Query
-	if len(r.Path.Full) == 0 && r.Path.Prefix == nil {
-		values.RawPath = f.Out.Path
-	}
-	path, query, err := r.Path.Apply(&values)
+	path, query, err := r.Path.ApplyAfter(f.Values, f.Out.Path, f.Out.Query)
 	if err != nil {
 		return f.Fail(http.StatusBadRequest)
 	}

@@ -1,0 +1,206 @@
+package inspect
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/signalbox-dev/signalbox/internal/manifest"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+// What becomes of an object.
+const (
+	served    = "served"
+	different = "different"
+	ignored   = "ignored"
+	refused   = "refused"
+)
+
+// Report is the result of `signalbox check`, and its JSON output.
+type Report struct {
+	Objects  []ObjectReport     `json:"objects"`
+	Problems []manifest.Problem `json:"problems"`
+	Summary  Summary            `json:"summary"`
+}
+
+// Summary counts objects by verdict.
+type Summary struct {
+	Served    int `json:"served"`
+	Different int `json:"different"`
+	Ignored   int `json:"ignored"`
+	Refused   int `json:"refused"`
+	// Other objects make no route: Services, Secrets, and kinds that are none of ours.
+	Other int `json:"other"`
+}
+
+// ObjectReport is the verdict on one object.
+type ObjectReport struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
+	File       string `json:"file,omitempty"`
+	Line       int    `json:"line,omitempty"`
+	// Verdict is served, different, ignored or refused.
+	Verdict  string          `json:"verdict"`
+	Findings []FindingReport `json:"findings"`
+}
+
+// FindingReport is a report.Finding with its line.
+type FindingReport struct {
+	Severity string `json:"severity"`
+	Reason   string `json:"reason"`
+	Field    string `json:"field,omitempty"`
+	Line     int    `json:"line,omitempty"`
+	Message  string `json:"message"`
+	Remedy   string `json:"remedy,omitempty"`
+}
+
+// CheckCommand returns `signalbox check`.
+func CheckCommand() *cobra.Command {
+	var from source
+	cmd := &cobra.Command{
+		Use:   "check [-f PATH...]",
+		Short: "Say what would be served, ignored or refused, and why",
+		Long: fmt.Sprintf(`Say what the manager would serve, ignore or refuse in manifests or a cluster, and why.
+It takes every flag of the manager, and writes nothing.
+
+A file may hold up to %d MiB, nested up to %d levels.
+Exit status: 0 clean, 1 findings, 2 unreadable input.`, manifest.MaxBytes>>20, manifest.MaxDepth),
+		Example: `  signalbox check -f deploy/ --ingress-class=nginx
+  helm template shop ./chart | signalbox check -f - -o json
+  signalbox check --ingress-class=nginx    # the current cluster`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			w, err := from.load(cmd, args)
+			if err != nil {
+				return err
+			}
+			if !w.fromFiles {
+				w.addControllerConfigMaps(cmd.Context())
+			}
+			result := w.check()
+			if err := from.print(cmd.OutOrStdout(), result, result.print); err != nil {
+				return unreadable(err)
+			}
+			return result.exit()
+		},
+	}
+	from.bindFlags(cmd, "dataplane")
+	return cmd
+}
+
+func (r *Report) exit() error {
+	switch {
+	case len(r.Problems) > 0:
+		return exitError{code: exitUnreadable}
+	case r.Summary.Different+r.Summary.Refused > 0:
+		return exitError{code: exitFindings}
+	default:
+		return nil
+	}
+}
+
+func (w *world) check() *Report {
+	result := &Report{Objects: []ObjectReport{}, Problems: append([]manifest.Problem{}, w.problems...)}
+	// By kind alone, so that older versions count too.
+	routed, ours := map[schema.GroupKind]bool{{Group: "extensions", Kind: "Ingress"}: true}, map[report.ID]bool{}
+	for _, row := range w.Rows() {
+		if row.Shape == "Route" && row.Kind.Kind != "Service" {
+			routed[row.Kind.GroupVersionKind().GroupKind()] = true
+		}
+	}
+	for owner := range w.Configs() {
+		ours[owner.ID] = true
+	}
+	acrossObjects := w.hostFindings()
+
+	for _, object := range w.objects {
+		id, findings, listed := idOf(object), object.Findings, routed[object.Kind.GroupKind()]
+		if configMap, ok := object.Object.(*corev1.ConfigMap); ok {
+			findings, listed = checkConfigMap(configMap)
+		}
+		findings = slices.Concat(findings, w.findingsOf(id), acrossObjects[id])
+		verdict := verdictOf(findings)
+		if routed[object.Kind.GroupKind()] && !ours[id] && !object.Findings.Refused() {
+			verdict, findings = ignored, append(findings, whyIgnored(object))
+		}
+		if !listed && verdict == served {
+			result.Summary.Other++
+			continue
+		}
+		result.add(object, verdict, findings)
+	}
+	for _, skipped := range w.skipped {
+		result.addSkipped(skipped)
+	}
+	return result
+}
+
+// findingsOf makes a note of what may well exist in the cluster, though not in the files.
+func (w *world) findingsOf(id report.ID) []report.Finding {
+	findings := w.Findings(id)
+	for i := range findings {
+		if finding := &findings[i]; w.fromFiles && (finding.Reason == backend.ReasonServiceNotFound || finding.Reason == certs.ReasonSecretNotFound) {
+			*finding = report.Notef(finding.Reason, finding.Field, "%s", absentFromFiles(finding.Message))
+		}
+	}
+	return findings
+}
+
+var absence = regexp.MustCompile(`(?:Service|Secret) \S+/[^\s,;]+`)
+
+func absentFromFiles(message string) string {
+	if object := absence.FindString(message); object != "" {
+		return object + " is not in these files, so it was not checked"
+	}
+	return "unless the cluster has what these files lack: " + message
+}
+
+func verdictOf(findings []report.Finding) string {
+	worst := report.Note
+	for _, finding := range findings {
+		worst = max(worst, finding.Severity)
+	}
+	return [...]string{report.Note: served, report.Warning: different, report.Refusal: refused}[worst]
+}
+
+func (r *Report) add(object *manifest.Object, verdict string, findings []report.Finding) {
+	entry := ObjectReport{
+		APIVersion: object.Kind.GroupVersion().String(), Kind: object.Kind.Kind, Namespace: object.Object.GetNamespace(), Name: object.Object.GetName(),
+		File: object.File, Line: object.Line(""), Verdict: verdict, Findings: []FindingReport{},
+	}
+	for _, f := range findings {
+		entry.Findings = append(entry.Findings, FindingReport{f.Severity.String(), f.Reason, f.Field, object.Line(f.Field), f.Message, f.Remedy})
+	}
+	slices.SortStableFunc(entry.Findings, func(a, b FindingReport) int { return a.Line - b.Line })
+	r.count(entry)
+}
+
+func (r *Report) count(entry ObjectReport) {
+	r.Objects = append(r.Objects, entry)
+	*map[string]*int{served: &r.Summary.Served, different: &r.Summary.Different, ignored: &r.Summary.Ignored, refused: &r.Summary.Refused}[entry.Verdict]++
+}
+
+// addSkipped counts an object of no row's kind, and lists it if its owner would expect us to serve it.
+func (r *Report) addSkipped(object manifest.Skipped) {
+	expected := []string{"configuration.konghq.com", "gateway.networking.k8s.io"}
+	if !slices.Contains(expected, object.Kind.Group) && object.Kind.Kind != "Ingress" {
+		r.Summary.Other++
+		return
+	}
+	r.count(ObjectReport{
+		APIVersion: object.Kind.GroupVersion().String(), Kind: object.Kind.Kind, Namespace: object.Namespace, Name: object.Name,
+		File: object.File, Line: object.Line, Verdict: refused,
+		Findings: []FindingReport{{
+			Severity: report.Refusal.String(), Reason: "UnsupportedKind", Field: "kind", Line: object.Line,
+			Message: fmt.Sprintf("no running suite serves %s %s", object.Kind.GroupVersion(), object.Kind.Kind), Remedy: "see the list of kinds in the docs, and --suites",
+		}},
+	})
+}

@@ -1,0 +1,162 @@
+package inspect
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+// ExplainCommand returns `signalbox explain`.
+func ExplainCommand() *cobra.Command {
+	var (
+		from    source
+		method  string
+		headers []string
+	)
+	cmd := &cobra.Command{
+		Use:   "explain URL [-f PATH...]",
+		Short: "Say which object, rule, filters and backend would serve a request",
+		Long: `Say which object, rule, filters and backend would serve a request, and which rules
+would lose it and why. It sends no request, and takes every flag of the manager.
+
+Exit status: 0 a route takes the request, 1 none does or it is closed, 2 unreadable input.`,
+		Example: `  signalbox explain https://shop.example.com/api/orders -f deploy/ --ingress-class=nginx
+  signalbox explain -X POST -H 'X-Canary: always' shop.example.com/cart    # the current cluster`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// With -f *.yaml the URL may stand among paths.
+			at := max(0, slices.IndexFunc(args, func(arg string) bool { return strings.Contains(arg, "://") }))
+			if len(args) == 0 {
+				return unreadable(errors.New("give the URL of a request; see signalbox explain --help"))
+			}
+			request, err := parseRequest(method, args[at], headers)
+			if err != nil {
+				return unreadable(err)
+			}
+			w, err := from.load(cmd, slices.Delete(args, at, at+1))
+			if err != nil {
+				return err
+			}
+			if plane, _ := w.Proxy(); plane == nil {
+				return unreadable(errors.New("explain follows the built-in proxy; leave out --dataplane"))
+			}
+			result := w.explain(request)
+			if err := from.print(cmd.OutOrStdout(), result, result.print); err != nil {
+				return unreadable(err)
+			}
+			return result.exit()
+		},
+	}
+	cmd.Flags().StringVarP(&method, "method", "X", http.MethodGet, "The request's method.")
+	cmd.Flags().StringArrayVarP(&headers, "header", "H", nil, "A header of the request, as 'Name: value'.")
+	from.bindFlags(cmd)
+	return cmd
+}
+
+// request is what the user asked about.
+type request struct {
+	routing.Values
+	url string
+	// refused is why the proxy would answer 400 before routing.
+	refused error
+}
+
+func parseRequest(method, target string, headers []string) (*request, error) {
+	if !strings.Contains(target, "://") {
+		target = "http://" + target
+	}
+	target, _, _ = strings.Cut(target, "#")
+	scheme, rest, _ := strings.Cut(target, "://")
+	end := strings.IndexAny(rest+"/", "/?")
+	parsed, err := url.Parse(scheme + "://" + rest[:end])
+	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return nil, fmt.Errorf("%q is not an http:// or https:// URL", target)
+	}
+	if !httpguts.ValidHeaderFieldName(method) {
+		return nil, fmt.Errorf("-X %q is not a method", method)
+	}
+	uri := "/" + strings.TrimPrefix(rest[end:], "/")
+	r := &request{url: parsed.Scheme + "://" + parsed.Host + uri}
+	r.Method, r.Scheme, r.Header = strings.ToUpper(method), parsed.Scheme, http.Header{}
+	r.Port = cmp.Or(parsed.Port(), map[string]string{"http": "80", "https": "443"}[r.Scheme])
+	for _, header := range headers {
+		name, value, ok := strings.Cut(header, ":")
+		if !ok || !httpguts.ValidHeaderFieldName(name) {
+			return nil, errors.New("write each -H as 'Name: value'")
+		}
+		r.Header.Add(name, strings.TrimSpace(value))
+	}
+	r.Authority = cmp.Or(r.Header.Get("Host"), parsed.Host)
+	r.Header.Del("Host")
+	r.Host, _ = routing.SplitHost(r.Authority)
+	if r.Scheme == "https" {
+		r.SNI, _ = routing.SplitHost(parsed.Host)
+	}
+	r.refused = r.SetTarget(uri)
+	return r, nil
+}
+
+// entrance is a way into the proxy, with routes of its own.
+type entrance struct {
+	name  string
+	scope routing.Scope
+}
+
+// entrances lists the fixed addresses, and for each Gateway the listener that would take the request.
+func (w *world) entrances(r *request) []entrance {
+	// A Gateway's scopes are named gateway/namespace/name/listener.
+	narrowest := map[string]*routing.Listener{}
+	protocol := map[string]routing.ListenerProtocol{"http": routing.ListenHTTP, "https": routing.ListenHTTPS}[r.Scheme]
+	for owner, config := range w.Configs() {
+		for i := range config.Listeners {
+			l := &config.Listeners[i]
+			if l.Protocol != protocol || strconv.Itoa(int(l.PublicPort)) != r.Port || !covers(l.Host, r.Host) {
+				continue
+			}
+			if key := gatewayOf(owner, l); narrowest[key] == nil || specificity(l.Host) > specificity(narrowest[key].Host) {
+				narrowest[key] = l
+			}
+		}
+	}
+	var gateways []entrance
+	for _, l := range narrowest {
+		gateways = append(gateways, entrance{"listener " + string(l.Scope), l.Scope})
+	}
+	slices.SortFunc(gateways, func(a, b entrance) int { return strings.Compare(a.name, b.name) })
+	fixed := []entrance{{"the public address", routing.Public}}
+	if r.Scheme == "http" {
+		fixed = append(fixed, entrance{"the cluster-local address", routing.ClusterLocal})
+	}
+	return append(fixed, gateways...)
+}
+
+// gatewayOf is equal for listeners that share a port: by its number, or until it has one, by their owner.
+func gatewayOf(owner *report.Object, l *routing.Listener) string {
+	if l.Port != 0 {
+		return strconv.Itoa(int(l.Port))
+	}
+	return owner.String()
+}
+
+func covers(pattern, host string) bool {
+	suffix, wildcard := strings.CutPrefix(pattern, "*")
+	return pattern == "" || pattern == host || wildcard && strings.HasSuffix(host, suffix)
+}
+
+func specificity(pattern string) int {
+	if pattern != "" && pattern[0] != '*' {
+		return math.MaxInt
+	}
+	return len(pattern)
+}

@@ -1,0 +1,306 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
+	"github.com/signalbox-dev/signalbox/internal/manifest"
+	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+type routeEntry = routing.RouteEntry[*proxy.Program]
+
+// Explanation is the result of `signalbox explain`, and its JSON output.
+type Explanation struct {
+	Method string `json:"method"`
+	URL    string `json:"url"`
+	// Answers has an entry for each way into the proxy that has routes for the host.
+	Answers  []Answer           `json:"answers"`
+	Problems []manifest.Problem `json:"problems,omitempty"`
+}
+
+// Answer is what one entrance does with the request.
+type Answer struct {
+	Entrance string `json:"entrance"`
+	// Status is set if the proxy answers by itself, whatever guards say, and Reason says why.
+	Status int    `json:"status,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	Winner *Rule  `json:"winner,omitempty"`
+	// Filters are in the order in which they see the request.
+	Filters []string `json:"filters,omitempty"`
+	// Backends share the requests that pass the filters.
+	Backends []BackendReport `json:"backends,omitempty"`
+	Canary   *CanaryReport   `json:"canary,omitempty"`
+	Losers   []Rule          `json:"losers,omitempty"`
+}
+
+// Rule is a route and where it was written.
+type Rule struct {
+	Object string `json:"object"`
+	Field  string `json:"field"`
+	Place  string `json:"place,omitempty"`
+	Match  string `json:"match"`
+	// Lost says why it does not serve the request.
+	Lost string `json:"lost,omitempty"`
+}
+
+// BackendReport is one destination.
+type BackendReport struct {
+	Service string `json:"service"`
+	Weight  int32  `json:"weight"`
+	// Protocol is http, https, h2c or h2.
+	Protocol string `json:"protocol"`
+	// Host and Target are what the backend is asked for, after the filters' rewrites.
+	Host      string   `json:"host"`
+	Target    string   `json:"target"`
+	Endpoints []string `json:"endpoints"`
+}
+
+// CanaryReport is a branch of the winner.
+type CanaryReport struct {
+	Rule Rule `json:"rule"`
+	// Share is the part of such requests that the canary gets, from 0 to 1.
+	Share    float64         `json:"share"`
+	Backends []BackendReport `json:"backends"`
+}
+
+func (e *Explanation) exit() error {
+	switch {
+	case len(e.Problems) > 0:
+		return exitError{code: exitUnreadable}
+	case slices.ContainsFunc(e.Answers, func(a Answer) bool { return a.Status < http.StatusBadRequest }):
+		return nil
+	default:
+		return exitError{code: exitFindings}
+	}
+}
+
+func (w *world) explain(r *request) *Explanation {
+	result := &Explanation{Method: r.Method, URL: r.url, Problems: w.problems}
+	var public Answer
+	for i, way := range w.entrances(r) {
+		answer := w.answer(way, r.Values, r.refused)
+		if i == 0 {
+			public = answer
+		}
+		if answer.Status != http.StatusNotFound && (i == 0 || r.refused == nil) || len(answer.Losers) > 0 {
+			result.Answers = append(result.Answers, answer)
+		}
+	}
+	if len(result.Answers) == 0 {
+		public.Reason += w.ignoredHint()
+		result.Answers = []Answer{public}
+	}
+	return result
+}
+
+// ignoredHint names the commonest cause of an empty table.
+func (w *world) ignoredHint() string {
+	if count := w.check().Summary.Ignored; count > 0 {
+		return fmt.Sprintf("; objects of other classes were left out (%d), which --ingress-class can add", count)
+	}
+	return ""
+}
+
+func (w *world) answer(way entrance, values routing.Values, refused error) Answer {
+	answer := Answer{Entrance: way.name}
+	if refused != nil {
+		answer.Status, answer.Reason = http.StatusBadRequest, refused.Error()
+		return answer
+	}
+	plane, table := w.Proxy()
+	values.Scope = way.scope
+	if stream := table.Stream(routing.Public, values.SNI); way.scope == routing.Public && values.SNI != "" && stream != nil && table.Host(values.SNI).Closed == "" {
+		answer.Reason, answer.Backends = "TLS is passed through unopened", w.backends(stream.Spec.Backends, nil, &values)
+		answer.Winner = &Rule{Object: stream.Owner.String(), Field: stream.Spec.Field, Place: w.place(stream.Owner.ID, stream.Spec.Field), Match: "SNI " + stream.Spec.Host}
+		return answer
+	}
+	decision := table.Decide(&values.Request)
+	if decision.Redirect {
+		answer.Status, answer.Reason = http.StatusPermanentRedirect, "the host redirects to "+decision.Host
+		return answer
+	}
+	routed := values.Request
+	routed.Host = decision.Host
+	for _, rival := range w.Rivals(&routed, decision.Entry) {
+		loser := w.rule(rival.Entry)
+		loser.Lost = rival.Why
+		answer.Losers = append(answer.Losers, loser)
+	}
+	entry := decision.Entry
+	if entry == nil {
+		answer.Status, answer.Reason = http.StatusNotFound, "no route matches"
+	} else {
+		values.Matched = &entry.Spec.Match.Path
+		answer.Winner, answer.Filters = new(w.rule(entry)), plane.Steps(entry)
+		answer.Backends = w.backends(entry.Spec.Backends, entry.Spec.Policy.Filters, &values)
+		answer.Status, answer.Reason = w.ownAnswer(entry, &values)
+		if canary := entry.Canary; canary != nil {
+			share, _ := canary.Spec.Canary.Share(&values)
+			answer.Canary = &CanaryReport{w.rule(canary), share, w.backends(canary.Spec.Backends, entry.Spec.Policy.Filters, &values)}
+		}
+	}
+	if decision.Closed != "" {
+		answer.Status, answer.Reason = http.StatusServiceUnavailable, decision.Closed
+	}
+	return answer
+}
+
+// ownAnswer is the status that the route gives without asking a backend, or zero.
+func (w *world) ownAnswer(entry *routeEntry, values *routing.Values) (status int, reason string) {
+	// From files, a route that is closed for want of a Secret may well be open in the cluster.
+	if closed := entry.Program.Closed(); closed != "" && (!w.fromFiles || verdictOf(w.findingsOf(entry.Owner.ID)) == refused || len(w.Findings(entry.Owner.ID)) == 0) {
+		return http.StatusServiceUnavailable, closed
+	}
+	_, table := w.Proxy()
+	for _, filter := range entry.Spec.Policy.Filters {
+		switch filter := filter.(type) {
+		case *routing.RequireHTTPS:
+			if _, named := table.Certificate(table.Host(values.Host).Host); values.Scheme == "http" && (named || !filter.IfCertificate) {
+				return filter.Status, "the route requires HTTPS"
+			}
+		case *routing.Redirect:
+			if len(filter.URL) > 0 {
+				return filter.Status, "the route redirects to " + filter.URL.ExpandURL(values)
+			}
+			return filter.Status, "the route redirects"
+		}
+	}
+	return 0, ""
+}
+
+func (w *world) rule(entry *routeEntry) Rule {
+	route, match := entry.Spec, &entry.Spec.Match
+	parts := []string{"host " + cmp.Or(route.Host, "*"), fmt.Sprintf("%s %s", match.Path.Type, match.Path.Value)}
+	if route.Fallback {
+		parts[1] = "default backend"
+	}
+	if len(match.Methods) > 0 {
+		parts = append(parts, "method "+strings.Join(match.Methods, "|"))
+	}
+	for _, header := range match.Headers {
+		parts = append(parts, "header "+header.Name)
+	}
+	for _, parameter := range match.Query {
+		parts = append(parts, "query "+parameter.Name)
+	}
+	id := entry.Owner.ID
+	return Rule{Object: report.ID{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}.String(), Field: route.Field, Place: w.place(id, route.Field), Match: strings.Join(parts, ", ")}
+}
+
+func (w *world) backends(backends []routing.Backend, filters []routing.Filter, values *routing.Values) (reports []BackendReport) {
+	_, table := w.Proxy()
+	for i := range backends {
+		b := &backends[i]
+		described := BackendReport{Service: b.Service.String(), Weight: b.Weight, Endpoints: []string{}}
+		described.Protocol = map[bool][2]string{false: {"http", "h2c"}, true: {"https", "h2"}}[b.TLS != nil][b.Protocol]
+		described.Host, described.Target = rewritten(slices.Concat(filters, b.Filters), *values)
+		if endpoints := table.Endpoints(b.Service); b.Address != "" {
+			described.Endpoints = []string{b.Address}
+		} else if endpoints != nil && b.FailStatus == 0 {
+			described.Endpoints = append(described.Endpoints, endpoints.Addresses...)
+		}
+		reports = append(reports, described)
+	}
+	return reports
+}
+
+func rewritten(filters []routing.Filter, values routing.Values) (host, target string) {
+	host, path, query := values.Authority, values.RawPath, values.RawQuery
+	for _, filter := range filters {
+		rewrite, ok := filter.(*routing.Rewrite)
+		if !ok {
+			continue
+		}
+		if len(rewrite.Host) > 0 {
+			host = rewrite.Host.Expand(&values)
+		} else if rewrite.EndpointHost {
+			host = "(the endpoint's address)"
+		}
+		if rewrite.Path != nil {
+			var err error
+			if path, query, err = rewrite.Path.ApplyAfter(values, path, query); err != nil {
+				return host, "(refused: " + err.Error() + ")"
+			}
+		}
+	}
+	if query != "" {
+		path += "?" + query
+	}
+	return host, path
+}
+
+func (e *Explanation) print(p *printer) {
+	for _, problem := range e.Problems {
+		p.linef("%s %s", p.style(red, "error    "), problem.Error())
+	}
+	for i, answer := range e.Answers {
+		if i > 0 {
+			p.linef("")
+		}
+		p.linef("%s at %s", p.style(bold, e.Method+" "+e.URL), answer.Entrance)
+		if answer.Winner != nil {
+			answer.Winner.print(p, p.style(green, "route   "))
+		}
+		if len(answer.Filters) > 0 {
+			p.linef("  filters  %s", strings.Join(answer.Filters, ", then "))
+		}
+		if answer.Status != 0 {
+			p.linef("  %s %d: %s", p.style(yellow, "answer  "), answer.Status, answer.Reason)
+		} else {
+			if answer.Reason != "" {
+				p.linef("  answer   %s", answer.Reason)
+			}
+			printBackends(p, answer.Backends)
+		}
+		if canary := answer.Canary; canary != nil && answer.Status == 0 {
+			canary.Rule.print(p, "canary  ")
+			p.linef("           gets %.4g%% of such requests", 100*canary.Share)
+			printBackends(p, canary.Backends)
+		}
+		printLosers(p, answer.Losers)
+	}
+}
+
+func (r *Rule) print(p *printer, label styled) {
+	p.linef("  %s %s %s  %s", label, p.style(bold, r.Object), shortField(r.Field), p.style(faint, r.Place))
+	if r.Lost == "" {
+		p.linef("           %s", r.Match)
+	} else {
+		p.linef("           %s: %s", r.Match, r.Lost)
+	}
+}
+
+func printBackends(p *printer, backends []BackendReport) {
+	for _, b := range backends {
+		weight := ""
+		if len(backends) > 1 {
+			weight = fmt.Sprintf(", weight %d", b.Weight)
+		}
+		p.linef("  backend  Service %s over %s%s", b.Service, b.Protocol, weight)
+		p.linef("           asked for %s with Host %s", b.Target, b.Host)
+		p.linef("           endpoints: %s", cmp.Or(strings.Join(b.Endpoints, ", "), "none known"))
+	}
+}
+
+// printLosers shows every rule that matched, and the first few that did not.
+func printLosers(p *printer, losers []Rule) {
+	const mostUnmatched = 10
+	unmatched := 0
+	for _, loser := range losers {
+		if !strings.HasPrefix(loser.Lost, "it matches") {
+			if unmatched++; unmatched > mostUnmatched {
+				continue
+			}
+		}
+		loser.print(p, p.style(faint, "lost    "))
+	}
+	if unmatched > mostUnmatched {
+		p.linef("  and %d more that do not match; -o json lists them", unmatched-mostUnmatched)
+	}
+}

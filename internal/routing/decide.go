@@ -1,0 +1,79 @@
+package routing
+
+import "slices"
+
+// Decision is what the table says about a request, before any filter runs.
+type Decision[P any] struct {
+	// HostView is the policy of the request's host. Its Closed also covers the route's host and guard.
+	HostView
+	// Entry is nil if no route matches, or if the host redirects.
+	Entry *RouteEntry[P]
+	// RouteAuth is what the route's own host asks of clients, which may be a wider host than the request's.
+	RouteAuth *ClientAuth
+}
+
+// Decide resolves a request's host and route. The proxy and `signalbox explain` both use it.
+func (t *Table[P]) Decide(r *Request) Decision[P] {
+	d := Decision[P]{HostView: HostView{Host: r.Host}}
+	if r.Scope == Public {
+		if d.HostView = t.Host(r.Host); d.Redirect {
+			return d
+		}
+	}
+	asked := r.Host
+	r.Host = d.Host
+	d.Entry = t.Route(r)
+	r.Host = asked
+	if d.Entry == nil || d.Closed != "" {
+		return d
+	}
+	route := d.Entry.Spec
+	if r.Scope == Public {
+		d.Closed, d.RouteAuth = t.HostPolicy(route.Host)
+	}
+	if guard := route.Policy.HostGuard; d.Closed == "" && guard != "" && (d.RouteAuth == nil || d.RouteAuth.ID != guard) {
+		d.Closed = "its host checks client certificates as another object says"
+	}
+	return d
+}
+
+// Rival is a route of the request's host, or of a wider one, that does not serve it.
+type Rival[P any] struct {
+	Entry *RouteEntry[P]
+	Why   string
+}
+
+// Rivals lists the routes that lose the request to winner, which may be nil, best first.
+// It walks every claim, so it is for explanations only.
+func (m *Model[P]) Rivals(r *Request, winner *RouteEntry[P]) (rivals []Rival[P]) {
+	for name, deep := range coveringNames(r.Host) {
+		var entries []*RouteEntry[P]
+		for key, contest := range m.routes.contests {
+			for _, c := range contest.claims {
+				if key.host == (hostKey{r.Scope, name}) && (winner == nil || c.value.Spec != winner.Spec) {
+					entries = append(entries, c.value)
+				}
+			}
+		}
+		slices.SortFunc(entries, (*RouteEntry[P]).Precedence)
+		for _, entry := range entries {
+			rivals = append(rivals, Rival[P]{entry, whyLost(r, entry, winner, deep)})
+		}
+	}
+	return rivals
+}
+
+func whyLost[P any](r *Request, entry, winner *RouteEntry[P], deep bool) string {
+	switch mismatch := entry.Spec.Match.Mismatch(r); {
+	case deep && !entry.Spec.Match.DeepWildcard:
+		return "its wildcard covers only one label"
+	case mismatch != "":
+		return "its " + mismatch + " does not match"
+	case winner != nil && winner.Spec.Host == entry.Spec.Host:
+		return "it matches, but the winner comes first: " + winner.Outranks(entry)
+	case winner != nil && len(winner.Spec.Host) >= len(entry.Spec.Host):
+		return "it matches, but the winner's host is narrower"
+	default:
+		return "it matches, but a narrower host keeps its unmatched requests, as in ingress-nginx"
+	}
+}
