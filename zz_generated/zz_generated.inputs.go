@@ -8,6 +8,9 @@ package generated
 import (
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/suites/approuting"
+	"github.com/signalbox-dev/signalbox/internal/suites/gateway"
+	"github.com/signalbox-dev/signalbox/internal/suites/gateway/layout"
+	"github.com/signalbox-dev/signalbox/internal/suites/gatewayservices"
 	"github.com/signalbox-dev/signalbox/internal/suites/ingress"
 	"github.com/signalbox-dev/signalbox/internal/suites/knative"
 	"github.com/signalbox-dev/signalbox/internal/suites/kong"
@@ -59,8 +62,64 @@ func newApproutingPlaceholderInputs(s *suite.Scope) approuting.PlaceholderInputs
 	}
 }
 
-func newKongNoInputs(s *suite.Scope) kong.NoInputs {
-	return kong.NoInputs{}
+func noInputs(s *suite.Scope) struct{} {
+	return struct{}{}
+}
+
+func newGatewayListenerInputs(s *suite.Scope) gateway.ListenerInputs {
+	return gateway.ListenerInputs{
+		Parents:    newGatewayParentInputs(s),
+		References: newGatewayReferenceInputs(s),
+		Services:   suite.Reader(s, corev1Service),
+	}
+}
+
+func newGatewayParentInputs(s *suite.Scope) gateway.ParentInputs {
+	return gateway.ParentInputs{
+		Layout:   newLayoutInputs(s),
+		Gateways: suite.Reader(s, gatewayapiv1Gateway),
+		Memo:     s.Memo,
+	}
+}
+
+func newLayoutInputs(s *suite.Scope) layout.Inputs {
+	return layout.Inputs{
+		Settings:   suite.Setting[layout.Settings](s),
+		Classes:    suite.Reader(s, gatewayapiv1GatewayClass),
+		Sets:       suite.Reader(s, gatewayapiv1ListenerSet),
+		Namespaces: suite.Reader(s, corev1Namespace),
+	}
+}
+
+func newGatewayReferenceInputs(s *suite.Scope) gateway.ReferenceInputs {
+	return gateway.ReferenceInputs{
+		Grants:     suite.Reader(s, gatewayapiv1beta1ReferenceGrant),
+		ConfigMaps: suite.Reader(s, corev1ConfigMap),
+		Certs:      newCertsInputs(s),
+	}
+}
+
+func newCertsInputs(s *suite.Scope) certs.Inputs {
+	return certs.Inputs{
+		Secrets: suite.Reader(s, corev1Secret),
+		Memo:    s.Memo,
+	}
+}
+
+func newGatewayCountInputs(s *suite.Scope) gateway.CountInputs {
+	return gateway.CountInputs{
+		Counter: suite.Setting[routing.Counter](s),
+	}
+}
+
+func newGatewayRouteInputs(s *suite.Scope) gateway.RouteInputs {
+	return gateway.RouteInputs{
+		Parents:    newGatewayParentInputs(s),
+		References: newGatewayReferenceInputs(s),
+		Services:   suite.Reader(s, corev1Service),
+		Policies:   suite.Reader(s, gatewayapiv1BackendTLSPolicy),
+		Plugins:    newKongPluginInputs(s),
+	}
 }
 
 func newKongPluginInputs(s *suite.Scope) kong.PluginInputs {
@@ -73,6 +132,34 @@ func newKongPluginInputs(s *suite.Scope) kong.PluginInputs {
 		Secrets:        suite.Reader(s, corev1Secret),
 		Memo:           s.Memo,
 	}
+}
+
+func newGatewayPolicyInputs(s *suite.Scope) gateway.PolicyInputs {
+	return gateway.PolicyInputs{
+		Parents:    newGatewayParentInputs(s),
+		References: newGatewayReferenceInputs(s),
+		Services:   suite.Reader(s, corev1Service),
+		Policies:   suite.Reader(s, gatewayapiv1BackendTLSPolicy),
+	}
+}
+
+func newBackendInputs(s *suite.Scope) backend.Inputs {
+	return backend.Inputs{
+		Settings: suite.Setting[backend.Settings](s),
+		Slices:   suite.Reader(s, discoveryv1EndpointSlice),
+	}
+}
+
+func newGatewayservicesInputs(s *suite.Scope) gatewayservices.Inputs {
+	return gatewayservices.Inputs{
+		Settings: suite.Setting[gatewayservices.Settings](s),
+		Layout:   newLayoutInputs(s),
+		Made:     children.Reader(s, corev1Service),
+	}
+}
+
+func newKongNoInputs(s *suite.Scope) kong.NoInputs {
+	return kong.NoInputs{}
 }
 
 func newClassInputs(s *suite.Scope) class.Inputs {
@@ -100,13 +187,6 @@ func newKongAnnotationInputs(s *suite.Scope) kong.AnnotationInputs {
 	}
 }
 
-func newCertsInputs(s *suite.Scope) certs.Inputs {
-	return certs.Inputs{
-		Secrets: suite.Reader(s, corev1Secret),
-		Memo:    s.Memo,
-	}
-}
-
 func newKongStreamStatusInputs(s *suite.Scope) kong.StreamStatusInputs {
 	return kong.StreamStatusInputs{
 		Settings: suite.Setting[kong.Settings](s),
@@ -122,13 +202,6 @@ func newPublishInputs(s *suite.Scope) publish.Inputs {
 		Slices:   suite.Reader(s, discoveryv1EndpointSlice),
 		Nodes:    suite.Reader(s, corev1Node),
 		Memo:     s.Memo,
-	}
-}
-
-func newBackendInputs(s *suite.Scope) backend.Inputs {
-	return backend.Inputs{
-		Settings: suite.Setting[backend.Settings](s),
-		Slices:   suite.Reader(s, discoveryv1EndpointSlice),
 	}
 }
 

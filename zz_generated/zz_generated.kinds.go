@@ -24,6 +24,7 @@ import (
 	networkingv1beta1 "k8s.io/api/networking/v1beta1"
 	"k8s.io/apimachinery/pkg/runtime"
 	networkingv1alpha1 "knative.dev/networking/pkg/apis/networking/v1alpha1"
+	gatewayapiv1 "sigs.k8s.io/gateway-api/apis/v1"
 	gatewayapiv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
 )
 
@@ -37,25 +38,34 @@ var (
 	discoveryv1EndpointSlice                = kind.New[discoveryv1.EndpointSlice](kind.Info{Group: "discovery.k8s.io", Version: "v1", Kind: "EndpointSlice", Resource: "endpointslices", Namespaced: true, HasStatus: false})
 	appsv1Deployment                        = kind.New[appsv1.Deployment](kind.Info{Group: "apps", Version: "v1", Kind: "Deployment", Resource: "deployments", Namespaced: true, HasStatus: true})
 	osmconfigv1alpha2MeshConfig             = kind.New[osmconfigv1alpha2.MeshConfig](kind.Info{Group: "config.openservicemesh.io", Version: "v1alpha2", Kind: "MeshConfig", Resource: "meshconfigs", Namespaced: true, HasStatus: false})
+	gatewayapiv1GatewayClass                = kind.New[gatewayapiv1.GatewayClass](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "GatewayClass", Resource: "gatewayclasses", Namespaced: false, HasStatus: true})
+	gatewayapiv1Gateway                     = kind.New[gatewayapiv1.Gateway](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "Gateway", Resource: "gateways", Namespaced: true, HasStatus: true})
+	gatewayapiv1ListenerSet                 = kind.New[gatewayapiv1.ListenerSet](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "ListenerSet", Resource: "listenersets", Namespaced: true, HasStatus: true})
+	corev1Namespace                         = kind.New[corev1.Namespace](kind.Info{Group: "", Version: "v1", Kind: "Namespace", Resource: "namespaces", Namespaced: false, HasStatus: true})
+	gatewayapiv1beta1ReferenceGrant         = kind.New[gatewayapiv1beta1.ReferenceGrant](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1beta1", Kind: "ReferenceGrant", Resource: "referencegrants", Namespaced: true, HasStatus: false})
+	corev1ConfigMap                         = kind.New[corev1.ConfigMap](kind.Info{Group: "", Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true, HasStatus: false})
+	corev1Secret                            = kind.New[corev1.Secret](kind.Info{Group: "", Version: "v1", Kind: "Secret", Resource: "secrets", Namespaced: true, HasStatus: false})
+	gatewayapiv1HTTPRoute                   = kind.New[gatewayapiv1.HTTPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "HTTPRoute", Resource: "httproutes", Namespaced: true, HasStatus: true})
+	gatewayapiv1BackendTLSPolicy            = kind.New[gatewayapiv1.BackendTLSPolicy](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "BackendTLSPolicy", Resource: "backendtlspolicies", Namespaced: true, HasStatus: true})
 	kongv1KongPlugin                        = kind.New[kongv1.KongPlugin](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongPlugin", Resource: "kongplugins", Namespaced: true, HasStatus: true})
 	kongv1KongClusterPlugin                 = kind.New[kongv1.KongClusterPlugin](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongClusterPlugin", Resource: "kongclusterplugins", Namespaced: false, HasStatus: true})
-	gatewayapiv1beta1ReferenceGrant         = kind.New[gatewayapiv1beta1.ReferenceGrant](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1beta1", Kind: "ReferenceGrant", Resource: "referencegrants", Namespaced: true, HasStatus: false})
 	networkingv1IngressClass                = kind.New[networkingv1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
-	corev1Secret                            = kind.New[corev1.Secret](kind.Info{Group: "", Version: "v1", Kind: "Secret", Resource: "secrets", Namespaced: true, HasStatus: false})
+	gatewayapiv1GRPCRoute                   = kind.New[gatewayapiv1.GRPCRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "GRPCRoute", Resource: "grpcroutes", Namespaced: true, HasStatus: true})
+	gatewayapiv1TLSRoute                    = kind.New[gatewayapiv1.TLSRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "TLSRoute", Resource: "tlsroutes", Namespaced: true, HasStatus: true})
+	gatewayapiv1TCPRoute                    = kind.New[gatewayapiv1.TCPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "TCPRoute", Resource: "tcproutes", Namespaced: true, HasStatus: true})
+	gatewayapiv1UDPRoute                    = kind.New[gatewayapiv1.UDPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "UDPRoute", Resource: "udproutes", Namespaced: true, HasStatus: true})
+	corev1Endpoints                         = kind.New[corev1.Endpoints](kind.Info{Group: "", Version: "v1", Kind: "Endpoints", Resource: "endpoints", Namespaced: true, HasStatus: false})
 	kongv1KongConsumer                      = kind.New[kongv1.KongConsumer](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongConsumer", Resource: "kongconsumers", Namespaced: true, HasStatus: true})
 	kongv1beta1TCPIngress                   = kind.New[kongv1beta1.TCPIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "TCPIngress", Resource: "tcpingresses", Namespaced: true, HasStatus: true})
 	kongv1KongIngress                       = kind.New[kongv1.KongIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongIngress", Resource: "kongingresses", Namespaced: true, HasStatus: false})
 	kongv1beta1KongUpstreamPolicy           = kind.New[kongv1beta1.KongUpstreamPolicy](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "KongUpstreamPolicy", Resource: "kongupstreampolicies", Namespaced: true, HasStatus: false})
-	corev1ConfigMap                         = kind.New[corev1.ConfigMap](kind.Info{Group: "", Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true, HasStatus: false})
 	corev1Node                              = kind.New[corev1.Node](kind.Info{Group: "", Version: "v1", Kind: "Node", Resource: "nodes", Namespaced: false, HasStatus: true})
 	kongv1beta1UDPIngress                   = kind.New[kongv1beta1.UDPIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "UDPIngress", Resource: "udpingresses", Namespaced: true, HasStatus: true})
 	appconfigv1alpha1AppEnvConfigTemplateV2 = kind.New[appconfigv1alpha1.AppEnvConfigTemplateV2](kind.Info{Group: "appconfigmgr.cft.dev", Version: "v1alpha1", Kind: "AppEnvConfigTemplateV2", Resource: "appenvconfigtemplatev2s", Namespaced: true, HasStatus: false})
-	corev1Namespace                         = kind.New[corev1.Namespace](kind.Info{Group: "", Version: "v1", Kind: "Namespace", Resource: "namespaces", Namespaced: false, HasStatus: true})
 	networkingv1NetworkPolicy               = kind.New[networkingv1.NetworkPolicy](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "NetworkPolicy", Resource: "networkpolicies", Namespaced: true, HasStatus: false})
 	networkingv1beta1Ingress                = kind.New[networkingv1beta1.Ingress](kind.Info{Group: "networking.k8s.io", Version: "v1beta1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
 	extensionsv1beta1Ingress                = kind.New[extensionsv1beta1.Ingress](kind.Info{Group: "extensions", Version: "v1beta1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
 	networkingv1beta1IngressClass           = kind.New[networkingv1beta1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1beta1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
-	corev1Endpoints                         = kind.New[corev1.Endpoints](kind.Info{Group: "", Version: "v1", Kind: "Endpoints", Resource: "endpoints", Namespaced: true, HasStatus: false})
 	networkingv1alpha1Ingress               = kind.New[networkingv1alpha1.Ingress](kind.Info{Group: "networking.internal.knative.dev", Version: "v1alpha1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
 	coordinationv1Lease                     = kind.New[coordinationv1.Lease](kind.Info{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease", Resource: "leases", Namespaced: true, HasStatus: false})
 	authenticationv1TokenReview             = kind.New[authenticationv1.TokenReview](kind.Info{Group: "authentication.k8s.io", Version: "v1", Kind: "TokenReview", Resource: "tokenreviews", Namespaced: false, HasStatus: false})
@@ -73,25 +83,34 @@ var Kinds = []kind.Info{
 	discoveryv1EndpointSlice.Info,
 	appsv1Deployment.Info,
 	osmconfigv1alpha2MeshConfig.Info,
+	gatewayapiv1GatewayClass.Info,
+	gatewayapiv1Gateway.Info,
+	gatewayapiv1ListenerSet.Info,
+	corev1Namespace.Info,
+	gatewayapiv1beta1ReferenceGrant.Info,
+	corev1ConfigMap.Info,
+	corev1Secret.Info,
+	gatewayapiv1HTTPRoute.Info,
+	gatewayapiv1BackendTLSPolicy.Info,
 	kongv1KongPlugin.Info,
 	kongv1KongClusterPlugin.Info,
-	gatewayapiv1beta1ReferenceGrant.Info,
 	networkingv1IngressClass.Info,
-	corev1Secret.Info,
+	gatewayapiv1GRPCRoute.Info,
+	gatewayapiv1TLSRoute.Info,
+	gatewayapiv1TCPRoute.Info,
+	gatewayapiv1UDPRoute.Info,
+	corev1Endpoints.Info,
 	kongv1KongConsumer.Info,
 	kongv1beta1TCPIngress.Info,
 	kongv1KongIngress.Info,
 	kongv1beta1KongUpstreamPolicy.Info,
-	corev1ConfigMap.Info,
 	corev1Node.Info,
 	kongv1beta1UDPIngress.Info,
 	appconfigv1alpha1AppEnvConfigTemplateV2.Info,
-	corev1Namespace.Info,
 	networkingv1NetworkPolicy.Info,
 	networkingv1beta1Ingress.Info,
 	extensionsv1beta1Ingress.Info,
 	networkingv1beta1IngressClass.Info,
-	corev1Endpoints.Info,
 	networkingv1alpha1Ingress.Info,
 	coordinationv1Lease.Info,
 	authenticationv1TokenReview.Info,
@@ -109,25 +128,34 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	discoveryv1EndpointSlice.Register(scheme, &discoveryv1.EndpointSliceList{})
 	appsv1Deployment.Register(scheme, &appsv1.DeploymentList{})
 	osmconfigv1alpha2MeshConfig.Register(scheme, &osmconfigv1alpha2.MeshConfigList{})
+	gatewayapiv1GatewayClass.Register(scheme, &gatewayapiv1.GatewayClassList{})
+	gatewayapiv1Gateway.Register(scheme, &gatewayapiv1.GatewayList{})
+	gatewayapiv1ListenerSet.Register(scheme, &gatewayapiv1.ListenerSetList{})
+	corev1Namespace.Register(scheme, &corev1.NamespaceList{})
+	gatewayapiv1beta1ReferenceGrant.Register(scheme, &gatewayapiv1beta1.ReferenceGrantList{})
+	corev1ConfigMap.Register(scheme, &corev1.ConfigMapList{})
+	corev1Secret.Register(scheme, &corev1.SecretList{})
+	gatewayapiv1HTTPRoute.Register(scheme, &gatewayapiv1.HTTPRouteList{})
+	gatewayapiv1BackendTLSPolicy.Register(scheme, &gatewayapiv1.BackendTLSPolicyList{})
 	kongv1KongPlugin.Register(scheme, &kongv1.KongPluginList{})
 	kongv1KongClusterPlugin.Register(scheme, &kongv1.KongClusterPluginList{})
-	gatewayapiv1beta1ReferenceGrant.Register(scheme, &gatewayapiv1beta1.ReferenceGrantList{})
 	networkingv1IngressClass.Register(scheme, &networkingv1.IngressClassList{})
-	corev1Secret.Register(scheme, &corev1.SecretList{})
+	gatewayapiv1GRPCRoute.Register(scheme, &gatewayapiv1.GRPCRouteList{})
+	gatewayapiv1TLSRoute.Register(scheme, &gatewayapiv1.TLSRouteList{})
+	gatewayapiv1TCPRoute.Register(scheme, &gatewayapiv1.TCPRouteList{})
+	gatewayapiv1UDPRoute.Register(scheme, &gatewayapiv1.UDPRouteList{})
+	corev1Endpoints.Register(scheme, &corev1.EndpointsList{})
 	kongv1KongConsumer.Register(scheme, &kongv1.KongConsumerList{})
 	kongv1beta1TCPIngress.Register(scheme, &kongv1beta1.TCPIngressList{})
 	kongv1KongIngress.Register(scheme, &kongv1.KongIngressList{})
 	kongv1beta1KongUpstreamPolicy.Register(scheme, &kongv1beta1.KongUpstreamPolicyList{})
-	corev1ConfigMap.Register(scheme, &corev1.ConfigMapList{})
 	corev1Node.Register(scheme, &corev1.NodeList{})
 	kongv1beta1UDPIngress.Register(scheme, &kongv1beta1.UDPIngressList{})
 	appconfigv1alpha1AppEnvConfigTemplateV2.Register(scheme, &appconfigv1alpha1.AppEnvConfigTemplateV2List{})
-	corev1Namespace.Register(scheme, &corev1.NamespaceList{})
 	networkingv1NetworkPolicy.Register(scheme, &networkingv1.NetworkPolicyList{})
 	networkingv1beta1Ingress.Register(scheme, &networkingv1beta1.IngressList{})
 	extensionsv1beta1Ingress.Register(scheme, &extensionsv1beta1.IngressList{})
 	networkingv1beta1IngressClass.Register(scheme, &networkingv1beta1.IngressClassList{})
-	corev1Endpoints.Register(scheme, &corev1.EndpointsList{})
 	networkingv1alpha1Ingress.Register(scheme, &networkingv1alpha1.IngressList{})
 	coordinationv1Lease.Register(scheme, &coordinationv1.LeaseList{})
 	authenticationv1TokenReview.Register(scheme)

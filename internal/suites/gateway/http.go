@@ -1,0 +1,197 @@
+package gateway
+
+import (
+	"cmp"
+	"net/http"
+	"regexp"
+	"slices"
+	"time"
+
+	"k8s.io/utils/ptr"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/suites/gateway/layout"
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+// defaultRetries is for a retry policy that names no number.
+const defaultRetries = 2
+
+// HTTP translates an HTTPRoute.
+func HTTP(route *gatewayv1.HTTPRoute, in RouteInputs) *Route {
+	rules := route.Spec.Rules
+	if rules == nil {
+		rules = make([]gatewayv1.HTTPRouteRule, 1)
+	}
+	return translate(layout.HTTPRoute, &route.ObjectMeta, route.Spec.ParentRefs, route.Spec.Hostnames, len(rules), in, func(t *translation, listeners []attachment) {
+		for i := range rules {
+			r := t.newRule(i)
+			matches := rules[i].Matches
+			if len(matches) == 0 {
+				matches = make([]gatewayv1.HTTPRouteMatch, 1)
+			}
+			for j := range matches {
+				r.httpMatch(&matches[j], indexed(r.field+".matches", j))
+			}
+			r.serve(&rules[i], listeners)
+		}
+	})
+}
+
+// rule is one rule of an HTTPRoute or GRPCRoute being translated.
+type rule struct {
+	*translation
+	index int
+	field string
+	// routes have only their Match, Rank and Field so far.
+	routes []routing.Route
+	policy *routing.Policy
+	// broken is set if the rule's requests must fail. closed is, if that is for want of a guard.
+	broken bool
+	closed string
+}
+
+func (t *translation) newRule(index int) *rule {
+	return &rule{translation: t, index: index, field: indexed("spec.rules", index), policy: &routing.Policy{Plugins: slices.Clip(t.plugins)}}
+}
+
+// fail makes the rule's requests fail. It keeps its matches, so that no wider rule takes them.
+func (r *rule) fail(f *fault) {
+	r.broken = true
+	f.Finding.Message += ", so the rule's requests fail"
+	r.invalidate(r.index, f)
+}
+
+// dropMatch reports a match that no request can be tested against.
+func (r *rule) dropMatch(field string, err error) {
+	r.invalidate(r.index, unsupported(field, "this match takes no requests: %v", err).Fix("correct it; regular expressions use RE2's syntax"))
+}
+
+func (r *rule) httpMatch(spec *gatewayv1.HTTPRouteMatch, field string) {
+	var (
+		match routing.Match
+		err   error
+	)
+	if match.Path, err = pathMatch(ptr.Deref(spec.Path, gatewayv1.HTTPPathMatch{})); err != nil {
+		r.dropMatch(field+".path", err)
+		return
+	}
+	if spec.Method != nil {
+		match.Methods = []string{string(*spec.Method)}
+	}
+	for i, header := range spec.Headers {
+		if match.Headers, err = withValue(match.Headers, http.CanonicalHeaderKey(string(header.Name)), header.Type, header.Value); err != nil {
+			r.dropMatch(indexed(field+".headers", i), err)
+			return
+		}
+	}
+	for i, parameter := range spec.QueryParams {
+		if match.Query, err = withValue(match.Query, string(parameter.Name), parameter.Type, parameter.Value); err != nil {
+			r.dropMatch(indexed(field+".queryParams", i), err)
+			return
+		}
+	}
+	r.routes = append(r.routes, routing.Route{Match: match, Field: field})
+}
+
+type unknownType string
+
+func (u unknownType) Error() string { return "the type " + string(u) + " is unknown" }
+
+func pathMatch(spec gatewayv1.HTTPPathMatch) (match routing.PathMatch, err error) {
+	value := ptr.Deref(spec.Value, "/")
+	switch kind := ptr.Deref(spec.Type, gatewayv1.PathMatchPathPrefix); kind {
+	case gatewayv1.PathMatchRegularExpression:
+		return routing.RegexPath(value, routing.RegexOptions{Whole: true})
+	case gatewayv1.PathMatchExact:
+		match.Type = routing.PathExact
+	case gatewayv1.PathMatchPathPrefix:
+	default:
+		return match, unknownType(kind)
+	}
+	match.Value, _, err = routing.CleanPath(value)
+	return match, err
+}
+
+// withValue adds a condition on a header or query parameter. Only the first for a name counts.
+func withValue[T ~string](matches []routing.ValueMatch, name string, kind *T, value string) ([]routing.ValueMatch, error) {
+	if slices.ContainsFunc(matches, func(m routing.ValueMatch) bool { return m.Name == name }) {
+		return matches, nil
+	}
+	switch kind := gatewayv1.HeaderMatchType(ptr.Deref(kind, "")); kind {
+	case "", gatewayv1.HeaderMatchExact:
+		return append(matches, routing.ValueMatch{Name: name, Values: []string{value}}), nil
+	case gatewayv1.HeaderMatchRegularExpression:
+		whole, err := routing.RegexPath(value, routing.RegexOptions{Whole: true})
+		return append(matches, routing.ValueMatch{Name: name, Regexp: whole.Regexp}), err
+	default:
+		return nil, unknownType(kind)
+	}
+}
+
+// serve gives the rule's matches their filters and backends, on every listener and host.
+func (r *rule) serve(spec *gatewayv1.HTTPRouteRule, listeners []attachment) {
+	r.policy.Filters = r.filters(spec.Filters, r.field+".filters", &r.policy.Plugins)
+	r.timeouts(spec.Timeouts)
+	r.retry(spec.Retry)
+	if spec.SessionPersistence != nil {
+		r.Findings.Add(report.Warnf(ReasonIgnored, r.field+".sessionPersistence", "session persistence is not supported, so requests are balanced as usual").Fix("remove it"))
+	}
+	backends := make([]routing.Backend, len(spec.BackendRefs))
+	for i := range spec.BackendRefs {
+		field := indexed(r.field+".backendRefs", i)
+		backends[i] = r.backend(&spec.BackendRefs[i].BackendRef, field, false)
+		backends[i].Filters = r.filters(spec.BackendRefs[i].Filters, field+".filters", &backends[i].Plugins)
+	}
+	switch {
+	case r.broken:
+		r.policy, backends = &routing.Policy{}, []routing.Backend{{Weight: 1, FailStatus: r.failure()}}
+	case len(backends) == 0 && r.key.Kind == layout.GRPCRoute:
+		backends = []routing.Backend{{Weight: 1, FailStatus: http.StatusNotFound}} // Clients read it as UNIMPLEMENTED.
+	}
+	for _, listener := range listeners {
+		for _, host := range listener.hosts {
+			for _, route := range r.routes {
+				route.Scope, route.Host, route.Match.DeepWildcard = listener.Scope, host, true
+				route.Policy, route.Backends, route.Closed = r.policy, backends, r.closed
+				r.Routes = append(r.Routes, route)
+			}
+		}
+	}
+}
+
+var durationSyntax = regexp.MustCompile(`^([0-9]{1,5}(h|m|s|ms)){1,4}$`)
+
+func (r *rule) duration(text *gatewayv1.Duration, field string) time.Duration {
+	if text == nil {
+		return 0
+	}
+	duration, err := time.ParseDuration(string(*text))
+	if err != nil || !durationSyntax.MatchString(string(*text)) {
+		r.fail(unsupported(r.field+field, "%q is not a duration", *text).Fix("write it like 500ms or 1m30s"))
+	}
+	return duration
+}
+
+func (r *rule) timeouts(spec *gatewayv1.HTTPRouteTimeouts) {
+	if spec == nil || cmp.Or(spec.Request, spec.BackendRequest) == nil {
+		return
+	}
+	// The proxy's own limit on silence must not cut short a longer time-out, or one that is switched off.
+	r.policy.Timeouts = routing.Timeouts{
+		Request: r.duration(spec.Request, ".timeouts.request"), Attempt: r.duration(spec.BackendRequest, ".timeouts.backendRequest"), Read: routing.NoTimeout,
+	}
+}
+
+func (r *rule) retry(spec *gatewayv1.HTTPRouteRetry) {
+	if spec == nil {
+		return
+	}
+	r.policy.Retry = &routing.Retry{
+		Tries: 1 + max(0, ptr.Deref(spec.Attempts, defaultRetries)), Backoff: r.duration(spec.Backoff, ".retry.backoff"), OnError: true, OnTimeout: true,
+	}
+	for _, code := range spec.Codes {
+		r.policy.Retry.OnStatus = append(r.policy.Retry.OnStatus, int(code))
+	}
+}

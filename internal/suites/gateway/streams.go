@@ -1,0 +1,50 @@
+package gateway
+
+import (
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/suites/gateway/layout"
+)
+
+// TLS translates a TLSRoute.
+func TLS(route *gatewayv1.TLSRoute, in RouteInputs) *Route {
+	return translate(layout.TLSRoute, &route.ObjectMeta, route.Spec.ParentRefs, route.Spec.Hostnames, len(route.Spec.Rules), in, streams(route.Spec.Rules))
+}
+
+// TCP translates a TCPRoute.
+func TCP(route *gatewayv1.TCPRoute, in RouteInputs) *Route {
+	return translate(layout.TCPRoute, &route.ObjectMeta, route.Spec.ParentRefs, nil, len(route.Spec.Rules), in, streams(route.Spec.Rules))
+}
+
+// UDP translates a UDPRoute.
+func UDP(route *gatewayv1.UDPRoute, in RouteInputs) *Route {
+	return translate(layout.UDPRoute, &route.ObjectMeta, route.Spec.ParentRefs, nil, len(route.Spec.Rules), in, streams(route.Spec.Rules))
+}
+
+func streams[R gatewayv1.TLSRouteRule | gatewayv1.TCPRouteRule | gatewayv1.UDPRouteRule](rules []R) fill {
+	return func(t *translation, listeners []attachment) {
+		for i, rule := range rules {
+			field, refs := indexed("spec.rules", i), gatewayv1.TCPRouteRule(rule).BackendRefs
+			if len(listeners) == 0 {
+				t.streamBackends(refs, field, false)
+			}
+			for _, listener := range listeners {
+				backends := t.streamBackends(refs, field, listener.Terminates)
+				for _, host := range listener.hosts {
+					t.Streams = append(t.Streams, routing.Stream{
+						Scope: listener.Scope, Host: host, Field: field, Terminate: listener.Terminates, Backends: backends, Plugins: t.plugins,
+					})
+				}
+			}
+		}
+	}
+}
+
+func (t *translation) streamBackends(refs []gatewayv1.BackendRef, field string, terminated bool) []routing.Backend {
+	backends := make([]routing.Backend, len(refs))
+	for i := range refs {
+		backends[i] = t.backend(&refs[i], indexed(field+".backendRefs", i), !terminated)
+	}
+	return backends
+}

@@ -1,0 +1,40 @@
+// Package gatewayapi has what the demo and the tests need to run Gateways.
+package gatewayapi
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
+)
+
+// CRDs returns the folder with a channel's CRDs, "standard" or "experimental", from the module that the build uses.
+func CRDs(channel string) (string, error) {
+	cmd := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/gateway-api")
+	cmd.Dir = controlplane.RepoPath()
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("finding the Gateway API module: %w", err)
+	}
+	return filepath.Join(strings.TrimSpace(string(out)), "config", "crd", channel), nil
+}
+
+// ReservePorts returns a value for --gateway-ports that no other caller on this
+// machine gets before release. It holds the port before the range as a lock.
+func ReservePorts(count int) (ports string, release func(), err error) {
+	// Below the ports that systems hand to outgoing connections.
+	const first, last, block = 21000, 29000, 100
+	if count >= block {
+		return "", nil, fmt.Errorf("at most %d ports can be reserved", block-1)
+	}
+	for lock := first; lock < last; lock += block {
+		if held, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", lock)); err == nil {
+			return fmt.Sprintf("%d-%d", lock+1, lock+count), func() { _ = held.Close() }, nil
+		}
+	}
+	return "", nil, errors.New("every range of ports is taken")
+}
