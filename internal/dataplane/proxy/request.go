@@ -41,6 +41,10 @@ func (p *Proxy) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	defer x.finish()
 	response := x.answer() //nolint:bodyclose // respond closes it.
 	x.EditResponse(response)
+	if x.refusesCall(response) {
+		x.refuseCall(response)
+		return
+	}
 	x.respond(response)
 }
 
