@@ -25,6 +25,8 @@ type door struct {
 	port     routing.Port
 	// protocol is what the port's listeners speak at present.
 	protocol atomic.Uint32
+	// abandoned is set when the port's last listener goes. Its number may then pass to another tenant.
+	abandoned atomic.Bool
 }
 
 func (d *door) isFixed() bool { return d.port.Number == 0 }

@@ -64,6 +64,25 @@ func TestHTTPListenersOpenAndClose(t *testing.T) {
 	r.awaitRefusal(address)
 }
 
+func TestConnectionDoesNotPassToAPortsNextOwner(t *testing.T) {
+	r := newRig(t)
+	port, address := freePort(t)
+	open := func(name string) {
+		scope := routing.Scope(name)
+		require.Empty(t, r.put(name, &routing.Config{
+			Listeners: []routing.Listener{{Port: port, Scope: scope}}, Routes: []routing.Route{scoped(scope, routing.Policy{}, r.echoService(name))},
+		}))
+	}
+	open("first")
+	old := r.connect(address)
+	assert.Equal(t, "first", old.get("/").seen().Pod)
+	r.remove("first")
+	open("second")
+	assert.Equal(t, 421, old.get("/").Status)
+	old.requireClosed()
+	assert.Equal(t, "second", r.connect(address).get("/").seen().Pod)
+}
+
 func TestHTTPSListeners(t *testing.T) {
 	r := newRig(t)
 	port, address := freePort(t)

@@ -90,6 +90,9 @@ func (s *ports) follow(table *Table) {
 	for number, open := range s.wanted {
 		if _, ok := protocols[number]; !ok {
 			delete(s.wanted, number)
+			if open.door != nil {
+				open.door.abandoned.Store(true)
+			}
 			if open.socket != nil {
 				_ = open.socket.Close()
 			}

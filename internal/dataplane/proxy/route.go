@@ -51,6 +51,10 @@ func (x *request) findListener() *http.Response {
 	if listener == nil {
 		return x.Fail(http.StatusNotFound)
 	}
+	if c.door.abandoned.Load() {
+		x.hangUp = true
+		return x.Fail(http.StatusMisdirectedRequest)
+	}
 	if c.secure == nil && listener.Protocol != routing.ListenHTTP || c.secure != nil && (listener.Protocol != routing.ListenHTTPS ||
 		listener.Host != c.listener.Host || listener.Scope != c.listener.Scope || !sameAuth(listener.ClientAuth, c.listener.ClientAuth)) {
 		return x.misdirected()
