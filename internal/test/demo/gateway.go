@@ -29,7 +29,7 @@ func init() {
 		// Nothing here gives a LoadBalancer Service an address.
 		flags: []string{"--gateway-service-type=ClusterIP", "--listener-host=127.0.0.1"},
 		prepare: func(_ context.Context, d *demo) error {
-			ports, release, err := gatewayapi.ReservePorts(50)
+			ports, release, err := gatewayapi.ReservePorts(24)
 			if err == nil {
 				d.flags = append(d.flags, "--gateway-ports="+ports)
 				d.atStop(release)

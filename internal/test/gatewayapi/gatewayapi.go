@@ -26,8 +26,8 @@ func CRDs(channel string) (string, error) {
 // ReservePorts returns a value for --gateway-ports that no other caller on this
 // machine gets before release. It holds the port before the range as a lock.
 func ReservePorts(count int) (ports string, release func(), err error) {
-	// Below the ports that systems hand to outgoing connections.
-	const first, last, block = 21000, 29000, 100
+	// Below the ports that systems hand to outgoing connections, and those of the proxy's tests.
+	const first, last, block = 10300, 12000, 25
 	if count >= block {
 		return "", nil, fmt.Errorf("at most %d ports can be reserved", block-1)
 	}
