@@ -30,14 +30,16 @@ func errorAt(line int, format string, args ...any) *syntaxError {
 	return &syntaxError{line, fmt.Sprintf(format, args...)}
 }
 
-func tooDeep(line int) *syntaxError { return errorAt(line, "is nested more than %d levels deep", MaxDepth) }
+func tooDeep(line int) *syntaxError {
+	return errorAt(line, "is nested more than %d levels deep", MaxDepth)
+}
 
 const unrendered = "this is an unrendered Helm template; check the output of helm template instead"
 
 var (
 	yamlErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	// templateAction finds what cannot be plain text in a manifest that parses.
-	templateAction = regexp.MustCompile(`\{\{-?\s*(\$?\.(Values|Release|Chart|Capabilities)\b|(include|template|tpl|required)\s)`)
+	templateAction = regexp.MustCompile(`\{\{[^{}]{0,200}\.(Values|Release|Chart|Capabilities)\b|\{\{-?\s*(include|template|tpl|required|define)\s`)
 )
 
 // documents splits text as kubectl does, so that one broken document does not hide the rest.

@@ -10,6 +10,8 @@ import (
 type memo struct {
 	compute func() any
 	value   any
+	// failure is a panic of compute's, which every reader then gets.
+	failure error
 	lacks   store.Reads
 	topic   store.Topic
 	tracker store.Tracker
@@ -29,6 +31,9 @@ func (e *Engine) Remember(key any, compute func() any) any {
 	}
 	m.readers = true
 	e.scope.Read(&m.topic, m.lacks)
+	if m.failure != nil {
+		panic(m.failure)
+	}
 	return m.value
 }
 
@@ -39,12 +44,9 @@ func (e *Engine) newMemo(key any, compute func() any) *memo {
 		if m.dropped {
 			return
 		}
-		previous, lacked := m.value, m.lacks
-		if err := e.guard(func() { e.evaluate(m) }); err != nil {
-			// Its readers will compute it themselves, and each be told of the failure.
-			e.drop(key, m)
-		}
-		if m.dropped || lacked != m.lacks || !reflect.DeepEqual(previous, m.value) {
+		previous, lacked, failed := m.value, m.lacks, m.failure != nil
+		e.evaluate(m)
+		if failed || m.failure != nil || lacked != m.lacks || !reflect.DeepEqual(previous, m.value) {
 			e.rt.Store.Changed(&m.topic)
 		}
 	}
@@ -52,7 +54,9 @@ func (e *Engine) newMemo(key any, compute func() any) *memo {
 		m.readers = false
 		e.later(&job{run: func() {
 			if !m.readers && !m.dropped {
-				e.drop(key, m)
+				m.dropped = true
+				delete(e.memos, key)
+				e.rt.Store.Forget(&m.tracker)
 			}
 		}})
 	}
@@ -62,11 +66,5 @@ func (e *Engine) newMemo(key any, compute func() any) *memo {
 }
 
 func (e *Engine) evaluate(m *memo) {
-	m.lacks = e.scope.Track(&m.tracker, func() { m.value = m.compute() })
-}
-
-func (e *Engine) drop(key any, m *memo) {
-	m.dropped = true
-	delete(e.memos, key)
-	e.rt.Store.Forget(&m.tracker)
+	m.lacks = e.scope.Track(&m.tracker, func() { m.failure = e.guard(func() { m.value = m.compute() }) })
 }

@@ -1,0 +1,107 @@
+package nginx_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	netv1 "k8s.io/api/networking/v1"
+
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
+	"github.com/signalbox-dev/signalbox/internal/test/harness"
+)
+
+// guards is written out, not read from the registry, so that a guard cannot lose its mark unnoticed.
+var guards = strings.Fields(`allowlist-source-range whitelist-source-range denylist-source-range auth-type auth-secret auth-secret-type
+	auth-url auth-method auth-proxy-set-headers auth-response-headers enable-global-auth configuration-snippet auth-snippet modsecurity-snippet stream-snippet
+	enable-modsecurity enable-owasp-core-rules limit-rps limit-rpm limit-connections limit-burst-multiplier limit-rate limit-rate-after proxy-body-size
+	ssl-redirect force-ssl-redirect backend-protocol proxy-ssl-secret proxy-ssl-verify proxy-ssl-verify-depth proxy-ssl-name proxy-ssl-protocols proxy-ssl-ciphers
+	permanent-redirect temporal-redirect rewrite-target cors-allow-origin cors-allow-credentials canary global-rate-limit global-rate-limit-window
+	lua-resty-waf lua-resty-waf-debug secure-verify-ca-secret auth-unheard-of unheard-of-snippet ingress.kubernetes.io/whitelist-source-range`)
+
+var hostGuards = strings.Fields(`auth-tls-secret auth-tls-verify-client auth-tls-verify-depth auth-tls-match-cn auth-tls-pass-certificate-to-upstream
+	server-snippet ssl-passthrough ssl-ciphers`)
+
+func TestAMalformedGuardClosesItsRoutes(t *testing.T) {
+	s := newSite(t)
+	all := slices.Concat(guards, hostGuards)
+	var broken []*netv1.Ingress
+	for i, name := range all {
+		host := fmt.Sprint("guard-", i)
+		broken = append(broken, ingress(host, "/guarded", "web", annotations{name: "not ( valid\n"}))
+		s.Create(broken[i], ingress(host+"-rest", "/", "web", nil, onHost(host+".test")))
+	}
+	for i, name := range all {
+		url := fmt.Sprintf("http://guard-%d.test", i)
+		s.AwaitWarning(broken[i], name, "503")
+		s.Expect(url+"/guarded", closed)
+		if i < len(guards) {
+			s.Await(url+"/other", fromWeb)
+		} else {
+			s.Await(url+"/other", closed)
+		}
+	}
+	for _, group := range nginx.Registry() {
+		for _, annotation := range group.Annotations {
+			assert.Equal(t, annotation.Restricts, slices.Contains(all, annotation.Name), annotation.Name)
+		}
+	}
+}
+
+func TestAGuardThatCannotWorkClosesItsRoutes(t *testing.T) {
+	s := newSite(t)
+	s.secret("empty", map[string]string{"other": "x"})
+	for name, with := range map[string]annotations{
+		"digest":      {"auth-type": "digest", "auth-secret": "empty"},
+		"fastcgi":     {"backend-protocol": "FCGI"},
+		"no-secret":   {"auth-type": "basic"},
+		"no-type":     {"auth-secret": "empty"},
+		"absent":      {"auth-type": "basic", "auth-secret": "absent"},
+		"no-users":    {"auth-type": "basic", "auth-secret": "empty"},
+		"no-ca":       {"auth-tls-secret": "empty"},
+		"no-ca-named": {"auth-tls-verify-client": "on"},
+		"no-comma":    {"allowlist-source-range": "127.0.0.0/8 10.2.0.0/16"},
+		"no-ranges":   {"allowlist-source-range": ""},
+		"variable":    {"auth-url": "http://auth.internal/$unheard_of"},
+		"no-flag":     {"ssl-passthrough": "true"},
+	} {
+		s.AwaitWarning(s.serve(name, "/", "web", with), "503")
+		s.Expect("http://"+name+".test/", closed)
+	}
+
+	// An edit that breaks a guard must not leave the older, wider version in force.
+	edited := s.serve("edited", "/", "web", annotations{"allowlist-source-range": "127.0.0.0/8"})
+	s.Await("http://edited.test/", fromWeb)
+	s.Update(edited, func() { edited.Annotations[nginx.Prefix+"allowlist-source-range"] = "192.0.2.0/244" })
+	s.Await("http://edited.test/", closed)
+}
+
+func TestOtherMistakesOnlyWarn(t *testing.T) {
+	s := newSite(t)
+	typo := s.serve("typo", "/", "web", annotations{"proxy-reed-timeout": "5", "custom-headers": "security", "enable-modsecurity": "false", "proxy-buffer-size": "8k"})
+	s.Await("http://typo.test/", fromWeb)
+	s.AwaitWarning(typo, "UnknownAnnotation", "nearest known one is proxy-read-timeout")
+	s.AwaitWarning(typo, "UnsupportedAnnotation", "custom-headers")
+	s.Env.Await("no other Event", func() error { return harness.Want(len(s.Warnings(typo)) == 2, "got %v", s.Warnings(typo)) })
+}
+
+func TestEverySupportedAnnotationHasARequestLevelTest(t *testing.T) {
+	var source string
+	for _, file := range []string{"paths", "backend", "access", "balancing"} {
+		content, err := os.ReadFile(filepath.Clean(file + "_test.go"))
+		require.NoError(t, err)
+		source += string(content)
+	}
+	for _, group := range nginx.Registry() {
+		for _, annotation := range group.Annotations {
+			if annotation.Support == nginx.Supported {
+				assert.True(t, strings.Contains(source, `"`+annotation.Name+`"`), annotation.Name)
+			}
+		}
+	}
+}
