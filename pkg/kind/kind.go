@@ -78,6 +78,15 @@ func New[T any, P interface {
 // Object gives access to the value's metadata.
 func (k Of[T]) Object(value *T) Object { return k.object(value) }
 
+// New returns an empty object.
+func (k Of[T]) New() Object { return k.object(new(T)) }
+
+// As is the reverse of [Of.Object]. It gives nil for nil.
+func As[T any](object Object) *T {
+	typed, _ := any(object).(*T)
+	return typed
+}
+
 // Labelled narrows the kind to the objects that match a label selector.
 func (k Of[T]) Labelled(selector string) Of[T] {
 	k.Selector = selector

@@ -49,19 +49,13 @@ type Engine struct {
 	urgentSince  time.Time
 	wake         chan struct{}
 
-	subjects map[report.ID]subject
+	subjects map[report.ID]*routed
 	memos    map[any]*memo
 	// held counts the translations that wait for a fetch.
 	held      int
 	listed    bool
 	applied   atomic.Bool
 	onApplied []func()
-}
-
-// subject is an object that a row has translated.
-type subject interface {
-	rejudge()
-	writable() *statusEntry
 }
 
 type job struct {
@@ -75,7 +69,7 @@ func NewEngine[O any](rt *suite.Runtime, target Target[O]) *Engine {
 		rt: rt, scope: rt.NewScope(), target: anyTarget[O]{target},
 		accepts:  func(output any) bool { _, ok := output.(O); return ok },
 		wake:     make(chan struct{}, 1),
-		subjects: map[report.ID]subject{},
+		subjects: map[report.ID]*routed{},
 		memos:    map[any]*memo{},
 		delay: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name:    "signalbox_propagation_seconds",

@@ -119,7 +119,7 @@ func TestAPanicHurtsOnlyItsObjects(t *testing.T) {
 
 func TestReadinessAndResultsWaitForFetches(t *testing.T) {
 	r := newRig(t)
-	table := store.TableOf(r.rt.Store, secrets)
+	table := r.rt.Store.ObjectsOf(secrets.View)
 	table.FetchOnDemand(func(store.Key) {})
 	table.ReplaceVersions("", map[store.Key]string{{Name: "one"}: "1", {Name: "two"}: "1"}, store.Synced)
 	r.change(configMap("a", "one"))

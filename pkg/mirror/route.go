@@ -22,7 +22,7 @@ type Route[T, R any] struct {
 	Class     suite.Bound[T, bool]
 	Translate suite.Bound[T, R]
 	// Status is nil if none is written.
-	Status StatusRule[T, R]
+	Status StatusRule
 }
 
 // Setup implements suite.Reconciler.
@@ -31,53 +31,66 @@ func (r *Route[T, R]) Setup(rt *suite.Runtime, row suite.Row) error {
 	if err != nil {
 		return err
 	}
-	table := watch.Add(rt.Watches, r.Kind, r.Watch)
-	running := &router[T, R]{
-		engine: e, reporter: rt.Board.Reporter(row.Suite, r.Kind.Kind), count: rt.Reconciles(row),
-		translate: r.Translate(e.scope),
-		load: func(key store.Key) (*T, report.Object) {
-			object := table.Peek(key)
-			if object == nil {
-				return nil, report.Object{}
-			}
-			meta := r.Kind.Object(object)
-			if at := meta.GetDeletionTimestamp(); at != nil && !time.Now().Before(at.Time) {
-				return nil, report.Object{}
-			}
-			return object, r.Kind.Describe(meta)
-		},
-	}
+	running := e.newRouter(row)
+	translate := r.Translate(e.scope)
+	running.translate = func(object kind.Object) any { return translate(kind.As[T](object)) }
 	if r.Class != nil {
-		running.class = r.Class(e.scope)
+		class := r.Class(e.scope)
+		running.class = func(object kind.Object) bool { return class(kind.As[T](object)) }
 	}
+	table := watch.Follow(rt.Watches, r.Kind, r.Watch)
 	if r.Status != nil {
-		table.OwnStatus()
-		running.status = r.Status.bind(e, row, r.Kind, table)
+		running.status = &statusRule{
+			statusFuncs: r.Status.bind(e.scope), kind: r.Kind.Info, table: table,
+			source: watch.Source(rt.Watches, r.Kind), rt: rt, writes: e.status.counters(row),
+		}
 	}
-	table.OnChange(func(change store.Change) { e.Do(func() { running.changed(change) }) })
+	running.follow(r.Kind.Info, table)
 	return nil
 }
 
-// router is a Route row at work. Only the Engine's goroutine uses it.
-type router[T, R any] struct {
+func (e *Engine) newRouter(row suite.Row) *router {
+	return &router{engine: e, reporter: e.rt.Board.Reporter(row.Suite, row.Kind.Kind), count: e.rt.Reconciles(row), objects: map[store.Key]*routed{}}
+}
+
+func (r *router) follow(info kind.Info, table *store.Objects) {
+	r.load = func(key store.Key) (kind.Object, report.Object) {
+		object := table.Peek(key)
+		if object == nil {
+			return nil, report.Object{}
+		}
+		if at := object.GetDeletionTimestamp(); at != nil && !time.Now().Before(at.Time) {
+			return nil, report.Object{}
+		}
+		return object, info.Describe(object)
+	}
+	if r.status != nil {
+		table.OwnStatus()
+	}
+	table.OnChange(func(change store.Change) { r.engine.Do(func() { r.changed(change) }) })
+}
+
+// router is a Route row at work. Only the Engine's goroutine uses it. It is not
+// generic, since the compiler would copy it for every row.
+type router struct {
 	engine    *Engine
 	reporter  *events.Reporter
 	count     suite.Reconciles
-	load      func(store.Key) (*T, report.Object)
-	class     func(*T) bool
-	translate func(*T) R
-	status    statusFunc[T, R]
-	objects   map[store.Key]*routed[T, R]
+	load      func(store.Key) (kind.Object, report.Object)
+	class     func(kind.Object) bool
+	translate func(kind.Object) any
+	status    *statusRule
+	objects   map[store.Key]*routed
 }
 
 // routed is what a router knows of one object.
-type routed[T, R any] struct {
-	*router[T, R]
+type routed struct {
+	*router
 	key store.Key
 	// owner is nil while the object is not ours.
 	owner  *report.Object
-	object *T
-	result R
+	object kind.Object
+	result any
 	// held is true while the translation waits for a fetch, and the last result stays in use.
 	held   bool
 	failed bool
@@ -87,16 +100,13 @@ type routed[T, R any] struct {
 	written                *statusEntry
 }
 
-func (r *router[T, R]) changed(change store.Change) {
+func (r *router) changed(change store.Change) {
 	o := r.objects[change.Key]
 	if o == nil {
-		o = &routed[T, R]{router: r, key: change.Key}
+		o = &routed{router: r, key: change.Key}
 		o.translation.run, o.judgement.run = o.retranslate, o.judge
 		o.reads.Wake = func() { r.engine.schedule(&o.translation) }
 		o.statusReads.Wake = o.rejudge
-		if r.objects == nil {
-			r.objects = map[store.Key]*routed[T, R]{}
-		}
 		r.objects[change.Key] = o
 	} else if change.OnlyStatus && r.status != nil {
 		// Our own write coming back, or somebody's edit to be repaired.
@@ -110,13 +120,13 @@ func (r *router[T, R]) changed(change store.Change) {
 }
 
 // release lets go of the copy that was translated, if the store has an equivalent one.
-func (o *routed[T, R]) release() {
-	if object, _ := o.load(o.key); object != nil && o.status.sameSpec(o.object, object) {
+func (o *routed) release() {
+	if object, _ := o.load(o.key); object != nil && sameSpec(o.object, object) {
 		o.object = object
 	}
 }
 
-func (o *routed[T, R]) retranslate() {
+func (o *routed) retranslate() {
 	if o.objects[o.key] != o {
 		return
 	}
@@ -133,7 +143,7 @@ func (o *routed[T, R]) retranslate() {
 
 	var (
 		ours   bool
-		result R
+		result any
 		err    error
 	)
 	reads := e.scope.Track(&o.reads, func() {
@@ -162,7 +172,7 @@ func (o *routed[T, R]) retranslate() {
 	e.target.Put(o.owner, result)
 }
 
-func (o *routed[T, R]) hold(held bool) {
+func (o *routed) hold(held bool) {
 	switch {
 	case held && !o.held:
 		o.engine.held++
@@ -172,7 +182,7 @@ func (o *routed[T, R]) hold(held bool) {
 	o.held = held
 }
 
-func (o *routed[T, R]) disown() {
+func (o *routed) disown() {
 	if o.owner == nil {
 		return
 	}
@@ -180,16 +190,13 @@ func (o *routed[T, R]) disown() {
 	o.reporter.Clear(o.owner.ID)
 	o.engine.rt.Store.Forget(&o.statusReads)
 	delete(o.engine.subjects, o.owner.ID)
-	var none R
-	o.owner, o.object, o.result = nil, nil, none
+	o.owner, o.object, o.result = nil, nil, nil
 }
 
-func (o *routed[T, R]) rejudge() { o.engine.later(&o.judgement) }
-
-func (o *routed[T, R]) writable() *statusEntry { return o.written }
+func (o *routed) rejudge() { o.engine.later(&o.judgement) }
 
 // judge reports the target's verdict on the object, as findings and as status.
-func (o *routed[T, R]) judge() {
+func (o *routed) judge() {
 	e := o.engine
 	if o.owner == nil {
 		return
@@ -206,7 +213,7 @@ func (o *routed[T, R]) judge() {
 	}
 	var desired *desiredStatus
 	reads := e.scope.Track(&o.statusReads, func() {
-		_ = e.guard(func() { desired = o.status.desire(o.object, Outcome[R]{o.result, served, findings}) })
+		_ = e.guard(func() { desired = o.status.desire(o.object, Outcome[any]{o.result, served, findings}) })
 	})
 	if reads.Pending {
 		return

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"runtime/debug"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/signalbox-dev/signalbox/pkg/kind"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 	"github.com/signalbox-dev/signalbox/pkg/store"
@@ -22,7 +24,7 @@ type Mirror[T any] struct {
 // Setup implements suite.Reconciler.
 func (m *Mirror[T]) Setup(rt *suite.Runtime, row suite.Row) error {
 	count := rt.Reconciles(row)
-	watch.Add(rt.Watches, m.Kind, m.Watch).OnChange(func(store.Change) { count.Success.Inc() })
+	watch.Follow(rt.Watches, m.Kind, m.Watch).OnChange(func(store.Change) { count.Success.Inc() })
 	return nil
 }
 
@@ -55,12 +57,10 @@ func (g *Global[I, R]) Setup(rt *suite.Runtime, row suite.Row) error {
 	}
 	in := g.Inputs(e.scope)
 	row.Kind.Kind = "Setting"
-	r := &router[struct{}, R]{
-		engine: e, reporter: rt.Board.Reporter(row.Suite, row.Kind.Kind), count: rt.Reconciles(row),
-		translate: func(*struct{}) R { return g.Translate(in) },
-		load: func(store.Key) (*struct{}, report.Object) {
-			return &struct{}{}, report.Object{ID: row.Kind.ID("", g.Name)}
-		},
+	r := e.newRouter(row)
+	r.translate = func(kind.Object) any { return g.Translate(in) }
+	r.load = func(store.Key) (kind.Object, report.Object) {
+		return &metav1.PartialObjectMetadata{}, report.Object{ID: row.Kind.ID("", g.Name)}
 	}
 	e.Do(func() { r.changed(store.Change{}) })
 	return nil

@@ -13,7 +13,6 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/report"
 	"github.com/signalbox-dev/signalbox/pkg/store"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
-	"github.com/signalbox-dev/signalbox/pkg/watch"
 )
 
 // Outcome is what became of an object, as its status function sees it.
@@ -27,14 +26,8 @@ type Outcome[R any] struct {
 }
 
 // StatusRule is a [Status] of any type.
-type StatusRule[T, R any] interface {
-	bind(e *Engine, row suite.Row, k kind.Of[T], table *store.Table[T]) statusFunc[T, R]
-}
-
-type statusFunc[T, R any] interface {
-	// desire returns nil to leave the status as it is.
-	desire(object *T, outcome Outcome[R]) *desiredStatus
-	sameSpec(a, b *T) bool
+type StatusRule interface {
+	bind(scope *suite.Scope) statusFuncs
 }
 
 // Status computes and writes a kind's status, whose type is S.
@@ -49,75 +42,93 @@ type Status[T, R, I, S any] struct {
 	Merge func(current, desired S) S
 }
 
-type boundStatus[T, R, I, S any] struct {
-	*Status[T, R, I, S]
-	in     I
-	kind   kind.Of[T]
-	table  *store.Table[T]
+// statusFuncs is a Status without its types. Each status is a pointer to an S.
+type statusFuncs struct {
+	compute func(kind.Object, Outcome[any]) (status any, ok bool)
+	field   func(kind.Object) any
+	zero    any
+	// merge may be nil.
+	merge func(current, desired any) any
+}
+
+func (s *Status[T, R, I, S]) bind(scope *suite.Scope) statusFuncs {
+	in := s.Inputs(scope)
+	funcs := statusFuncs{
+		compute: func(object kind.Object, outcome Outcome[any]) (any, bool) {
+			result, _ := outcome.Result.(R)
+			status, ok := s.Compute(kind.As[T](object), Outcome[R]{result, outcome.Served, outcome.Findings}, in)
+			return &status, ok
+		},
+		field: func(object kind.Object) any { return s.Field(kind.As[T](object)) },
+		zero:  new(S),
+	}
+	if s.Merge != nil {
+		funcs.merge = func(current, desired any) any {
+			stored, _ := current.(*S)
+			wanted, _ := desired.(*S)
+			return new(s.Merge(*stored, *wanted))
+		}
+	}
+	return funcs
+}
+
+// statusRule is a Status at work.
+type statusRule struct {
+	statusFuncs
+	kind   kind.Info
+	table  *store.Objects
 	source func() kind.Info
 	rt     *suite.Runtime
 	writes suite.Reconciles
 }
 
-func (s *Status[T, R, I, S]) bind(e *Engine, row suite.Row, k kind.Of[T], table *store.Table[T]) statusFunc[T, R] {
-	return &boundStatus[T, R, I, S]{
-		Status: s, in: s.Inputs(e.scope), kind: k, table: table,
-		source: watch.Source(e.rt.Watches, k), rt: e.rt, writes: e.status.counters(row),
-	}
+func sameSpec(a, b kind.Object) bool {
+	return a.GetUID() == b.GetUID() && a.GetGeneration() == b.GetGeneration()
 }
 
-func (b *boundStatus[T, R, I, S]) sameSpec(one, other *T) bool {
-	x, y := b.kind.Object(one), b.kind.Object(other)
-	return x.GetUID() == y.GetUID() && x.GetGeneration() == y.GetGeneration()
-}
-
-func (b *boundStatus[T, R, I, S]) desire(object *T, outcome Outcome[R]) *desiredStatus {
-	status, ok := b.Compute(object, outcome, b.in)
+// desire returns nil to leave the status as it is.
+func (r *statusRule) desire(object kind.Object, outcome Outcome[any]) *desiredStatus {
+	status, ok := r.compute(object, outcome)
 	if !ok {
 		return nil
 	}
-	meta := b.kind.Object(object)
-	return &desiredStatus{statusPlan: &plan[T, R, I, S]{
-		boundStatus: b, status: status,
-		key: store.Key{Namespace: meta.GetNamespace(), Name: meta.GetName()}, uid: meta.GetUID(), generation: meta.GetGeneration(),
-	}}
+	return &desiredStatus{statusRule: r, status: status, key: store.KeyOf(object), uid: object.GetUID(), generation: object.GetGeneration()}
 }
 
-// plan is the status wanted for one generation of one object.
-type plan[T, R, I, S any] struct {
-	*boundStatus[T, R, I, S]
+// desiredStatus is the status wanted for one generation of one object.
+type desiredStatus struct {
+	*statusRule
 	key        store.Key
 	uid        types.UID
 	generation int64
-	status     S
+	status     any
+	// withdrawn asks for this status to be taken back.
+	withdrawn bool
 }
 
-func (p *plan[T, R, I, S]) diff(withdrawn bool) (version string, write statusWrite) {
+// diff returns the write that the stored object needs, if any, and the version that it is based on.
+func (p *desiredStatus) diff() (version string, write statusWrite) {
 	object := p.table.Peek(p.key)
-	if object == nil {
+	if object == nil || object.GetUID() != p.uid || !p.withdrawn && object.GetGeneration() != p.generation {
 		return "", nil
 	}
-	meta, current := p.kind.Object(object), p.Field(object)
-	if meta.GetUID() != p.uid || !withdrawn && meta.GetGeneration() != p.generation {
-		return "", nil
+	current, next := p.field(object), p.status
+	if p.withdrawn {
+		next = p.zero
 	}
-	var next S
-	if !withdrawn {
-		next = p.status
-	}
-	if p.Merge != nil {
-		next = p.Merge(*current, next)
-	} else if withdrawn && !equality.Semantic.DeepEqual(current, &p.status) {
+	if p.merge != nil {
+		next = p.merge(current, next)
+	} else if p.withdrawn && !equality.Semantic.DeepEqual(current, p.status) {
 		return "", nil // Its new controller has written already.
 	}
-	if equality.Semantic.DeepEqual(current, &next) {
+	if equality.Semantic.DeepEqual(current, next) {
 		return "", nil
 	}
-	version = meta.GetResourceVersion()
+	version = object.GetResourceVersion()
 	return version, func(ctx context.Context) (bool, error) {
 		target := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: p.key.Namespace, Name: p.key.Name}}
 		target.SetGroupVersionKind(p.source().GroupVersionKind())
-		change, err := patch.Status(version, current, &next)
+		change, err := patch.Status(version, &current, &next)
 		if err == nil {
 			err = p.rt.Client.Status().Patch(ctx, target, change)
 		}

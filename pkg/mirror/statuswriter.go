@@ -20,19 +20,8 @@ const (
 	lastGap  = 2 * time.Second
 )
 
-type statusPlan interface {
-	// diff returns the write that the stored object needs, if any, and the version that it is based on.
-	diff(withdrawn bool) (version string, write statusWrite)
-}
-
 // statusWrite reports whether the API server stored a new version.
 type statusWrite func(context.Context) (changed bool, err error)
-
-type desiredStatus struct {
-	statusPlan
-	// withdrawn asks for this status to be taken back.
-	withdrawn bool
-}
 
 // statusEntry passes one object's status from the Engine to the workers.
 type statusEntry struct {
@@ -65,7 +54,7 @@ func newStatusWriter(e *Engine) *statusWriter {
 	w.queue.CatchUp = func() {
 		e.later(&job{run: func() {
 			for _, s := range e.subjects {
-				w.check(s.writable())
+				w.check(s.written)
 			}
 		}})
 	}
@@ -94,7 +83,9 @@ func (w *statusWriter) withdraw(entry *statusEntry) {
 		return
 	}
 	if desired := entry.desired.Load(); desired != nil {
-		entry.desired.Store(&desiredStatus{desired.statusPlan, true})
+		withdrawn := *desired
+		withdrawn.withdrawn = true
+		entry.desired.Store(&withdrawn)
 		w.queue.Add(entry)
 	}
 }
@@ -108,7 +99,7 @@ func (w *statusWriter) write(ctx context.Context, entry *statusEntry) error {
 		version string
 		write   statusWrite
 	)
-	_ = w.engine.guard(func() { version, write = desired.diff(desired.withdrawn) })
+	_ = w.engine.guard(func() { version, write = desired.diff() })
 	if write == nil {
 		if desired.withdrawn {
 			entry.desired.CompareAndSwap(desired, nil)

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 
+	"github.com/signalbox-dev/signalbox/pkg/kind"
 	"github.com/signalbox-dev/signalbox/pkg/read"
 )
 
@@ -15,9 +16,9 @@ type demand struct {
 }
 
 // FetchOnDemand makes the table hold only objects that have a reader. fetch
-// runs under the store's lock, so it may only queue a call to [Table.Fetched].
+// runs under the store's lock, so it may only queue a call to [Objects.Fetched].
 // The table is then fed with PutVersion and ReplaceVersions.
-func (t *Table[T]) FetchOnDemand(fetch func(Key)) {
+func (t *Objects) FetchOnDemand(fetch func(Key)) {
 	defer t.lock()()
 	t.demand = &demand{versions: map[Key]string{}, failures: map[Key]error{}, fetch: fetch}
 	t.byName.unread = func(key Key) {
@@ -27,13 +28,13 @@ func (t *Table[T]) FetchOnDemand(fetch func(Key)) {
 }
 
 // PutVersion records an object's resource version, or its deletion for "".
-func (t *Table[T]) PutVersion(key Key, version string) {
+func (t *Objects) PutVersion(key Key, version string) {
 	defer t.lock()()
 	t.setVersion(key, version)
 }
 
 // ReplaceVersions is Replace for a table that fetches on demand.
-func (t *Table[T]) ReplaceVersions(namespace string, versions map[Key]string, state State) {
+func (t *Objects) ReplaceVersions(namespace string, versions map[Key]string, state State) {
 	defer t.lock()()
 	for key := range t.demand.versions {
 		if _, listed := versions[key]; !listed && within(key, namespace) {
@@ -46,7 +47,7 @@ func (t *Table[T]) ReplaceVersions(namespace string, versions map[Key]string, st
 	t.setState(namespace, state)
 }
 
-func (t *Table[T]) setVersion(key Key, version string) {
+func (t *Objects) setVersion(key Key, version string) {
 	switch version {
 	case t.demand.versions[key]:
 	case "":
@@ -64,7 +65,7 @@ func (t *Table[T]) setVersion(key Key, version string) {
 
 // Fetched delivers an object or why it could not be had, and reports whether
 // it is still wanted. A copy fetched earlier outlives any error but read.ErrNotFound.
-func (t *Table[T]) Fetched(key Key, object *T, err error) (wanted bool) {
+func (t *Objects) Fetched(key Key, object kind.Object, err error) (wanted bool) {
 	defer t.lock()()
 	topic := t.byName.byKey[key]
 	if _, exists := t.demand.versions[key]; !exists || topic == nil {
@@ -87,7 +88,7 @@ func (t *Table[T]) Fetched(key Key, object *T, err error) (wanted bool) {
 }
 
 // demand explains why an object that exists is not at hand, and asks for it.
-func (r *reader[T]) demand(key Key) error {
+func (r *reader) demand(key Key) error {
 	switch err := r.table.demand.failures[key]; {
 	case err == nil:
 		r.table.demand.fetch(key)

@@ -1,21 +1,22 @@
 package store
 
-import "github.com/signalbox-dev/signalbox/pkg/read"
+import "github.com/signalbox-dev/signalbox/pkg/kind"
 
 // indexKey is one key of an index, within a namespace or, for "", within all.
 type indexKey struct{ namespace, key string }
 
-type index[T any] struct {
-	keys    func(*T) []string
+type index struct {
+	keys    func(kind.Object) []string
 	members map[indexKey]map[Key]struct{}
 	topics  topics[indexKey]
 }
 
-func (t *Table[T]) indexFor(definition *read.Index[T]) *index[T] {
+// indexFor returns the index that definition stands for, building it with keys if it is new.
+func (t *Objects) indexFor(definition any, keys func(kind.Object) []string) *index {
 	if built := t.indexes[definition]; built != nil {
 		return built
 	}
-	built := &index[T]{keys: definition.Keys, members: map[indexKey]map[Key]struct{}{}}
+	built := &index{keys: keys, members: map[indexKey]map[Key]struct{}{}}
 	for key, object := range t.objects {
 		built.move(key, nil, object, false)
 	}
@@ -23,7 +24,7 @@ func (t *Table[T]) indexFor(definition *read.Index[T]) *index[T] {
 	return built
 }
 
-func (x *index[T]) move(key Key, previous, next *T, quiet bool) {
+func (x *index) move(key Key, previous, next kind.Object, quiet bool) {
 	x.each(key, previous, func(at indexKey) {
 		delete(x.members[at], key)
 		if len(x.members[at]) == 0 {
@@ -40,7 +41,7 @@ func (x *index[T]) move(key Key, previous, next *T, quiet bool) {
 	})
 }
 
-func (x *index[T]) each(key Key, object *T, visit func(indexKey)) {
+func (x *index) each(key Key, object kind.Object, visit func(indexKey)) {
 	if object == nil {
 		return
 	}

@@ -7,18 +7,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/signalbox-dev/signalbox/pkg/kind"
 	"github.com/signalbox-dev/signalbox/pkg/read"
 )
 
-// Reader returns a reader whose reads are charged to the tracker that the scope is running.
-func (t *Table[T]) Reader(scope *Scope) read.Reader[T] { return &reader[T]{t, scope} }
-
-type reader[T any] struct {
-	table *Table[T]
+// reader charges its reads to the tracker that its scope is running.
+type reader struct {
+	table *Objects
 	scope *Scope
 }
 
-func (r *reader[T]) Get(namespace, name string) (*T, error) {
+func (r *reader) get(namespace, name string) (kind.Object, error) {
 	t, key := r.table, Key{Namespace: namespace, Name: name}
 	t.store.mu.Lock()
 	defer t.store.mu.Unlock()
@@ -40,18 +39,16 @@ func (r *reader[T]) Get(namespace, name string) (*T, error) {
 	return nil, read.ErrNotFound
 }
 
-func (r *reader[T]) List(namespace string) ([]*T, error) {
-	return r.Find(r.table.everyone, namespace, "")
-}
+func everyone(kind.Object) []string { return []string{""} }
 
-func (r *reader[T]) Find(definition *read.Index[T], namespace, key string) ([]*T, error) {
+func (r *reader) find(definition any, keysOf func(kind.Object) []string, namespace, key string) ([]kind.Object, error) {
 	t, at := r.table, indexKey{namespace, key}
 	t.store.mu.Lock()
 	defer t.store.mu.Unlock()
 	if t.demand != nil {
 		return nil, r.unavailable("only referenced objects of kind %s are fetched, so they cannot be listed", t.kind)
 	}
-	index := t.indexFor(definition)
+	index := t.indexFor(definition, keysOf)
 	r.scope.charge(index.topics.open(at))
 	if err := r.stateError(namespace); err != nil {
 		return nil, err
@@ -59,7 +56,7 @@ func (r *reader[T]) Find(definition *read.Index[T], namespace, key string) ([]*T
 	keys := slices.SortedFunc(maps.Keys(index.members[at]), func(a, b Key) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	found := make([]*T, 0, len(keys))
+	found := make([]kind.Object, 0, len(keys))
 	for _, key := range keys {
 		if object := t.objects[key]; !r.hides(object) {
 			found = append(found, object)
@@ -68,7 +65,7 @@ func (r *reader[T]) Find(definition *read.Index[T], namespace, key string) ([]*T
 	return found, nil
 }
 
-func (r *reader[T]) Served() bool {
+func (r *reader) served() bool {
 	defer r.table.lock()()
 	r.scope.charge(&r.table.served)
 	state := r.table.stateOf("")
@@ -76,12 +73,12 @@ func (r *reader[T]) Served() bool {
 	return state != Absent
 }
 
-func (r *reader[T]) hides(object *T) bool {
-	at := r.table.kind.Object(object).GetDeletionTimestamp()
+func (r *reader) hides(object kind.Object) bool {
+	at := object.GetDeletionTimestamp()
 	return r.scope.Serving && at != nil && !time.Now().Before(at.Time)
 }
 
-func (r *reader[T]) stateError(namespace string) error {
+func (r *reader) stateError(namespace string) error {
 	switch r.table.stateOf(namespace) {
 	case Waiting:
 		r.scope.lack(Reads{Pending: true})
@@ -97,7 +94,7 @@ func (r *reader[T]) stateError(namespace string) error {
 	}
 }
 
-func (r *reader[T]) unavailable(format string, args ...any) error {
+func (r *reader) unavailable(format string, args ...any) error {
 	r.scope.lack(Reads{Unavailable: true})
 	return fmt.Errorf("%w: %s", read.ErrUnavailable, fmt.Sprintf(format, args...))
 }

@@ -3,6 +3,8 @@
 package store
 
 import (
+	"maps"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -38,14 +40,9 @@ func (s State) String() string {
 // Store is a set of tables under one lock. It is safe for concurrent use.
 type Store struct {
 	mu     sync.Mutex
-	tables map[kind.View]anyTable
+	tables map[kind.View]*Objects
 	// stateHooks are told when a kind's State changes.
 	stateHooks []func()
-}
-
-type anyTable interface {
-	status() KindState
-	all() []kind.Object
 }
 
 // KindState is the State of one watched kind.
@@ -57,7 +54,7 @@ type KindState struct {
 }
 
 // New returns an empty Store.
-func New() *Store { return &Store{tables: map[kind.View]anyTable{}} }
+func New() *Store { return &Store{tables: map[kind.View]*Objects{}} }
 
 // States lists the watched kinds, in no order.
 func (s *Store) States() []KindState {
@@ -77,7 +74,7 @@ func (s *Store) Objects(info kind.Info) []kind.Object {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if table := s.tables[kind.View{Info: info}]; table != nil {
-		return table.all()
+		return slices.Collect(maps.Values(table.objects))
 	}
 	return nil
 }

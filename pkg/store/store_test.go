@@ -75,7 +75,7 @@ func TestAReadSaysHowFarItCanBeTrusted(t *testing.T) {
 	assert.True(t, reads.Pending)
 
 	assert.True(t, r.wakes(func() { r.Fail("a", store.Forbidden) }))
-	r.Replace("b", []*corev1.Secret{secret("b", "x", "")}, store.Synced)
+	r.Replace("b", []kind.Object{secret("b", "x", "")}, store.Synced)
 	_, reads, err = r.get("a", "x")
 	require.ErrorIs(t, err, read.ErrUnavailable)
 	assert.True(t, reads.Unavailable)
@@ -124,7 +124,7 @@ func TestAnObjectIsHiddenOnceItsDeletionTimeHasPassed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, going := newRig(""), secret("a", "x", "")
 		going.DeletionTimestamp = new(metav1.NewTime(time.Now().Add(time.Minute)))
-		r.Replace("", []*corev1.Secret{going}, store.Synced)
+		r.Replace("", []kind.Object{going}, store.Synced)
 		_, _, err := r.get("a", "x")
 		require.NoError(t, err)
 		assert.True(t, r.wakes(func() {

@@ -27,7 +27,7 @@ func (rt *Runtime) NewScope() *Scope {
 
 // Reader fills a read.Reader or read.Optional field.
 func Reader[T any](s *Scope, k kind.Of[T]) read.Reader[T] {
-	return store.TableOf(s.Store, k).Reader(&s.Scope)
+	return store.ReaderOf[T](s.Store.ObjectsOf(k.View), &s.Scope)
 }
 
 // Setting fills any other field of an inputs struct, with the value provided for its type.

@@ -11,53 +11,53 @@ import (
 )
 
 // fallbackSource stores the objects of an older kind, converted.
-type fallbackSource[From, T any] struct {
-	feed    *feed[T]
-	kind    kind.Of[From]
-	convert func(*From) []*T
+type fallbackSource struct {
+	feed      *feed
+	kind      kind.Info
+	newObject func() kind.Object
+	convert   func(kind.Object) []kind.Object
 }
 
-func (f *fallbackSource[From, T]) info() kind.Info { return f.kind.Info }
+func (f *fallbackSource) info() kind.Info { return f.kind }
 
-func (f *fallbackSource[From, T]) open(s *session, namespace string) (*cache.ListWatch, runtime.Object, sink, error) {
-	calls, err := s.listWatch(f.kind.Info, namespace)
-	return calls, f.kind.Object(new(From)), f.sink(namespace), err
+func (f *fallbackSource) open(s *session, namespace string) (*cache.ListWatch, runtime.Object, sink, error) {
+	calls, err := s.listWatch(f.kind, namespace)
+	return calls, f.newObject(), f.sink(namespace), err
 }
 
-func (f *fallbackSource[From, T]) sink(namespace string) *fallbackSink[From, T] {
-	return &fallbackSink[From, T]{fallbackSource: f, namespace: namespace, made: map[store.Key][]store.Key{}}
+func (f *fallbackSource) sink(namespace string) *fallbackSink {
+	return &fallbackSink{fallbackSource: f, namespace: namespace, made: map[store.Key][]store.Key{}}
 }
 
-func (f *fallbackSource[From, T]) offer(object runtime.Object) bool {
-	_, ok := any(object).(*From)
+func (f *fallbackSource) offer(offered runtime.Object) bool {
+	object, ok := ofType(offered, f.newObject())
 	if ok {
 		f.sink("").put(object)
 	}
 	return ok
 }
 
-type fallbackSink[From, T any] struct {
-	*fallbackSource[From, T]
+type fallbackSink struct {
+	*fallbackSource
 	namespace string
 	// made lists what each older object became.
 	made map[store.Key][]store.Key
 }
 
-func (f *fallbackSink[From, T]) trim(object any) { dropBookkeeping(f.kind.Object(as[From](object))) }
+func (f *fallbackSink) trim(object kind.Object) { dropBookkeeping(object) }
 
-func (f *fallbackSink[From, T]) converted(object any) (store.Key, []*T) {
-	older := as[From](object)
-	key, results := keyOf(f.kind.Object(older)), f.convert(older)
+func (f *fallbackSink) converted(object kind.Object) (store.Key, []kind.Object) {
+	key, results := store.KeyOf(object), f.convert(object)
 	f.made[key] = nil
 	for _, result := range results {
-		f.feed.trimmed(result)
-		f.made[key] = append(f.made[key], keyOf(f.feed.kind.Object(result)))
+		f.feed.trim(result)
+		f.made[key] = append(f.made[key], store.KeyOf(result))
 	}
 	return key, results
 }
 
-func (f *fallbackSink[From, T]) put(object any) {
-	before := f.made[keyOf(f.kind.Object(as[From](object)))]
+func (f *fallbackSink) put(object kind.Object) {
+	before := f.made[store.KeyOf(object)]
 	key, results := f.converted(object)
 	for _, result := range results {
 		f.feed.table.Put(result)
@@ -69,17 +69,17 @@ func (f *fallbackSink[From, T]) put(object any) {
 	}
 }
 
-func (f *fallbackSink[From, T]) remove(object any) {
-	key := keyOf(f.kind.Object(as[From](object)))
+func (f *fallbackSink) remove(object kind.Object) {
+	key := store.KeyOf(object)
 	for _, stale := range f.made[key] {
 		f.feed.table.Delete(stale)
 	}
 	delete(f.made, key)
 }
 
-func (f *fallbackSink[From, T]) replace(objects []any) {
+func (f *fallbackSink) replace(objects []kind.Object) {
 	clear(f.made)
-	var all []*T
+	var all []kind.Object
 	for _, object := range objects {
 		_, results := f.converted(object)
 		all = append(all, results...)

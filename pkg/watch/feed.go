@@ -35,21 +35,22 @@ type session struct {
 }
 
 // feed fills one table.
-type feed[T any] struct {
-	kind       kind.Of[T]
-	table      *store.Table[T]
+type feed struct {
+	kind       kind.View
+	newObject  func() kind.Object
+	table      *store.Objects
 	namespaces []string
 	// whole is false while every row asks for only the referenced objects.
 	whole bool
-	trims []func(*T)
+	trims []func(kind.Object)
 	// sources are the kind itself and then its fallbacks.
 	sources []source
 	active  atomic.Int32
 }
 
-func (f *feed[T]) view() kind.View { return f.kind.View }
+func (f *feed) source() kind.Info { return f.sources[f.active.Load()].info() }
 
-func (f *feed[T]) run(ctx context.Context, s *session) {
+func (f *feed) run(ctx context.Context, s *session) {
 	if f.table.State() == store.Off {
 		return // Only a fallback names the kind.
 	}
@@ -60,7 +61,7 @@ func (f *feed[T]) run(ctx context.Context, s *session) {
 		running.Go(func() { referenced.fetchAll(ctx, s) })
 	}
 	for _, namespace := range f.namespaces {
-		w := &watcher[T]{feed: f, session: s, namespace: namespace, link: s.health.link(f.kind.Info), log: s.log.WithValues("kind", f.kind.String())}
+		w := &watcher{feed: f, session: s, namespace: namespace, link: s.health.link(f.kind.Info), log: s.log.WithValues("kind", f.kind.String())}
 		if namespace != "" {
 			w.log = w.log.WithValues("namespace", namespace)
 		}
@@ -69,7 +70,7 @@ func (f *feed[T]) run(ctx context.Context, s *session) {
 	running.Wait()
 }
 
-func (f *feed[T]) offer(object runtime.Object) bool {
+func (f *feed) offer(object runtime.Object) bool {
 	if f.kind.Selector != "" || f.table.State() == store.Off {
 		return false
 	}
@@ -81,7 +82,7 @@ func (f *feed[T]) offer(object runtime.Object) bool {
 	return false
 }
 
-func (f *feed[T]) finishOffers() {
+func (f *feed) finishOffers() {
 	if f.table.State() == store.Off {
 		return
 	}
@@ -91,8 +92,8 @@ func (f *feed[T]) finishOffers() {
 }
 
 // watcher fills one namespace of a table, or all of it.
-type watcher[T any] struct {
-	*feed[T]
+type watcher struct {
+	*feed
 	*session
 	namespace string
 	link      *link
@@ -104,7 +105,7 @@ type watcher[T any] struct {
 	said string
 }
 
-func (w *watcher[T]) run(ctx context.Context) {
+func (w *watcher) run(ctx context.Context) {
 	delay := firstRetry
 	for {
 		started := time.Now()
@@ -133,7 +134,7 @@ func (w *watcher[T]) run(ctx context.Context) {
 }
 
 // attempt lists and watches the best served source until that ends.
-func (w *watcher[T]) attempt(ctx context.Context) (served bool, err error) {
+func (w *watcher) attempt(ctx context.Context) (served bool, err error) {
 	chosen, err := w.choose(ctx)
 	if err != nil || chosen < 0 {
 		return false, err
@@ -163,7 +164,7 @@ func (w *watcher[T]) attempt(ctx context.Context) (served bool, err error) {
 }
 
 // choose returns the index of the first source that the cluster serves, or -1.
-func (w *watcher[T]) choose(ctx context.Context) (int, error) {
+func (w *watcher) choose(ctx context.Context) (int, error) {
 	for i, source := range w.sources {
 		if served, err := w.discovery.serves(ctx, source.info()); err != nil || served {
 			return i, err
@@ -172,7 +173,7 @@ func (w *watcher[T]) choose(ctx context.Context) (int, error) {
 	return -1, nil
 }
 
-func (w *watcher[T]) awaitUpgrade(ctx context.Context, current int, restart func()) {
+func (w *watcher) awaitUpgrade(ctx context.Context, current int, restart func()) {
 	ticker := time.NewTicker(upgradePoll)
 	defer ticker.Stop()
 	for {
@@ -187,7 +188,7 @@ func (w *watcher[T]) awaitUpgrade(ctx context.Context, current int, restart func
 	}
 }
 
-func (w *watcher[T]) absent() {
+func (w *watcher) absent() {
 	w.link.up()
 	if time.Since(w.lastServed) < vanishGrace {
 		w.table.Fail(w.namespace, store.Absent)
@@ -198,7 +199,7 @@ func (w *watcher[T]) absent() {
 	w.table.Replace(w.namespace, nil, store.Absent)
 }
 
-func (w *watcher[T]) failed(err error) {
+func (w *watcher) failed(err error) {
 	w.link.down()
 	message := "Cannot reach the API server; keeping the objects last seen"
 	switch {
@@ -215,7 +216,7 @@ func (w *watcher[T]) failed(err error) {
 	}
 }
 
-func (w *watcher[T]) say(message string, keysAndValues ...any) {
+func (w *watcher) say(message string, keysAndValues ...any) {
 	if w.said != message {
 		w.said = message
 		w.log.Info(message, keysAndValues...)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/signalbox-dev/signalbox/pkg/kind"
 	"github.com/signalbox-dev/signalbox/pkg/read"
 	"github.com/signalbox-dev/signalbox/pkg/store"
 )
@@ -25,18 +26,18 @@ const (
 )
 
 // referencedSource watches metadata, and fetches the objects that have a reader.
-type referencedSource[T any] struct {
-	wholeSource[T]
+type referencedSource struct {
+	wholeSource
 	wanted workqueue.TypedRateLimitingInterface[store.Key]
 }
 
-func newReferencedSource[T any](f *feed[T]) *referencedSource[T] {
+func newReferencedSource(f *feed) *referencedSource {
 	wanted := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[store.Key](firstRetry, lastRetry))
 	f.table.FetchOnDemand(wanted.Add)
-	return &referencedSource[T]{wholeSource[T]{f}, wanted}
+	return &referencedSource{wholeSource{f}, wanted}
 }
 
-func (r *referencedSource[T]) open(s *session, namespace string) (*cache.ListWatch, runtime.Object, sink, error) {
+func (r *referencedSource) open(s *session, namespace string) (*cache.ListWatch, runtime.Object, sink, error) {
 	client, err := metadata.NewForConfigAndClient(s.Config, s.HTTP)
 	if err != nil {
 		return nil, nil, nil, err
@@ -47,10 +48,10 @@ func (r *referencedSource[T]) open(s *session, namespace string) (*cache.ListWat
 			return resource.List(ctx, options)
 		},
 		WatchFuncWithContext: resource.Watch,
-	}, &metav1.PartialObjectMetadata{}, &versionSink[T]{r.table, namespace}, nil
+	}, &metav1.PartialObjectMetadata{}, &versionSink{r.table, namespace}, nil
 }
 
-func (r *referencedSource[T]) fetchAll(ctx context.Context, s *session) {
+func (r *referencedSource) fetchAll(ctx context.Context, s *session) {
 	client, err := s.restClient(r.kind.Info)
 	if err != nil {
 		s.log.Error(err, "Cannot fetch this kind", "kind", r.kind.String())
@@ -75,15 +76,15 @@ func (r *referencedSource[T]) fetchAll(ctx context.Context, s *session) {
 	workers.Wait()
 }
 
-func (r *referencedSource[T]) fetch(ctx context.Context, s *session, client rest.Interface, key store.Key) {
-	object := new(T)
+func (r *referencedSource) fetch(ctx context.Context, s *session, client rest.Interface, key store.Key) {
+	object := r.newObject()
 	err := client.Get().NamespaceIfScoped(key.Namespace, r.kind.Namespaced).Resource(r.kind.Resource).Name(key.Name).
-		Timeout(fetchTimeout).Do(ctx).Into(r.kind.Object(object))
+		Timeout(fetchTimeout).Do(ctx).Into(object)
 	switch {
 	case ctx.Err() != nil:
 		return
 	case err == nil:
-		r.trimmed(object)
+		r.trim(object)
 		r.table.Fetched(key, object, nil)
 	case apierrors.IsNotFound(err):
 		r.table.Fetched(key, nil, read.ErrNotFound)
@@ -103,30 +104,28 @@ func (r *referencedSource[T]) fetch(ctx context.Context, s *session, client rest
 	r.wanted.Forget(key)
 }
 
-type versionSink[T any] struct {
-	table     *store.Table[T]
+type versionSink struct {
+	table     *store.Objects
 	namespace string
 }
 
-func (*versionSink[T]) trim(object any) {
-	meta := as[metav1.PartialObjectMetadata](object)
+func (*versionSink) trim(object kind.Object) {
+	meta := kind.As[metav1.PartialObjectMetadata](object)
 	meta.ObjectMeta = metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name, ResourceVersion: meta.ResourceVersion}
 }
 
-func (v *versionSink[T]) put(object any) {
-	meta := as[metav1.PartialObjectMetadata](object)
-	v.table.PutVersion(keyOf(meta), meta.ResourceVersion)
+func (v *versionSink) put(object kind.Object) {
+	v.table.PutVersion(store.KeyOf(object), object.GetResourceVersion())
 }
 
-func (v *versionSink[T]) remove(object any) {
-	v.table.PutVersion(keyOf(as[metav1.PartialObjectMetadata](object)), "")
+func (v *versionSink) remove(object kind.Object) {
+	v.table.PutVersion(store.KeyOf(object), "")
 }
 
-func (v *versionSink[T]) replace(objects []any) {
+func (v *versionSink) replace(objects []kind.Object) {
 	versions := make(map[store.Key]string, len(objects))
 	for _, object := range objects {
-		meta := as[metav1.PartialObjectMetadata](object)
-		versions[keyOf(meta)] = meta.ResourceVersion
+		versions[store.KeyOf(object)] = object.GetResourceVersion()
 	}
 	v.table.ReplaceVersions(v.namespace, versions, store.Synced)
 }

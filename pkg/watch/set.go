@@ -28,7 +28,7 @@ type Set struct {
 	// AlsoWatch adds namespaces for single kinds, when Namespaces is set.
 	AlsoWatch map[schema.GroupKind][]string
 
-	feeds  []anyFeed
+	feeds  []*feed
 	health health
 }
 
@@ -50,19 +50,18 @@ type Options[T any] struct {
 	Trim func(*T)
 }
 
-type anyFeed interface {
-	view() kind.View
-	run(ctx context.Context, session *session)
-	offer(object runtime.Object) bool
-	finishOffers()
-}
-
 // Add has the kind watched, and returns its table.
 func Add[T any](s *Set, k kind.Of[T], options Options[T]) *store.Table[T] {
-	f := feedOf(s, k)
+	Follow(s, k, options)
+	return store.TableOf(s.Store, k)
+}
+
+// Follow is Add for a caller that needs no types.
+func Follow[T any](s *Set, k kind.Of[T], options Options[T]) *store.Objects {
+	f := s.feedOf(k.View, k.New)
 	f.whole = f.whole || !options.OnlyReferenced
-	if options.Trim != nil {
-		f.trims = append(f.trims, options.Trim)
+	if trim := options.Trim; trim != nil {
+		f.trims = append(f.trims, func(object kind.Object) { trim(kind.As[T](object)) })
 	}
 	f.table.Expect(f.namespaces, options.Required)
 	return f.table
@@ -71,27 +70,28 @@ func Add[T any](s *Set, k kind.Of[T], options Options[T]) *store.Table[T] {
 // AddFallback has an older kind watched and converted wherever the cluster
 // does not serve k. Fallbacks are tried in the order in which they were added.
 func AddFallback[From, T any](s *Set, older kind.Of[From], k kind.Of[T], convert func(*From) []*T) {
-	f := feedOf(s, k)
-	if !slices.ContainsFunc(f.sources, func(known source) bool { return known.info() == older.Info }) {
-		f.sources = append(f.sources, &fallbackSource[From, T]{feed: f, kind: older, convert: convert})
+	f := s.feedOf(k.View, k.New)
+	if slices.ContainsFunc(f.sources, func(known source) bool { return known.info() == older.Info }) {
+		return
 	}
+	f.sources = append(f.sources, &fallbackSource{feed: f, kind: older.Info, newObject: older.New, convert: func(object kind.Object) (results []kind.Object) {
+		for _, result := range convert(kind.As[From](object)) {
+			results = append(results, k.Object(result))
+		}
+		return results
+	}})
 }
 
 // Source returns the API version that the kind's objects come from, which is
 // the kind's own unless a fallback is in use.
-func Source[T any](s *Set, k kind.Of[T]) func() kind.Info {
-	f := feedOf(s, k)
-	return func() kind.Info { return f.sources[f.active.Load()].info() }
-}
+func Source[T any](s *Set, k kind.Of[T]) func() kind.Info { return s.feedOf(k.View, k.New).source }
 
-func feedOf[T any](s *Set, k kind.Of[T]) *feed[T] {
-	for _, known := range s.feeds {
-		if f, ok := known.(*feed[T]); ok && f.view() == k.View {
-			return f
-		}
+func (s *Set) feedOf(view kind.View, newObject func() kind.Object) *feed {
+	if at := slices.IndexFunc(s.feeds, func(f *feed) bool { return f.kind == view }); at >= 0 {
+		return s.feeds[at]
 	}
-	f := &feed[T]{kind: k, table: store.TableOf(s.Store, k), namespaces: s.NamespacesOf(k.Info)}
-	f.sources = []source{&wholeSource[T]{f}}
+	f := &feed{kind: view, newObject: newObject, table: s.Store.ObjectsOf(view), namespaces: s.NamespacesOf(view.Info)}
+	f.sources = []source{&wholeSource{f}}
 	s.feeds = append(s.feeds, f)
 	return f
 }

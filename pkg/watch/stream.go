@@ -26,10 +26,10 @@ type source interface {
 
 // sink takes what a reflector delivers.
 type sink interface {
-	trim(object any)
-	put(object any)
-	remove(object any)
-	replace(objects []any)
+	trim(object kind.Object)
+	put(object kind.Object)
+	remove(object kind.Object)
+	replace(objects []kind.Object)
 }
 
 // stream is a reflector that writes straight into the store. An informer in
@@ -81,22 +81,29 @@ type plainLists bool
 
 func (p plainLists) IsWatchListSemanticsUnSupported() bool { return bool(p) }
 
-func (s *stream) Add(object any) error {
+// trimmed narrows what the reflector delivers, which it has checked against the example object.
+func (s *stream) trimmed(delivered any) kind.Object {
+	object, _ := delivered.(kind.Object)
 	s.sink.trim(object)
-	s.sink.put(object)
+	return object
+}
+
+func (s *stream) Add(object any) error {
+	s.sink.put(s.trimmed(object))
 	return nil
 }
 
 func (s *stream) Update(object any) error { return s.Add(object) }
 
 func (s *stream) Delete(object any) error {
-	s.sink.remove(object)
+	s.sink.remove(s.trimmed(object))
 	return nil
 }
 
-func (s *stream) Replace(objects []any, _ string) error {
-	for _, object := range objects {
-		s.sink.trim(object)
+func (s *stream) Replace(delivered []any, _ string) error {
+	objects := make([]kind.Object, len(delivered))
+	for i, object := range delivered {
+		objects[i] = s.trimmed(object)
 	}
 	s.sink.replace(objects)
 	s.onListed()
@@ -107,10 +114,7 @@ func (*stream) Resync() error { return nil }
 
 // Transformer trims the objects of a streamed list as they arrive.
 func (s *stream) Transformer() cache.TransformFunc {
-	return func(object any) (any, error) {
-		s.sink.trim(object)
-		return object, nil
-	}
+	return func(object any) (any, error) { return s.trimmed(object), nil }
 }
 
 func (s *session) restClient(info kind.Info) (rest.Interface, error) {

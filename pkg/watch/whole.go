@@ -1,6 +1,8 @@
 package watch
 
 import (
+	"reflect"
+
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 
@@ -12,26 +14,31 @@ import (
 const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
 // wholeSource stores every object of the kind.
-type wholeSource[T any] struct{ *feed[T] }
+type wholeSource struct{ *feed }
 
-func (w *wholeSource[T]) info() kind.Info { return w.kind.Info }
+func (w *wholeSource) info() kind.Info { return w.kind.Info }
 
-func (w *wholeSource[T]) open(s *session, namespace string) (*cache.ListWatch, runtime.Object, sink, error) {
+func (w *wholeSource) open(s *session, namespace string) (*cache.ListWatch, runtime.Object, sink, error) {
 	calls, err := s.listWatch(w.kind.Info, namespace)
-	return calls, w.kind.Object(new(T)), &wholeSink[T]{w.feed, namespace}, err
+	return calls, w.newObject(), &wholeSink{w.feed, namespace}, err
 }
 
-func (w *wholeSource[T]) offer(object runtime.Object) bool {
-	typed, ok := any(object).(*T)
+func (w *wholeSource) offer(offered runtime.Object) bool {
+	object, ok := ofType(offered, w.newObject())
 	if ok {
-		w.trimmed(typed)
-		w.table.Put(typed)
+		w.trim(object)
+		w.table.Put(object)
 	}
 	return ok
 }
 
-func (f *feed[T]) trimmed(object *T) {
-	dropBookkeeping(f.kind.Object(object))
+func ofType(offered runtime.Object, example kind.Object) (kind.Object, bool) {
+	object, ok := offered.(kind.Object)
+	return object, ok && reflect.TypeOf(offered) == reflect.TypeOf(example)
+}
+
+func (f *feed) trim(object kind.Object) {
+	dropBookkeeping(object)
 	for _, trim := range f.trims {
 		trim(object)
 	}
@@ -43,29 +50,13 @@ func dropBookkeeping(object kind.Object) {
 	delete(object.GetAnnotations(), lastApplied)
 }
 
-func keyOf(object kind.Object) store.Key {
-	return store.Key{Namespace: object.GetNamespace(), Name: object.GetName()}
-}
-
-// as narrows what a reflector delivers, which it has checked against the example object.
-func as[T any](object any) *T {
-	typed, _ := object.(*T)
-	return typed
-}
-
-type wholeSink[T any] struct {
-	*feed[T]
+type wholeSink struct {
+	*feed
 	namespace string
 }
 
-func (w *wholeSink[T]) trim(object any)   { w.trimmed(as[T](object)) }
-func (w *wholeSink[T]) put(object any)    { w.table.Put(as[T](object)) }
-func (w *wholeSink[T]) remove(object any) { w.table.Delete(keyOf(w.kind.Object(as[T](object)))) }
-
-func (w *wholeSink[T]) replace(objects []any) {
-	typed := make([]*T, len(objects))
-	for i, object := range objects {
-		typed[i] = as[T](object)
-	}
-	w.table.Replace(w.namespace, typed, store.Synced)
+func (w *wholeSink) put(object kind.Object)    { w.table.Put(object) }
+func (w *wholeSink) remove(object kind.Object) { w.table.Delete(store.KeyOf(object)) }
+func (w *wholeSink) replace(objects []kind.Object) {
+	w.table.Replace(w.namespace, objects, store.Synced)
 }
