@@ -5,3 +5,6 @@ resources:
 # One line for each suite that runs.
 components:
   - ../components/ingress
+  - ../components/kong
+  - ../components/knative
+  - ../components/gateway
