@@ -82,7 +82,7 @@ func literal(template routing.Template) (text string, ok bool) {
 
 // runsAsLua is true of text that request-transformer would not send as it is.
 func runsAsLua(text string) bool {
-	return strings.Contains(text, "$(") || strings.ContainsAny(text, "\r\n\xff")
+	return strings.Contains(text, "$(") || strings.ContainsAny(text, "\r\n")
 }
 
 func (e *edits) addRewrite(rewrite *routing.Rewrite) {
