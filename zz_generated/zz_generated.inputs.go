@@ -7,6 +7,7 @@ package generated
 
 import (
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb"
 	"github.com/signalbox-dev/signalbox/internal/suites/approuting"
 	"github.com/signalbox-dev/signalbox/internal/suites/gateway"
 	"github.com/signalbox-dev/signalbox/internal/suites/gateway/layout"
@@ -23,6 +24,37 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/children"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
+
+func newAlbInputs(s *suite.Scope) alb.Inputs {
+	return alb.Inputs{
+		Class:    newAlbClassInputs(s),
+		Services: suite.Reader(s, corev1Service),
+		Secrets:  suite.Reader(s, corev1Secret),
+	}
+}
+
+func newAlbClassInputs(s *suite.Scope) alb.ClassInputs {
+	return alb.ClassInputs{
+		Account: suite.Setting[*alb.Account](s),
+		Classes: suite.Reader(s, networkingv1IngressClass),
+	}
+}
+
+func newAlbAccountInputs(s *suite.Scope) alb.AccountInputs {
+	return alb.AccountInputs{
+		Account: suite.Setting[*alb.Account](s),
+	}
+}
+
+func newAlbTargetInputs(s *suite.Scope) alb.TargetInputs {
+	return alb.TargetInputs{
+		Account:  suite.Setting[*alb.Account](s),
+		Services: suite.Reader(s, corev1Service),
+		Slices:   suite.Reader(s, discoveryv1EndpointSlice),
+		Nodes:    suite.Reader(s, corev1Node),
+		Pods:     suite.Reader(s, corev1Pod),
+	}
+}
 
 func newApproutingServiceInputs(s *suite.Scope) approuting.ServiceInputs {
 	return approuting.ServiceInputs{

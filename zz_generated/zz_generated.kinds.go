@@ -29,13 +29,17 @@ import (
 )
 
 var (
-	corev1Service                           = kind.New[corev1.Service](kind.Info{Group: "", Version: "v1", Kind: "Service", Resource: "services", Namespaced: true, HasStatus: true})
-	osmpolicyv1alpha1IngressBackend         = kind.New[osmpolicyv1alpha1.IngressBackend](kind.Info{Group: "policy.openservicemesh.io", Version: "v1alpha1", Kind: "IngressBackend", Resource: "ingressbackends", Namespaced: true, HasStatus: false})
-	corev1Event                             = kind.New[corev1.Event](kind.Info{Group: "", Version: "v1", Kind: "Event", Resource: "events", Namespaced: true, HasStatus: false})
 	networkingv1Ingress                     = kind.New[networkingv1.Ingress](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
+	networkingv1IngressClass                = kind.New[networkingv1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
+	corev1Service                           = kind.New[corev1.Service](kind.Info{Group: "", Version: "v1", Kind: "Service", Resource: "services", Namespaced: true, HasStatus: true})
+	corev1Secret                            = kind.New[corev1.Secret](kind.Info{Group: "", Version: "v1", Kind: "Secret", Resource: "secrets", Namespaced: true, HasStatus: false})
+	discoveryv1EndpointSlice                = kind.New[discoveryv1.EndpointSlice](kind.Info{Group: "discovery.k8s.io", Version: "v1", Kind: "EndpointSlice", Resource: "endpointslices", Namespaced: true, HasStatus: false})
+	corev1Node                              = kind.New[corev1.Node](kind.Info{Group: "", Version: "v1", Kind: "Node", Resource: "nodes", Namespaced: false, HasStatus: true})
+	corev1Pod                               = kind.New[corev1.Pod](kind.Info{Group: "", Version: "v1", Kind: "Pod", Resource: "pods", Namespaced: true, HasStatus: true})
+	corev1Event                             = kind.New[corev1.Event](kind.Info{Group: "", Version: "v1", Kind: "Event", Resource: "events", Namespaced: true, HasStatus: false})
+	osmpolicyv1alpha1IngressBackend         = kind.New[osmpolicyv1alpha1.IngressBackend](kind.Info{Group: "policy.openservicemesh.io", Version: "v1alpha1", Kind: "IngressBackend", Resource: "ingressbackends", Namespaced: true, HasStatus: false})
 	corev1ServiceAccount                    = kind.New[corev1.ServiceAccount](kind.Info{Group: "", Version: "v1", Kind: "ServiceAccount", Resource: "serviceaccounts", Namespaced: true, HasStatus: false})
 	secretsstorev1SecretProviderClass       = kind.New[secretsstorev1.SecretProviderClass](kind.Info{Group: "secrets-store.csi.x-k8s.io", Version: "v1", Kind: "SecretProviderClass", Resource: "secretproviderclasses", Namespaced: true, HasStatus: false})
-	discoveryv1EndpointSlice                = kind.New[discoveryv1.EndpointSlice](kind.Info{Group: "discovery.k8s.io", Version: "v1", Kind: "EndpointSlice", Resource: "endpointslices", Namespaced: true, HasStatus: false})
 	appsv1Deployment                        = kind.New[appsv1.Deployment](kind.Info{Group: "apps", Version: "v1", Kind: "Deployment", Resource: "deployments", Namespaced: true, HasStatus: true})
 	osmconfigv1alpha2MeshConfig             = kind.New[osmconfigv1alpha2.MeshConfig](kind.Info{Group: "config.openservicemesh.io", Version: "v1alpha2", Kind: "MeshConfig", Resource: "meshconfigs", Namespaced: true, HasStatus: false})
 	gatewayapiv1GatewayClass                = kind.New[gatewayapiv1.GatewayClass](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "GatewayClass", Resource: "gatewayclasses", Namespaced: false, HasStatus: true})
@@ -44,12 +48,10 @@ var (
 	corev1Namespace                         = kind.New[corev1.Namespace](kind.Info{Group: "", Version: "v1", Kind: "Namespace", Resource: "namespaces", Namespaced: false, HasStatus: true})
 	gatewayapiv1beta1ReferenceGrant         = kind.New[gatewayapiv1beta1.ReferenceGrant](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1beta1", Kind: "ReferenceGrant", Resource: "referencegrants", Namespaced: true, HasStatus: false})
 	corev1ConfigMap                         = kind.New[corev1.ConfigMap](kind.Info{Group: "", Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true, HasStatus: false})
-	corev1Secret                            = kind.New[corev1.Secret](kind.Info{Group: "", Version: "v1", Kind: "Secret", Resource: "secrets", Namespaced: true, HasStatus: false})
 	gatewayapiv1HTTPRoute                   = kind.New[gatewayapiv1.HTTPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "HTTPRoute", Resource: "httproutes", Namespaced: true, HasStatus: true})
 	gatewayapiv1BackendTLSPolicy            = kind.New[gatewayapiv1.BackendTLSPolicy](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "BackendTLSPolicy", Resource: "backendtlspolicies", Namespaced: true, HasStatus: true})
 	kongv1KongPlugin                        = kind.New[kongv1.KongPlugin](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongPlugin", Resource: "kongplugins", Namespaced: true, HasStatus: true})
 	kongv1KongClusterPlugin                 = kind.New[kongv1.KongClusterPlugin](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongClusterPlugin", Resource: "kongclusterplugins", Namespaced: false, HasStatus: true})
-	networkingv1IngressClass                = kind.New[networkingv1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
 	gatewayapiv1GRPCRoute                   = kind.New[gatewayapiv1.GRPCRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "GRPCRoute", Resource: "grpcroutes", Namespaced: true, HasStatus: true})
 	gatewayapiv1TLSRoute                    = kind.New[gatewayapiv1.TLSRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "TLSRoute", Resource: "tlsroutes", Namespaced: true, HasStatus: true})
 	gatewayapiv1TCPRoute                    = kind.New[gatewayapiv1.TCPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "TCPRoute", Resource: "tcproutes", Namespaced: true, HasStatus: true})
@@ -59,7 +61,6 @@ var (
 	kongv1beta1TCPIngress                   = kind.New[kongv1beta1.TCPIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "TCPIngress", Resource: "tcpingresses", Namespaced: true, HasStatus: true})
 	kongv1KongIngress                       = kind.New[kongv1.KongIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongIngress", Resource: "kongingresses", Namespaced: true, HasStatus: false})
 	kongv1beta1KongUpstreamPolicy           = kind.New[kongv1beta1.KongUpstreamPolicy](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "KongUpstreamPolicy", Resource: "kongupstreampolicies", Namespaced: true, HasStatus: false})
-	corev1Node                              = kind.New[corev1.Node](kind.Info{Group: "", Version: "v1", Kind: "Node", Resource: "nodes", Namespaced: false, HasStatus: true})
 	kongv1beta1UDPIngress                   = kind.New[kongv1beta1.UDPIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "UDPIngress", Resource: "udpingresses", Namespaced: true, HasStatus: true})
 	appconfigv1alpha1AppEnvConfigTemplateV2 = kind.New[appconfigv1alpha1.AppEnvConfigTemplateV2](kind.Info{Group: "appconfigmgr.cft.dev", Version: "v1alpha1", Kind: "AppEnvConfigTemplateV2", Resource: "appenvconfigtemplatev2s", Namespaced: true, HasStatus: false})
 	networkingv1NetworkPolicy               = kind.New[networkingv1.NetworkPolicy](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "NetworkPolicy", Resource: "networkpolicies", Namespaced: true, HasStatus: false})
@@ -74,13 +75,17 @@ var (
 
 // Kinds lists every kind that the table names.
 var Kinds = []kind.Info{
-	corev1Service.Info,
-	osmpolicyv1alpha1IngressBackend.Info,
-	corev1Event.Info,
 	networkingv1Ingress.Info,
+	networkingv1IngressClass.Info,
+	corev1Service.Info,
+	corev1Secret.Info,
+	discoveryv1EndpointSlice.Info,
+	corev1Node.Info,
+	corev1Pod.Info,
+	corev1Event.Info,
+	osmpolicyv1alpha1IngressBackend.Info,
 	corev1ServiceAccount.Info,
 	secretsstorev1SecretProviderClass.Info,
-	discoveryv1EndpointSlice.Info,
 	appsv1Deployment.Info,
 	osmconfigv1alpha2MeshConfig.Info,
 	gatewayapiv1GatewayClass.Info,
@@ -89,12 +94,10 @@ var Kinds = []kind.Info{
 	corev1Namespace.Info,
 	gatewayapiv1beta1ReferenceGrant.Info,
 	corev1ConfigMap.Info,
-	corev1Secret.Info,
 	gatewayapiv1HTTPRoute.Info,
 	gatewayapiv1BackendTLSPolicy.Info,
 	kongv1KongPlugin.Info,
 	kongv1KongClusterPlugin.Info,
-	networkingv1IngressClass.Info,
 	gatewayapiv1GRPCRoute.Info,
 	gatewayapiv1TLSRoute.Info,
 	gatewayapiv1TCPRoute.Info,
@@ -104,7 +107,6 @@ var Kinds = []kind.Info{
 	kongv1beta1TCPIngress.Info,
 	kongv1KongIngress.Info,
 	kongv1beta1KongUpstreamPolicy.Info,
-	corev1Node.Info,
 	kongv1beta1UDPIngress.Info,
 	appconfigv1alpha1AppEnvConfigTemplateV2.Info,
 	networkingv1NetworkPolicy.Info,
@@ -119,13 +121,17 @@ var Kinds = []kind.Info{
 
 // AddToScheme registers the Go types of Kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	corev1Service.Register(scheme, &corev1.ServiceList{})
-	osmpolicyv1alpha1IngressBackend.Register(scheme, &osmpolicyv1alpha1.IngressBackendList{})
-	corev1Event.Register(scheme, &corev1.EventList{})
 	networkingv1Ingress.Register(scheme, &networkingv1.IngressList{})
+	networkingv1IngressClass.Register(scheme, &networkingv1.IngressClassList{})
+	corev1Service.Register(scheme, &corev1.ServiceList{})
+	corev1Secret.Register(scheme, &corev1.SecretList{})
+	discoveryv1EndpointSlice.Register(scheme, &discoveryv1.EndpointSliceList{})
+	corev1Node.Register(scheme, &corev1.NodeList{})
+	corev1Pod.Register(scheme, &corev1.PodList{})
+	corev1Event.Register(scheme, &corev1.EventList{})
+	osmpolicyv1alpha1IngressBackend.Register(scheme, &osmpolicyv1alpha1.IngressBackendList{})
 	corev1ServiceAccount.Register(scheme, &corev1.ServiceAccountList{})
 	secretsstorev1SecretProviderClass.Register(scheme, &secretsstorev1.SecretProviderClassList{})
-	discoveryv1EndpointSlice.Register(scheme, &discoveryv1.EndpointSliceList{})
 	appsv1Deployment.Register(scheme, &appsv1.DeploymentList{})
 	osmconfigv1alpha2MeshConfig.Register(scheme, &osmconfigv1alpha2.MeshConfigList{})
 	gatewayapiv1GatewayClass.Register(scheme, &gatewayapiv1.GatewayClassList{})
@@ -134,12 +140,10 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	corev1Namespace.Register(scheme, &corev1.NamespaceList{})
 	gatewayapiv1beta1ReferenceGrant.Register(scheme, &gatewayapiv1beta1.ReferenceGrantList{})
 	corev1ConfigMap.Register(scheme, &corev1.ConfigMapList{})
-	corev1Secret.Register(scheme, &corev1.SecretList{})
 	gatewayapiv1HTTPRoute.Register(scheme, &gatewayapiv1.HTTPRouteList{})
 	gatewayapiv1BackendTLSPolicy.Register(scheme, &gatewayapiv1.BackendTLSPolicyList{})
 	kongv1KongPlugin.Register(scheme, &kongv1.KongPluginList{})
 	kongv1KongClusterPlugin.Register(scheme, &kongv1.KongClusterPluginList{})
-	networkingv1IngressClass.Register(scheme, &networkingv1.IngressClassList{})
 	gatewayapiv1GRPCRoute.Register(scheme, &gatewayapiv1.GRPCRouteList{})
 	gatewayapiv1TLSRoute.Register(scheme, &gatewayapiv1.TLSRouteList{})
 	gatewayapiv1TCPRoute.Register(scheme, &gatewayapiv1.TCPRouteList{})
@@ -149,7 +153,6 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	kongv1beta1TCPIngress.Register(scheme, &kongv1beta1.TCPIngressList{})
 	kongv1KongIngress.Register(scheme, &kongv1.KongIngressList{})
 	kongv1beta1KongUpstreamPolicy.Register(scheme, &kongv1beta1.KongUpstreamPolicyList{})
-	corev1Node.Register(scheme, &corev1.NodeList{})
 	kongv1beta1UDPIngress.Register(scheme, &kongv1beta1.UDPIngressList{})
 	appconfigv1alpha1AppEnvConfigTemplateV2.Register(scheme, &appconfigv1alpha1.AppEnvConfigTemplateV2List{})
 	networkingv1NetworkPolicy.Register(scheme, &networkingv1.NetworkPolicyList{})

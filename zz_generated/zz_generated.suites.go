@@ -11,6 +11,16 @@ import (
 
 // Suites lists every suite of the table in internal/kinds.
 var Suites = []suite.Suite{
+	{Name: "alb", Rows: []suite.Row{
+		rowAlbIngressProvision,
+		rowAlbIngressClassMirror,
+		rowAlbServiceMirror,
+		rowAlbEndpointSliceMirror,
+		rowAlbNodeMirror,
+		rowAlbPodMirror,
+		rowAlbSecretMirror,
+		rowAlbEventGrant,
+	}},
 	{Name: "app-routing", Rows: []suite.Row{
 		rowAppRoutingServiceDerive,
 		rowAppRoutingIngressCertificateDerive,

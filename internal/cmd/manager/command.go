@@ -9,16 +9,18 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/cloud"
 )
 
-// Command returns `signalbox manager`.
-func Command() *cobra.Command {
+// Command returns `signalbox manager`. AWS comes from the caller, so that this package does not compile all of its SDK.
+func Command(aws cloud.Connect) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:                "manager",
 		Short:              "Run the controllers and serve traffic",
 		DisableFlagParsing: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			m, err := New(args, Environment{Log: os.Stderr, Stdout: os.Stdout})
+			m, err := New(args, Environment{AWS: aws, Log: os.Stderr, Stdout: os.Stdout})
 			if errors.Is(err, pflag.ErrHelp) {
 				return cmd.Help()
 			} else if err != nil {

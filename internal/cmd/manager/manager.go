@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/cloud"
 	"github.com/signalbox-dev/signalbox/pkg/leader"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 	"github.com/signalbox-dev/signalbox/pkg/version"
@@ -35,6 +36,8 @@ type Environment struct {
 	// Dial and Resolve reach pods. Nil uses the network.
 	Dial    func(ctx context.Context, network, address string) (net.Conn, error)
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
+	// AWS is called only if the alb suite runs.
+	AWS cloud.Connect
 	// Log and Stdout may be nil.
 	Log    io.Writer
 	Stdout io.Writer

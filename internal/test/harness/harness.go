@@ -34,6 +34,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/cloud"
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
 	"github.com/signalbox-dev/signalbox/internal/test/pods"
 	generated "github.com/signalbox-dev/signalbox/zz_generated"
@@ -71,6 +72,8 @@ type Env struct {
 	// Client acts as an administrator.
 	Client  client.WithWatch
 	Network *pods.Network
+	// AWS is for managers that run the alb suite.
+	AWS cloud.Connect
 
 	namespaces []string
 }

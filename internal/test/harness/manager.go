@@ -96,7 +96,7 @@ func (e *Env) LaunchManager(config *rest.Config, flags ...string) *Manager {
 	args, _ := e.arguments(flags)
 	var err error
 	m.Process, err = manager.New(args, manager.Environment{
-		RESTConfig: config, Dial: e.Network.Dial, Resolve: e.Network.Resolve, Log: &m.log, Stdout: &m.stdout,
+		RESTConfig: config, Dial: e.Network.Dial, Resolve: e.Network.Resolve, AWS: e.AWS, Log: &m.log, Stdout: &m.stdout,
 	})
 	require.NoError(e.T, err)
 	m.Client = traffic.Client{HTTP: m.Process.Addresses().HTTP, HTTPS: m.Process.Addresses().HTTPS}

@@ -1,0 +1,5 @@
+TEST_TOOLS += moto
+
+.PHONY: moto
+moto:
+	@hack/moto.sh > /dev/null

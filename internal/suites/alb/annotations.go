@@ -1,0 +1,221 @@
+package alb
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
+
+const prefix = "alb.ingress.kubernetes.io/"
+
+// The annotations that are named in more than one place.
+const (
+	groupName          = "group.name"
+	scheme             = "scheme"
+	addressType        = "ip-address-type"
+	balancerName       = "load-balancer-name"
+	subnets            = "subnets"
+	securityGroups     = "security-groups"
+	inboundCIDRs       = "inbound-cidrs"
+	manageBackendRules = "manage-backend-security-group-rules"
+	balancerAttributes = "load-balancer-attributes"
+	resourceTags       = "tags"
+	listenPorts        = "listen-ports"
+	certificateARN     = "certificate-arn"
+	sslPolicy          = "ssl-policy"
+	sslRedirect        = "ssl-redirect"
+	authType           = "auth-type"
+)
+
+// The reasons of findings.
+const (
+	reasonInvalid     = "InvalidAnnotation"
+	reasonUnsupported = "UnsupportedAnnotation"
+	reasonConflict    = "GroupConflict"
+	reasonBackend     = "BackendNotFound"
+	reasonCertificate = "CertificateNotFound"
+	reasonRefused     = "RefusedByAWS"
+	reasonTargets     = "TargetsUnreachable"
+	reasonProtected   = "DeletionProtected"
+)
+
+var (
+	supported = []string{
+		groupName, "group.order", scheme, addressType, balancerName, subnets, securityGroups, inboundCIDRs, manageBackendRules,
+		balancerAttributes, resourceTags, listenPorts, certificateARN, sslPolicy, sslRedirect,
+		"target-type", "target-node-labels", "target-group-attributes", "backend-protocol", "backend-protocol-version",
+		"healthcheck-path", "healthcheck-port", "healthcheck-protocol", "healthcheck-interval-seconds", "healthcheck-timeout-seconds",
+		"success-codes", "healthy-threshold-count", "unhealthy-threshold-count",
+		authType, "auth-idp-cognito", "auth-idp-oidc", "auth-on-unauthenticated-request", "auth-scope", "auth-session-cookie", "auth-session-timeout",
+	}
+	// guard matches the annotations that restrict access, misspelt ones and other controllers' included.
+	guard = regexp.MustCompile(`^(alb\.ingress\.kubernetes\.io/(auth|inbound|security-group|waf|web-acl|mutual-auth|jwt|condition)` +
+		`|(nginx\.)?ingress\.kubernetes\.io/(auth-(type|url|tls-secret)$|\w+list-source-range$)|konghq\.com/plugins$)`)
+	tagText      = regexp.MustCompile(`^[\pL\pZ\pN_.:/=+@-]*$`)
+	reservedTags = []string{tagPrefix, "aws:", "elbv2.k8s.aws/", "ingress.k8s.aws/", clusterTagPrefix}
+)
+
+const (
+	maxUserTags = 30
+	maxTagKey   = 128
+)
+
+// annotations reads a member's annotations, under those of a Service if there
+// is one. A bad value is reported on the member, and reads as absent.
+type annotations struct {
+	member  *member
+	service *corev1.Service
+}
+
+func (a annotations) onService(name string) (string, bool) {
+	if a.service == nil {
+		return "", false
+	}
+	value, ok := a.service.Annotations[prefix+name]
+	return value, ok
+}
+
+func (a annotations) lookup(name string) (string, bool) {
+	value, ok := a.onService(name)
+	if !ok {
+		value, ok = a.member.Object.Annotations[prefix+name]
+	}
+	return strings.TrimSpace(value), ok
+}
+
+func (a annotations) text(name, fallback string) string {
+	if value, ok := a.lookup(name); ok {
+		return value
+	}
+	return fallback
+}
+
+func field(name string) string { return report.AnnotationField(prefix + name) }
+
+func (a annotations) invalid(name, remedy, format string, args ...any) {
+	finding := report.Refusef(reasonInvalid, field(name), format, args...).Fix("%s", remedy)
+	if _, ok := a.onService(name); ok {
+		finding.Field = "Service " + a.service.Name + " " + finding.Field
+	}
+	if guard.MatchString(prefix + name) {
+		a.member.close(finding)
+	} else {
+		a.member.hold(finding)
+	}
+}
+
+// choice returns "" if the annotation is absent.
+func (a annotations) choice(name string, choices ...string) string {
+	value, ok := a.lookup(name)
+	if ok && !slices.Contains(choices, value) {
+		a.invalid(name, "use one of "+strings.Join(choices, ", "), "%q is not known", value)
+		return ""
+	}
+	return value
+}
+
+func (a annotations) number(name string, fallback, least, most int32) int32 {
+	value, ok := a.lookup(name)
+	if !ok {
+		return fallback
+	}
+	number, err := strconv.ParseInt(value, 10, 32)
+	if err != nil || int32(number) < least || int32(number) > most {
+		a.invalid(name, fmt.Sprintf("use a whole number from %d to %d", least, most), "%q is not allowed", value)
+		return fallback
+	}
+	return int32(number)
+}
+
+func split(list string) (items []string) {
+	for item := range strings.SplitSeq(list, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+func (a annotations) list(name string) []string {
+	value, ok := a.lookup(name)
+	items := split(value)
+	if ok && len(items) == 0 {
+		a.invalid(name, "give values with commas between them, or remove it", "the list is empty")
+	}
+	return items
+}
+
+func (a annotations) pairs(name string) map[string]string {
+	pairs := map[string]string{}
+	for _, item := range split(a.text(name, "")) {
+		key, value, ok := strings.Cut(item, "=")
+		if key = strings.TrimSpace(key); !ok || key == "" || !tagText.MatchString(key) {
+			a.invalid(name, "write key=value,key=value", "%q is not a pair", item)
+			return map[string]string{}
+		}
+		pairs[key] = strings.TrimSpace(value)
+	}
+	return pairs
+}
+
+func (a annotations) tags() map[string]string {
+	tags := a.pairs(resourceTags)
+	for _, key := range sortedKeys(tags) {
+		switch {
+		case slices.ContainsFunc(reservedTags, func(reserved string) bool { return strings.HasPrefix(strings.ToLower(key), reserved) }):
+			a.invalid(resourceTags, "remove it", "the tag %q marks ownership, and is reserved", key)
+		case len(key) > maxTagKey || len(tags[key]) > maxTagValue || !tagText.MatchString(tags[key]):
+			a.invalid(resourceTags, "use letters, digits, spaces and _.:/=+-@, up to 128 for a key and 256 for a value", "AWS does not allow the tag %q", key)
+		case len(tags) > maxUserTags:
+			a.invalid(resourceTags, fmt.Sprintf("keep to %d", maxUserTags), "there are %d tags", len(tags))
+		}
+	}
+	return tags
+}
+
+// decode reports whether the annotation is there and is JSON of that form. An
+// unknown field is an error, since it may have been meant to narrow a rule.
+func (a annotations) decode(name string, into any) bool {
+	value, ok := a.lookup(name)
+	if !ok {
+		return false
+	}
+	decoder := json.NewDecoder(strings.NewReader(value))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if err == nil && decoder.InputOffset() < int64(len(value)) {
+		err = errors.New("there is text after the value")
+	}
+	if err != nil {
+		a.invalid(name, "correct the JSON", "%v", err)
+	}
+	return err == nil
+}
+
+// checkUnsupported reports the annotations that nothing reads.
+func (m *member) checkUnsupported() {
+	for _, key := range sortedKeys(m.Object.Annotations) {
+		name, ours := strings.CutPrefix(key, prefix)
+		finding := report.Refusef(reasonUnsupported, report.AnnotationField(key), "load balancers of class alb do not support this").Fix("remove it")
+		switch {
+		case ours && (slices.Contains(supported, name) || strings.HasPrefix(name, "actions.") || strings.HasPrefix(name, "conditions.")):
+		case guard.MatchString(key):
+			if m.Object.Annotations[key] != "none" {
+				m.close(finding)
+			}
+		case ours && strings.HasPrefix(name, "transforms."), ours && name == "use-regex-path-match" && m.Object.Annotations[key] != "false":
+			m.hold(finding)
+		case ours:
+			finding.Severity = report.Warning
+			m.Findings.Add(finding)
+		}
+	}
+}

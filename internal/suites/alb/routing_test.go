@@ -1,0 +1,112 @@
+package alb_test
+
+import (
+	"fmt"
+	"testing"
+
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/signalbox-dev/signalbox/internal/test/awstest"
+)
+
+const bothPorts = `listen-ports=[{"HTTP":80},{"HTTPS":443}]`
+
+func TestPrecedenceHoldsAcrossEntriesAndMembers(t *testing.T) {
+	r := newRig(t)
+	r.Set(func(b *awstest.Behaviour) { b.PageSize = 2 })
+	r.put("a", "Prefix / web", "*.shop.test Prefix / docs", "a.shop.test Prefix / web", "a.shop.test Prefix /api/ api")
+	r.put("b", "a.shop.test Prefix /api/docs docs", "a.shop.test Exact /api web")
+	l := r.settle().Listeners[80]
+	for request, want := range map[[2]string]string{
+		{"a.shop.test", "/api"}: "web", {"a.shop.test", "/api/"}: "api", {"a.shop.test", "/apiary"}: "web",
+		{"a.shop.test", "/api/docs/1"}: "docs", {"b.shop.test", "/api"}: "docs", {"other.test", "/api"}: "web",
+	} {
+		assert.Equal(t, want, l.Answer(request[0], request[1]), request)
+	}
+
+	r.put("c", "group.order=-1", "Pattern /api* docs")
+	l = r.settle().Listeners[80]
+	assert.Equal(t, "docs", l.Answer("a.shop.test", "/api"))
+	r.remove("a", "c")
+	assert.Equal(t, []string{"a.shop.test /api -> web", "a.shop.test /api/docs /api/docs/* -> docs", "404"}, r.settle().Listeners[80].Lines())
+	assert.Equal(t, []string{"docs instance", "web instance"}, r.View().TargetGroups)
+}
+
+func TestActionsAndConditions(t *testing.T) {
+	r := newRig(t)
+	_, err := r.ELB.CreateTargetGroup(t.Context(), &elb.CreateTargetGroupInput{Name: new("legacy"), VpcId: &r.VPC, Port: new(int32(80)), Protocol: "HTTP"})
+	require.NoError(t, err)
+	r.put("a", "default docs", "Exact /split @split", "Exact /gone @gone", "Exact /moved @moved", "Exact /old @old", "Exact /beta api", "Exact /none @none", "Exact /lost lost",
+		`actions.split={"type":"forward","forwardConfig":{"targetGroups":[{"serviceName":"web","servicePort":80,"weight":9},{"serviceName":"api","servicePort":"http","weight":1}],
+			"targetGroupStickinessConfig":{"enabled":true,"durationSeconds":60}}}`,
+		`actions.gone={"type":"fixed-response","fixedResponseConfig":{"statusCode":"410","messageBody":"<gone> & done"}}`,
+		`actions.moved={"type":"redirect","redirectConfig":{"host":"new.test","protocol":"HTTPS","port":"443","statusCode":"HTTP_302"}}`,
+		`actions.old={"Type":"forward","TargetGroupName":"legacy"}`,
+		`conditions.api=[{"field":"http-header","httpHeaderConfig":{"httpHeaderName":"X-Beta","values":["yes"]}},
+			{"field":"query-string","queryStringConfig":{"values":[{"key":"v","value":"2"}]}},{"field":"host-header","hostHeaderConfig":{"values":["beta.test"]}}]`)
+	assert.Equal(t, []string{
+		"beta.test /beta http-header query-string -> api", "/split -> web=9 api=1", "/gone -> 410", "/moved -> redirect HTTPS:443",
+		"/old -> legacy", "/none -> 503", "/lost -> 503", "docs",
+	}, r.settle().Listeners[80].Lines())
+	assert.Contains(t, r.told("a"), "there is no Service lost")
+	assert.Contains(t, r.told("a"), "actions.none")
+
+	r.remove("a")
+	r.sync()
+	assert.Equal(t, []string{"legacy instance"}, r.View().TargetGroups)
+}
+
+func TestCertificatesAndRedirects(t *testing.T) {
+	r := newRig(t)
+	wildcard, exact, named := r.Certificate("*.shop.test"), r.Certificate("pay.test", "pay.shop.test"), r.Certificate("named.test")
+	r.put("a", bothPorts, "ssl-redirect=443", "a.shop.test Prefix / web", "pay.shop.test Prefix / api")
+	r.put("b", "certificate-arn="+named, "ssl-policy=ELBSecurityPolicy-TLS-1-2-2017-01", "named.test Prefix / docs")
+	r.put("c", bothPorts, "too.deep.shop.test Prefix / docs")
+	b := r.settle()
+	assert.Equal(t, []string{"redirect HTTPS:443"}, b.Listeners[80].Lines())
+	assert.Equal(t, []string{wildcard, exact, named}, b.Listeners[443].Certificates)
+	assert.Equal(t, "ELBSecurityPolicy-TLS-1-2-2017-01", b.Listeners[443].Policy)
+	assert.Len(t, b.Listeners[443].Rules, 3)
+	assert.Contains(t, r.told("c"), "covers too.deep.shop.test")
+
+	r.remove("b", "c")
+	r.put("a", bothPorts, `actions.tls={"type":"redirect","redirectConfig":{"protocol":"HTTPS","port":"443","statusCode":"HTTP_301"}}`,
+		"Pattern /* @tls", "pay.shop.test Prefix / api")
+	b = r.settle()
+	assert.Equal(t, []string{"/* -> redirect HTTPS:443", "404"}, b.Listeners[80].Lines())
+	assert.Equal(t, []string{"pay.shop.test /* -> api", "404"}, b.Listeners[443].Lines())
+	assert.Equal(t, []string{exact}, b.Listeners[443].Certificates[:1])
+	assert.NotContains(t, b.Listeners[443].Certificates, named)
+	assert.NotContains(t, b.Listeners[443].Certificates, wildcard)
+}
+
+func TestSigningIn(t *testing.T) {
+	r := newRig(t)
+	const password = "hunter2"
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "1"}, Data: map[string][]byte{"clientID": []byte("id"), "clientSecret": []byte(password)}}
+	r.secrets["idp"] = secret
+	r.services["docs"].Annotations = map[string]string{
+		prefix + "auth-type": "cognito", prefix + "auth-idp-cognito": `{"userPoolARN":"arn:pool","userPoolClientID":"id","userPoolDomain":"pool"}`,
+	}
+	r.put("a", bothPorts, "certificate-arn="+r.Certificate("a.test"), "Exact /web web", "Exact /docs docs", "auth-type=oidc",
+		`auth-idp-oidc={"issuer":"https://idp.test","authorizationEndpoint":"https://idp.test/a","tokenEndpoint":"https://idp.test/t","userInfoEndpoint":"https://idp.test/u","secretName":"idp"}`)
+	b := r.settle()
+	assert.Equal(t, []string{"/web -> authenticate-oidc web", "/docs -> authenticate-cognito docs", "404"}, b.Listeners[443].Lines())
+	assert.Equal(t, []string{"/web -> 503", "/docs -> 503", "404"}, b.Listeners[80].Lines())
+
+	secret.ResourceVersion = "2"
+	r.sync()
+	assert.Equal(t, []string{"ModifyRule", "AddTags"}, awstest.Mutations(r.Reset()))
+
+	r.dryRun, secret.ResourceVersion = true, "3"
+	r.sync()
+	assert.NotContains(t, fmt.Sprint(r.findings), password)
+
+	r.dryRun = false
+	delete(r.secrets, "idp")
+	assert.Equal(t, []string{"/web -> 503", "/docs -> 503", "404"}, r.settle().Listeners[443].Lines())
+}

@@ -1,0 +1,138 @@
+package alb
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/cloud"
+)
+
+// permissionMark is the description of our rules. In the groups of nodes and pods, only those that have it are ever revoked.
+const permissionMark = "signalbox.dev/alb"
+
+func (pl *plan) permissions(ports []int32) (permissions []cloud.Permission) {
+	for _, port := range ports {
+		for _, source := range pl.sources {
+			permissions = append(permissions, cloud.Permission{Protocol: "tcp", From: port, To: port, Source: source, Description: permissionMark})
+		}
+	}
+	return permissions
+}
+
+// lacking returns the permissions that others does not have, under any description.
+func lacking(permissions, others []cloud.Permission) []cloud.Permission {
+	return slices.DeleteFunc(slices.Clone(permissions), func(one cloud.Permission) bool {
+		return slices.ContainsFunc(others, func(other cloud.Permission) bool {
+			other.Description = one.Description
+			return other == one
+		})
+	})
+}
+
+// openSecurityGroup only adds, so that a change never shuts out those who are to stay.
+func (p *pass) openSecurityGroup(ctx context.Context) error {
+	pl := p.plan
+	if !pl.ownGroup {
+		return nil
+	}
+	if p.securityGroup == nil {
+		created := &cloud.SecurityGroup{ID: planned + p.name, Name: p.name, Tags: pl.tags}
+		if err := p.change("create the security group "+p.name, func() (err error) {
+			created.ID, err = p.Network.CreateSecurityGroup(ctx, p.name, "Signalbox load balancer", pl.tags)
+			return err
+		}); err != nil {
+			return p.blame(err, pl.active...)
+		}
+		p.securityGroup = created
+	}
+	if err := p.retagSecurityGroup(ctx); err != nil {
+		return p.blame(err, pl.givers(resourceTags, pl.pairs(resourceTags), p.securityGroup.Tags)...)
+	}
+	missing := lacking(pl.permissions(sortedKeys(pl.listeners)), p.securityGroup.Permissions)
+	var culprits []*member
+	for _, permission := range missing {
+		if p.listeners[permission.From] == nil {
+			culprits = append(culprits, pl.listeners[permission.From].members...)
+		}
+	}
+	if len(culprits) == 0 {
+		culprits = pl.agreed[inboundCIDRs].by
+	}
+	return p.blame(p.authorize(ctx, p.securityGroup, missing), culprits...)
+}
+
+func (p *pass) retagSecurityGroup(ctx context.Context) error {
+	g := p.securityGroup
+	add, remove := tagChanges(g.Tags, p.plan.tags)
+	if len(remove) > 0 {
+		if err := p.change(fmt.Sprintf("remove the tags %v of the security group", remove), func() error { return p.Network.Untag(ctx, g.ID, remove) }); err != nil {
+			return err
+		}
+	}
+	if len(add) == 0 {
+		return nil
+	}
+	return p.change(fmt.Sprintf("set the tags %v of the security group", sortedKeys(add)), func() error { return p.Network.Tag(ctx, g.ID, add) })
+}
+
+// narrowSecurityGroup shuts out sources before any rule that relies on it is
+// served. Ports stay open for as long as they have a listener.
+func (p *pass) narrowSecurityGroup(ctx context.Context) error {
+	return p.keepOnly(ctx, slices.Concat(sortedKeys(p.plan.listeners), sortedKeys(p.listeners)))
+}
+
+func (p *pass) keepOnly(ctx context.Context, ports []int32) error {
+	if !p.plan.ownGroup {
+		return nil
+	}
+	return p.revoke(ctx, p.securityGroup, lacking(p.securityGroup.Permissions, p.plan.permissions(ports)))
+}
+
+func (p *pass) pruneSecurityGroup(ctx context.Context) error {
+	if p.plan.ownGroup {
+		return p.keepOnly(ctx, sortedKeys(p.plan.listeners))
+	}
+	return p.deleteSecurityGroup(ctx)
+}
+
+func (p *pass) deleteSecurityGroup(ctx context.Context) error {
+	g := p.securityGroup
+	if g == nil {
+		return nil
+	}
+	p.securityGroup = nil // Follow must not let it in again.
+	if err := p.closeBackends(ctx, g.ID, nil); err != nil {
+		return err
+	}
+	return p.change("delete the security group "+g.Name, func() error { return ignore(p.Network.DeleteSecurityGroup(ctx, g.ID), "InvalidGroup.NotFound") })
+}
+
+func describePermissions(permissions []cloud.Permission) (parts []string) {
+	for _, one := range permissions {
+		parts = append(parts, fmt.Sprintf("%s to %s/%d-%d", one.Source, one.Protocol, one.From, one.To))
+	}
+	return parts
+}
+
+func (p *pass) authorize(ctx context.Context, g *cloud.SecurityGroup, permissions []cloud.Permission) error {
+	if len(permissions) == 0 {
+		return nil
+	}
+	err := p.change(fmt.Sprintf("allow %q in the security group %s", describePermissions(permissions), g.Name), func() error { return p.Network.Authorize(ctx, g.ID, permissions) })
+	if err == nil {
+		g.Permissions = append(g.Permissions, permissions...)
+	}
+	return err
+}
+
+func (p *pass) revoke(ctx context.Context, g *cloud.SecurityGroup, permissions []cloud.Permission) error {
+	if len(permissions) == 0 {
+		return nil
+	}
+	err := p.change(fmt.Sprintf("revoke %q in the security group %s", describePermissions(permissions), g.Name), func() error { return p.Network.Revoke(ctx, g.ID, permissions) })
+	if err == nil {
+		g.Permissions = without(g.Permissions, permissions)
+	}
+	return err
+}
