@@ -44,6 +44,8 @@ var (
 
 // documents splits text as kubectl does, so that one broken document does not hide the rest.
 func documents(text []byte) iter.Seq[document] {
+	// YAML takes a lone carriage return for a line break, so the split must too.
+	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	return func(yield func(document) bool) {
 		start, offset, firstLine, line := 0, 0, 1, 1
 		flush := func() bool {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	netv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/signalbox-dev/signalbox/internal/manifest"
@@ -191,7 +192,10 @@ func (r *Report) count(entry ObjectReport) {
 // addSkipped counts an object of no row's kind, and lists it if its owner would expect us to serve it.
 func (r *Report) addSkipped(object manifest.Skipped) {
 	expected := []string{"configuration.konghq.com", "gateway.networking.k8s.io"}
-	if !slices.Contains(expected, object.Kind.Group) && object.Kind.Kind != "Ingress" {
+	// Ingress's own group has few other kinds, so an unknown one there is a slip.
+	misspelt := object.Kind.Kind == "Ingress" ||
+		object.Kind.Group == netv1.GroupName && !slices.Contains([]string{"NetworkPolicy", "IPAddress", "ServiceCIDR"}, object.Kind.Kind)
+	if !slices.Contains(expected, object.Kind.Group) && !misspelt {
 		r.Summary.Other++
 		return
 	}
@@ -200,7 +204,7 @@ func (r *Report) addSkipped(object manifest.Skipped) {
 		File: object.File, Line: object.Line, Verdict: refused,
 		Findings: []FindingReport{{
 			Severity: report.Refusal.String(), Reason: "UnsupportedKind", Field: "kind", Line: object.Line,
-			Message: fmt.Sprintf("no running suite serves %s %s", object.Kind.GroupVersion(), object.Kind.Kind), Remedy: "see the list of kinds in the docs, and --suites",
+			Message: fmt.Sprintf("no running suite serves %s %s", object.Kind.GroupVersion(), object.Kind.Kind), Remedy: "check its spelling against the list of kinds in the docs, and --suites",
 		}},
 	})
 }

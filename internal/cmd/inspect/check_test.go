@@ -107,7 +107,7 @@ func TestEveryWayOfKeepingManifestsReadsAlike(t *testing.T) {
 	require.NoError(t, err)
 
 	for form, text := range map[string]string{
-		"plain": plain, "CRLF": crlf, "byte-order mark": "\ufeff" + plain, "UTF-16": utf16,
+		"plain": plain, "CRLF": crlf, "CR": strings.ReplaceAll(plain, "\n", "\r"), "byte-order mark": "\ufeff" + plain, "UTF-16": utf16,
 		"JSON list": list, "YAML list": string(yamlList), "JSON stream": strings.Join(items, "\n"), "JSON array": "[" + strings.Join(items, ",") + "]",
 		"empty documents": "---\n# nothing\n---   # here\n\n---\n" + plain + "...\n---\n",
 		"unknown kinds":   plain + "---\napiVersion: example.com/v1\nkind: Widget\nmetadata: {name: w, annotations: {size: 3}}\n",
@@ -191,6 +191,7 @@ func TestVerdicts(t *testing.T) {
 		"controller ConfigMap": {"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: ingress-nginx-controller}\ndata:\n  allow-snippet-annotations: 'false'\n  enable-modsecurity: 'false'\n" +
 			"  whitelist-source-range: 192.0.2.0/24\n  use-proxy-protocol: 'true'\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: app}\ndata: {colour: red}",
 			1, []string{"ingress-nginx-controller refused refusal:ControllerGuard warning:ControllerSetting"}},
+		"a misspelt kind":  {strings.Replace(ingress("a", "x", "x.test", ""), "kind: Ingress", "kind: ingress", 1), 1, []string{"x refused refusal:UnsupportedKind"}},
 		"a missing plugin": {ingress("a", "x", "x.test", "    konghq.com/plugins: absent"), 1, []string{"x refused note:ServiceNotFound refusal:PluginNotFound"}},
 	} {
 		result, status := check(t, c.text)

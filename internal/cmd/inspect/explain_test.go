@@ -65,3 +65,55 @@ func TestExplainFollowsCanariesAndKeepsSecrets(t *testing.T) {
 	assert.Contains(t, output, `"share": 1,`)
 	assert.NotContains(t, output, "hunter2")
 }
+
+func TestGatewayKindsAreCheckedAndExplained(t *testing.T) {
+	const manifests = `apiVersion: gateway.networking.k8s.io/v1
+kind: GatewayClass
+metadata: {name: ours}
+spec: {controllerName: signalbox.dev/gateway-controller}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: Gateway
+metadata: {name: edge}
+spec:
+  gatewayClassName: ours
+  listeners:
+    - {name: any, protocol: HTTP, port: 80}
+    - {name: shop, protocol: HTTP, port: 80, hostname: "*.shop.test"}
+---
+apiVersion: gateway.networking.k8s.io/v1beta1
+kind: HTTPRoute
+metadata: {name: cart}
+spec:
+  parentRefs: [{name: edge, sectionName: shop}]
+  rules:
+    - matches: [{path: {value: /cart}}]
+      filters: [{type: URLRewrite, urlRewrite: {path: {type: ReplacePrefixMatch, replacePrefixMatch: /v2}}}]
+      backendRefs: [{name: cart, port: 80}]
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata: {name: foreign}
+spec:
+  parentRefs: [{name: edge, sectionName: any}]
+  rules: [{backendRefs: [{name: cart, namespace: other, port: 80}]}]
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata: {name: elsewhere}
+spec: {parentRefs: [{name: theirs}]}
+`
+	result, status := check(t, manifests)
+	assert.Equal(t, 1, status)
+	got := map[string]string{}
+	for _, object := range result.Objects {
+		got[object.Name] = object.Verdict
+	}
+	assert.Equal(t, map[string]string{"ours": "served", "edge": "served", "cart": "served", "foreign": "refused", "elsewhere": "ignored"}, got, verdicts(result))
+
+	output, status := explain(t, manifests, "a.b.shop.test/cart/7")
+	assert.Equal(t, 0, status)
+	assert.Contains(t, output, "at listener gateway/default/edge/shop\n  route    HTTPRoute default/cart")
+	assert.Contains(t, output, "asked for /v2/7 with")
+	assert.NotContains(t, output, "foreign", "a wider listener never sees the request")
+}

@@ -114,6 +114,9 @@ func (r *Report) print(p *printer) {
 		summary += fmt.Sprintf("; %d unreadable", len(r.Problems))
 	}
 	p.linef("%s", p.style(bold, summary))
+	if s == (Summary{}) && len(r.Problems) == 0 {
+		p.linef("%s", p.style(yellow, "The input holds no object, so nothing was checked."))
+	}
 	if s.Ignored > 0 && s.Served+s.Different+s.Refused == 0 {
 		p.linef("%s", p.style(yellow, "Nothing here is of a class that is served, so nothing was checked. Name yours with --ingress-class."))
 	}
