@@ -96,3 +96,10 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+          volumeMounts:
+            - name: request-bodies
+              mountPath: /tmp
+      volumes:
+        # For routes that buffer request bodies. It has no size limit, since passing one evicts the pod.
+        - name: request-bodies
+          emptyDir: {}
