@@ -98,7 +98,7 @@ func TestChangingGroupSchemeAndClass(t *testing.T) {
 	e.awaitAddress(a, true)
 	e.awaitStacks("/a internal /a", "team internal /b")
 
-	e.Update(a, func() { a.Annotations[prefix+"group.name"] = "forbidden" })
+	e.Update(a, func() { a.Annotations[prefix+"group.name"] = "outsiders" })
 	e.AwaitWarning(a, "GroupNotAllowed")
 	e.awaitStacks("/a internal /a", "team internal /b")
 	e.Update(a, func() { a.Annotations[prefix+"group.name"] = "team" })
