@@ -10,6 +10,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/signalbox-dev/signalbox/internal/gcpace"
 	"github.com/signalbox-dev/signalbox/internal/suites/alb/cloud"
 )
 
@@ -20,6 +21,7 @@ func Command(aws cloud.Connect) *cobra.Command {
 		Short:              "Run the controllers and serve traffic",
 		DisableFlagParsing: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			gcpace.Start()
 			m, err := New(args, Environment{AWS: aws, Log: os.Stderr, Stdout: os.Stdout})
 			if errors.Is(err, pflag.ErrHelp) {
 				return cmd.Help()
