@@ -15,7 +15,8 @@ import (
 type conn struct {
 	raw     net.Conn
 	address string
-	reader  *bufio.Reader
+	// reader is held only during an exchange, so that an idle connection costs little.
+	reader *bufio.Reader
 	// close and quiet are made once, to spare each request their allocations.
 	close func()
 	// quiet reports whether the backend has neither closed the unused connection nor sent anything on it.
@@ -29,9 +30,16 @@ type conn struct {
 }
 
 func newConn(raw net.Conn, address string) *conn {
-	c := &conn{raw: raw, address: address, close: func() { _ = raw.Close() }, quiet: quietCheck(raw)}
-	c.reader = bufio.NewReader(c)
-	return c
+	return &conn{raw: raw, address: address, close: func() { _ = raw.Close() }, quiet: quietCheck(raw)}
+}
+
+// endExchange reports whether all that was received has been read.
+func (c *conn) endExchange() (drained bool) {
+	drained = c.reader.Buffered() == 0
+	c.reader.Reset(nil)
+	readers.Put(c.reader)
+	c.reader = nil
+	return drained
 }
 
 // quietByReading serves connections that have no socket to peek at.
@@ -65,12 +73,15 @@ func deadline(timeout time.Duration) time.Time {
 
 var (
 	requestBuffers = sync.Pool{New: func() any { return new([]byte) }}
+	readers        = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
 	headRequest    = &http.Request{Method: http.MethodHead}
 )
 
 // exchange sends the request and reads the head of its final response.
 func (c *conn) exchange(request *Request, peer Peer) (response *http.Response, wrote bool, err error) {
 	c.timeout, c.answered = peer.Read, false
+	c.reader, _ = readers.Get().(*bufio.Reader)
+	c.reader.Reset(c)
 	buffer, _ := requestBuffers.Get().(*[]byte)
 	if *buffer, err = request.appendTo((*buffer)[:0]); err == nil {
 		var n int

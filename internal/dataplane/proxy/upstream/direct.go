@@ -165,7 +165,7 @@ func (b *directBody) Close() error {
 func (b *directBody) release(whole bool) {
 	c := b.conn
 	b.conn = nil
-	if b.detach() && whole && b.reusable && c.reader.Buffered() == 0 {
+	if drained := c.endExchange(); b.detach() && whole && b.reusable && drained {
 		b.idle.put(c)
 	} else {
 		c.close()
