@@ -23,6 +23,9 @@ const (
 	fetchTimeout = 10 * time.Second
 	// quietTries is how often an unanswered fetch is tried before its readers fail closed.
 	quietTries = 5
+	// A page of metadata is sized, from the one before, to be about pageBytes.
+	pageBytes                      = 512 << 10
+	firstPage, leastPage, mostPage = 50, 10, 500
 )
 
 // referencedSource watches metadata, and fetches the objects that have a reader.
@@ -45,10 +48,37 @@ func (r *referencedSource) open(s *session, namespace string) (*cache.ListWatch,
 	resource := client.Resource(r.kind.GroupVersionResource()).Namespace(namespace)
 	return &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return resource.List(ctx, options)
+			return listVersions(ctx, resource.List, options.LabelSelector)
 		},
 		WatchFuncWithContext: resource.Watch,
 	}, &metav1.PartialObjectMetadata{}, &versionSink{r.table, namespace}, nil
+}
+
+// listVersions trims each page before it asks for the next, since metadata can be large too:
+// kubectl copies a Secret's data into an annotation. The reflector's own list asks
+// for any cached version, which the API server sends in one piece.
+func listVersions(ctx context.Context, list func(context.Context, metav1.ListOptions) (*metav1.PartialObjectMetadataList, error), selector string) (runtime.Object, error) {
+	all := &metav1.PartialObjectMetadataList{}
+	for options := (metav1.ListOptions{LabelSelector: selector, Limit: firstPage}); ; {
+		page, err := list(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		size := page.Size()
+		for i := range page.Items {
+			keepVersion(&page.Items[i])
+		}
+		all.Items, all.ResourceVersion = append(all.Items, page.Items...), page.ResourceVersion
+		if page.Continue == "" {
+			return all, nil
+		}
+		options.Continue = page.Continue
+		options.Limit = int64(min(max(pageBytes*len(page.Items)/size, leastPage), mostPage))
+	}
+}
+
+func keepVersion(meta *metav1.PartialObjectMetadata) {
+	meta.ObjectMeta = metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name, ResourceVersion: meta.ResourceVersion}
 }
 
 func (r *referencedSource) fetchAll(ctx context.Context, s *session) {
@@ -110,8 +140,7 @@ type versionSink struct {
 }
 
 func (*versionSink) trim(object kind.Object) {
-	meta := kind.As[metav1.PartialObjectMetadata](object)
-	meta.ObjectMeta = metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name, ResourceVersion: meta.ResourceVersion}
+	keepVersion(kind.As[metav1.PartialObjectMetadata](object))
 }
 
 func (v *versionSink) put(object kind.Object) {
