@@ -152,6 +152,9 @@ func (c *ControlPlane) Stop() {
 	c.supervisor.close()
 }
 
+// EtcdURL is where etcd takes its clients' calls.
+func (c *ControlPlane) EtcdURL() string { return c.env.ControlPlane.Etcd.URL.String() }
+
 // StopAPIServer kills the API server, as a crash would. etcd keeps its data.
 func (c *ControlPlane) StopAPIServer() {
 	c.supervisor.kill(apiServer)

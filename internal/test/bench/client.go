@@ -1,0 +1,155 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// request is a GET that should be answered with 200.
+type request struct {
+	host, path string
+	// header is a "Name: value" line, or empty.
+	header string
+	// roots, when set, ask for HTTPS with a certificate that they vouch for.
+	roots *x509.CertPool
+}
+
+// connection is a client that, unlike net/http's, never hides a failure by trying again.
+type connection struct {
+	conn   net.Conn
+	reader *bufio.Reader
+}
+
+func (c *connection) close() {
+	if c.conn != nil {
+		_ = c.conn.Close()
+		c.conn = nil
+	}
+}
+
+// get returns the body of a 200. Each secure request has a handshake of its own.
+func (c *connection) get(p *process, r request) (body []byte, err error) {
+	const timeout = 30 * time.Second
+	if r.roots != nil {
+		c.close()
+	}
+	if c.conn == nil {
+		address := p.http
+		if r.roots != nil {
+			address = p.https
+		}
+		if c.conn, err = net.DialTimeout("tcp", address, timeout); err != nil {
+			return nil, err
+		}
+		if r.roots != nil {
+			c.conn = tls.Client(c.conn, &tls.Config{ServerName: r.host, RootCAs: r.roots})
+		}
+		c.reader = bufio.NewReader(c.conn)
+	}
+	text := "GET " + r.path + " HTTP/1.1\r\nHost: " + r.host + "\r\n"
+	if r.header != "" {
+		text += r.header + "\r\n"
+	}
+	_ = c.conn.SetDeadline(time.Now().Add(timeout))
+	var response *http.Response
+	if _, err = io.WriteString(c.conn, text+"\r\n"); err == nil {
+		if response, err = http.ReadResponse(c.reader, nil); err == nil {
+			body, err = io.ReadAll(response.Body)
+		}
+	}
+	if err != nil || response.Close {
+		c.close()
+	}
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s%s answered %s", r.host, r.path, response.Status)
+	}
+	return body, err
+}
+
+// await repeats the request until it gets a 200.
+func (c *connection) await(ctx context.Context, p *process, r request) error {
+	return p.await(ctx, func() error {
+		_, err := c.get(p, r)
+		return err
+	})
+}
+
+func (p *process) awaitAnswer(ctx context.Context, r request) error {
+	var c connection
+	defer c.close()
+	return c.await(ctx, p, r)
+}
+
+// awaitReady returns how long after its start Signalbox turned ready.
+func (p *process) awaitReady(ctx context.Context) (time.Duration, error) {
+	probe := *p
+	probe.http = p.health
+	err := probe.awaitAnswer(ctx, request{host: "localhost", path: "/readyz"})
+	return time.Since(p.started), err
+}
+
+// awaitRoutes returns how long after the process's start each of the usual routes had answered.
+func (p *process) awaitRoutes(ctx context.Context, routes int) (time.Duration, error) {
+	err := p.awaitAnswer(ctx, routeRequest(routes-1))
+	// Traefik publishes all its routes at once, and asking for each would add seconds of matching to its time.
+	if err != nil || p.name == traefikName {
+		return time.Since(p.started), err
+	}
+	const clients = 4
+	group, ctx := errgroup.WithContext(ctx)
+	for first := range clients {
+		group.Go(func() (err error) {
+			var c connection
+			defer c.close()
+			for i := first; i < routes && err == nil; i += clients {
+				err = c.await(ctx, p, routeRequest(i))
+			}
+			return err
+		})
+	}
+	err = group.Wait()
+	return time.Since(p.started), err
+}
+
+// tally is what became of some requests.
+type tally struct{ sent, failed int }
+
+func (t tally) String() string { return count(t.failed) + " of " + count(t.sent) }
+
+// underLoad runs work while clients send requests, each with a pause after it.
+func (b *bench) underLoad(p *process, clients int, pause time.Duration, nth func(int) request, work func() error) (tally, error) {
+	var (
+		sent, failed atomic.Int64
+		done         atomic.Bool
+		running      sync.WaitGroup
+	)
+	for range clients {
+		running.Go(func() {
+			var c connection
+			defer c.close()
+			for !done.Load() {
+				if _, err := c.get(p, nth(int(sent.Add(1)))); err != nil && failed.Add(1) == 1 {
+					b.progress("%s failed a request: %v", p.name, err)
+				}
+				time.Sleep(pause)
+			}
+		})
+	}
+	err := work()
+	done.Store(true)
+	running.Wait()
+	return tally{int(sent.Load()), int(failed.Load())}, err
+}

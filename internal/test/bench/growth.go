@@ -1,0 +1,105 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// workload is a kind of cluster that grows by numbered units.
+type workload struct {
+	// units names them, in the plural.
+	units string
+	size  int
+	crds  func() ([]string, error)
+	// prepare creates what the units share. It may return a way to start Signalbox other than the usual.
+	prepare func(ctx context.Context, b *bench, c *cluster) (starter, error)
+	// objects are a unit's. The creation of the last is what is timed, and list is of its kind.
+	objects func(c *cluster, i int) []client.Object
+	list    func() client.ObjectList
+	request func(c *cluster, i int) request
+}
+
+// growth measures a workload at a tenth of its size and in full.
+func growth(w workload) func(*bench, context.Context) (*table, error) {
+	return func(b *bench, ctx context.Context) (_ *table, err error) {
+		var crds []string
+		if w.crds != nil {
+			if crds, err = w.crds(); err != nil {
+				return nil, err
+			}
+		}
+		c, err := b.newCluster(ctx, crds...)
+		if err != nil {
+			return nil, err
+		}
+		start := b.signalbox
+		if w.prepare != nil {
+			if start, err = w.prepare(ctx, b, c); err != nil {
+				return nil, err
+			}
+		}
+		t := newTable(w.units, "Start to ready", "Its CPU time", "Peak memory", "One more served", "Floor", "Ratio", "Its CPU time")
+		loaded := 0
+		for _, size := range []int{b.scaled(w.size / 10), b.scaled(w.size)} {
+			b.progress("loading to %s", count(size))
+			if err := c.load(ctx, loaded, size, func(i int) []client.Object { return w.objects(c, i) }); err != nil {
+				return nil, err
+			}
+			loaded = size
+			if err := w.measure(ctx, b, c, start, size, t); err != nil {
+				return nil, err
+			}
+		}
+		return t, nil
+	}
+}
+
+func (w *workload) measure(ctx context.Context, b *bench, c *cluster, start starter, size int, t *table) error {
+	p, err := start(c)
+	if err != nil {
+		return err
+	}
+	defer p.stop()
+	ready, err := p.awaitReady(ctx)
+	if err != nil {
+		return err
+	}
+	startCPU := p.cpu()
+	var client connection
+	defer client.close()
+	for i := size - 1; i >= 0; i -= 1 + size/100 {
+		if _, err := client.get(p, w.request(c, i)); err != nil {
+			return fmt.Errorf("ready but not serving: %w", err)
+		}
+	}
+	// Status writes have a section of their own.
+	for range 30 {
+		p.settle()
+	}
+	s, err := newStopwatch(ctx, c, p, w.list())
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	for range b.samples {
+		i := c.next()
+		objects := w.objects(c, i)
+		last := len(objects) - 1
+		if err := c.create(ctx, objects[:last]...); err != nil {
+			return err
+		}
+		p.settle()
+		if err := s.time(ctx, objects[last], w.request(c, i)); err != nil {
+			return err
+		}
+	}
+	m, err := p.memory()
+	b.saveProfile(p, "heap?gc=1", "growth-heap")
+	t.add(count(size), seconds(ready.Seconds()), seconds(startCPU.Seconds()), mebibytes(m.peak),
+		seconds(s.delay()), seconds(s.floor()), times(s.delay()/s.floor()), seconds(median(s.cpu)))
+	return err
+}

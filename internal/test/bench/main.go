@@ -1,0 +1,179 @@
+//go:build linux
+
+// Command bench measures bin/signalbox beside Traefik and nginx. `make bench` runs it
+// in a network namespace, and docs/performance.md describes its method.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
+)
+
+// section is one table of the report.
+type section struct {
+	name, group string
+	measure     func(*bench, context.Context) (*table, error)
+}
+
+var sections = []section{
+	{"scale", "headline", (*bench).scale},
+	{"throughput", "headline", (*bench).throughput},
+	{"paths", "further", growth(pathsOnOneHost)},
+	{"certificates", "further", growth(certificates)},
+	{"httproutes", "further", growth(httpRoutes)},
+	{"consumers", "further", growth(consumers)},
+	{"endpoints", "further", (*bench).rollingEndpoints},
+	{"status", "further", (*bench).pendingStatus},
+	{"secrets", "further", (*bench).unrelatedSecrets},
+	{"protocols", "further", (*bench).protocols},
+	{"plugins", "further", (*bench).plugins},
+	{"idle", "further", (*bench).idleConnections},
+	{"generator", "further", (*bench).generator},
+	{"churn", "churn", (*bench).churn},
+	// Last, since it leaves the API server much larger.
+	{"routes", "further", growth(manyRoutes)},
+}
+
+// sectionLimit ends a section that is stuck.
+const sectionLimit = 20 * time.Minute
+
+// bench is one run.
+type bench struct {
+	sections             []string
+	size                 float64
+	samples, peerSamples int
+	starts, rounds       int
+	churnFor             time.Duration
+	binary, baseline     string
+	profiles, write      bool
+
+	// dir holds logs, profiles and the chart.
+	dir       string
+	began     time.Time
+	processes int
+	shared    *cluster
+	// cleanups run, last first, at the end of a section.
+	cleanups []func()
+}
+
+func main() {
+	b := &bench{dir: controlplane.RepoPath("bin/bench"), began: time.Now()}
+	var names []string
+	for _, s := range sections {
+		names = append(names, s.name)
+	}
+	pflag.StringSliceVar(&b.sections, "sections", []string{"headline"}, "headline, further, or any of "+strings.Join(names, ", "))
+	pflag.Float64Var(&b.size, "size", 1, "Factor for every count of objects and idle connections")
+	pflag.IntVar(&b.samples, "samples", 45, "Changes timed for each median")
+	pflag.IntVar(&b.peerSamples, "peer-samples", 45, "The same for Traefik, whose changes take seconds")
+	pflag.IntVar(&b.starts, "starts", 3, "Cold starts for each median")
+	pflag.IntVar(&b.rounds, "rounds", 15, "One-second rounds of load")
+	pflag.DurationVar(&b.churnFor, "churn", 10*time.Minute, "Length of the churn")
+	pflag.StringVar(&b.binary, "binary", controlplane.RepoPath("bin/signalbox"), "The build to measure")
+	pflag.StringVar(&b.baseline, "baseline", "", "Another build, to join the rounds of the section throughput")
+	pflag.BoolVar(&b.profiles, "profiles", false, "Save Signalbox's profiles in bin/bench")
+	pflag.BoolVar(&b.write, "write", false, "Put the tables and the chart into "+page)
+	pflag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := b.run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func (b *bench) run(ctx context.Context) error {
+	for _, name := range b.sections {
+		if !slices.ContainsFunc(sections, func(s section) bool { return s.name == name || s.group == name }) {
+			return fmt.Errorf("no section is called %q; see --help", name)
+		}
+	}
+	if b.size <= 0 || min(b.samples, b.peerSamples, b.starts, b.rounds) < 1 || b.churnFor <= 0 {
+		return errors.New("sizes, counts and times must be positive")
+	}
+	if err := errors.Join(claimNetwork(ctx), os.MkdirAll(b.dir, 0o750)); err != nil {
+		return err
+	}
+	defer func() {
+		if b.shared != nil {
+			b.shared.Stop()
+		}
+	}()
+	var errs []error
+	for _, s := range sections {
+		if ctx.Err() == nil && (slices.Contains(b.sections, s.name) || slices.Contains(b.sections, s.group)) {
+			if err := b.runSection(ctx, s); err != nil {
+				b.progress("%s failed: %v", s.name, err)
+				errs = append(errs, fmt.Errorf("%s: %w", s.name, err))
+			}
+		}
+	}
+	return errors.Join(append(errs, ctx.Err())...)
+}
+
+func (b *bench) runSection(ctx context.Context, s section) error {
+	ctx, cancel := context.WithTimeout(ctx, sectionLimit+b.churnFor)
+	defer cancel()
+	defer func() {
+		for _, cleanup := range slices.Backward(b.cleanups) {
+			cleanup()
+		}
+		b.cleanups = nil
+	}()
+	b.progress("section %s", s.name)
+	if err := b.startBackend(ctx); err != nil {
+		return err
+	}
+	conditions := b.conditions()
+	result, err := s.measure(b, ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\n%s\n%s\n", s.name, result)
+	if !b.write {
+		return nil
+	}
+	return writeBlock(s.name, fmt.Sprintf("%s\n<sub>%s</sub>\n", result, conditions))
+}
+
+// claimNetwork refuses any network but an empty namespace's, and makes the pods' range local there.
+func claimNetwork(ctx context.Context) error {
+	interfaces, err := net.Interfaces()
+	if err != nil {
+		return err
+	}
+	leadsOut := func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 }
+	if os.Getenv("IN_NETWORK_NAMESPACE") == "" || slices.ContainsFunc(interfaces, leadsOut) {
+		return errors.New("this sends load, so it runs only in a network namespace of its own; use make bench")
+	}
+	if out, err := exec.CommandContext(ctx, "ip", "addr", "replace", podRange, "dev", "lo").CombinedOutput(); err != nil {
+		return fmt.Errorf("adding the pods' addresses: %w: %s", err, out)
+	}
+	return nil
+}
+
+func (b *bench) atEnd(cleanup func()) { b.cleanups = append(b.cleanups, cleanup) }
+
+// scaled applies --size, in whole Services' worth of routes.
+func (b *bench) scaled(count int) int {
+	return max(1, int(float64(count)*b.size)/routesPerService) * routesPerService
+}
+
+func (b *bench) progress(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "%4.0fs  %s\n", time.Since(b.began).Seconds(), fmt.Sprintf(format, args...))
+}
