@@ -10,8 +10,9 @@ const childrenPackage = modulePath + "/pkg/children"
 
 var (
 	// An apply that creates needs both create and patch.
-	verbsToKeep = []string{"create", "delete", "get", "list", "patch", "watch"}
-	verbsToEdit = []string{"patch"}
+	verbsToKeep  = []string{"create", "delete", "get", "list", "patch", "watch"}
+	verbsToShare = []string{"create", "delete", "list", "patch", "watch"}
+	verbsToEdit  = []string{"patch"}
 )
 
 // brood is a struct of children that a function returns.
@@ -29,7 +30,11 @@ type childField struct {
 }
 
 func (b *brood) makes(kind *apiKind) bool {
-	return b != nil && slices.ContainsFunc(b.Fields, func(f childField) bool { return f.Kind == kind && f.Form != "Edits" })
+	return b != nil && slices.ContainsFunc(b.Fields, func(f childField) bool { return f.Kind == kind && (f.Form == "One" || f.Form == "Many") })
+}
+
+func (b *brood) edits(kind *apiKind) bool {
+	return b != nil && slices.ContainsFunc(b.Fields, func(f childField) bool { return f.Kind == kind && f.Form == "Edits" })
 }
 
 // readChildren reads a struct of children into the row, with the grants that it calls for.
@@ -47,7 +52,7 @@ func (r *rowReader) readChildren(t types.Type, pos token.Pos) {
 		}
 		form, element := childForm(field.Type())
 		if form == "" {
-			r.fault(pos, "make it a *K, a []*K or a []children.Edit[K] for a kind K, or do not export it", "the field %s of %s is not a child", field.Name(), shortType(t))
+			r.fault(pos, "make it a *K, a []*K, a []children.Shared[K] or a []children.Edit[K] for a kind K, or do not export it", "the field %s of %s is not a child", field.Name(), shortType(t))
 			continue
 		}
 		kind := r.kindOf(element, pos)
@@ -57,6 +62,10 @@ func (r *rowReader) readChildren(t types.Type, pos token.Pos) {
 		r.row.Children.Fields = append(r.row.Children.Fields, childField{Name: field.Name(), Type: field.Type(), Kind: kind, Form: form})
 		if form == "Edits" {
 			r.row.grant(kind, "", verbsToEdit)
+			continue
+		}
+		if form == "Shares" {
+			r.row.grant(kind, "", verbsToShare)
 			continue
 		}
 		r.row.grant(kind, "", verbsToKeep)
@@ -80,6 +89,8 @@ func childForm(t types.Type) (form string, kind types.Type) {
 		}
 		if named, ok := types.Unalias(t.Elem()).(*types.Named); ok && namedIn(named, childrenPackage) == "Edit" {
 			return "Edits", named.TypeArgs().At(0)
+		} else if ok && namedIn(named, childrenPackage) == "Shared" {
+			return "Shares", named.TypeArgs().At(0)
 		}
 	}
 	return "", nil

@@ -137,6 +137,9 @@ func checkFallback(r *tableReader, current *row) {
 	case primary.Functions["Status"] != nil:
 		current.grant(current.Kind, "status", verbsToWriteStatus)
 	}
+	if primary != nil && primary.Children.edits(current.Into) {
+		current.grant(current.Kind, "", verbsToEdit)
+	}
 }
 
 func grantShape() *shape {

@@ -2,8 +2,11 @@ package generators
 
 import (
 	"path/filepath"
+	"regexp"
 	"strings"
 )
+
+var pathPattern = regexp.MustCompile(`^/[a-z0-9-]+$`)
 
 func validateShape() *shape { return webhookShape("OnDelete") }
 
@@ -14,7 +17,11 @@ func webhookShape(moreOptions ...string) *shape {
 		template:  "webhook.go.tmpl",
 		arguments: 1,
 		options:   append([]string{"OnCreate", "OnUpdate", "FailOpen"}, moreOptions...),
+		texts:     []string{"Path"},
 		read: func(r *rowReader) {
+			if path := r.row.Texts["Path"]; len(path) > 0 && !pathPattern.MatchString(path[0]) {
+				r.fault(r.row.pos, "write a slash and then lower-case letters, digits and hyphens", "%q cannot be a webhook's path", path[0])
+			}
 			if f := r.function("Main", r.arguments[0]); f != nil {
 				r.takesInputs(f)
 				r.row.Does = "Webhook `" + f.String() + "`, on " + strings.ToLower(strings.Join(r.row.Operations(), " and ")) + "."

@@ -15,6 +15,8 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/suites/ingress"
 	"github.com/signalbox-dev/signalbox/internal/suites/knative"
 	"github.com/signalbox-dev/signalbox/internal/suites/kong"
+	"github.com/signalbox-dev/signalbox/internal/suites/netbird"
+	"github.com/signalbox-dev/signalbox/internal/suites/netbird/routes"
 	"github.com/signalbox-dev/signalbox/internal/suites/networkpolicy"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
@@ -241,6 +243,169 @@ func newCertsDefaultInputs(s *suite.Scope) certs.DefaultInputs {
 	return certs.DefaultInputs{
 		Settings: suite.Setting[certs.Settings](s),
 		Certs:    newCertsInputs(s),
+	}
+}
+
+func newNetbirdKeyCheckInputs(s *suite.Scope) netbird.KeyCheckInputs {
+	return netbird.KeyCheckInputs{
+		Secrets: suite.Reader(s, corev1Secret),
+	}
+}
+
+func newNetbirdInputs(s *suite.Scope) netbird.Inputs {
+	return netbird.Inputs{
+		Settings: suite.Setting[*netbird.Settings](s),
+	}
+}
+
+func newNetbirdPeerInputs(s *suite.Scope) netbird.PeerInputs {
+	return netbird.PeerInputs{
+		Settings: suite.Setting[*netbird.Settings](s),
+		Groups:   children.Reader(s, netbirdv1NBGroup),
+		Peers:    suite.Reader(s, netbirdv1NBRoutingPeer),
+		Secrets:  newNetbirdSecretInputs(s),
+	}
+}
+
+func newNetbirdSecretInputs(s *suite.Scope) netbird.SecretInputs {
+	return netbird.SecretInputs{
+		Own: children.Reader(s, corev1Secret),
+		All: suite.Reader(s, corev1Secret),
+	}
+}
+
+func newNetbirdResourceInputs(s *suite.Scope) netbird.ResourceInputs {
+	return netbird.ResourceInputs{
+		Settings: suite.Setting[*netbird.Settings](s),
+		Groups:   suite.Reader(s, netbirdv1NBGroup),
+		Policies: suite.Reader(s, netbirdv1NBPolicy),
+		Peers:    suite.Reader(s, netbirdv1NBRoutingPeer),
+	}
+}
+
+func newNetbirdPolicyInputs(s *suite.Scope) netbird.PolicyInputs {
+	return netbird.PolicyInputs{
+		Settings:  suite.Setting[*netbird.Settings](s),
+		Resources: suite.Reader(s, netbirdv1NBResource),
+	}
+}
+
+func newNetbirdServiceInputs(s *suite.Scope) netbird.ServiceInputs {
+	return netbird.ServiceInputs{
+		Settings:  suite.Setting[*netbird.Settings](s),
+		Peers:     suite.Reader(s, netbirdv1NBRoutingPeer),
+		Resources: suite.Reader(s, netbirdv1NBResource),
+	}
+}
+
+func newNetbirdSetupKeyInputs(s *suite.Scope) netbird.SetupKeyInputs {
+	return netbird.SetupKeyInputs{
+		Settings: suite.Setting[*netbird.Settings](s),
+		Groups:   newNetbirdGroupInputs(s),
+		Secrets:  newNetbirdSecretInputs(s),
+	}
+}
+
+func newNetbirdGroupInputs(s *suite.Scope) netbird.GroupInputs {
+	return netbird.GroupInputs{
+		Settings: suite.Setting[*netbird.Settings](s),
+		Groups:   suite.Reader(s, netbirdv1alpha1Group),
+	}
+}
+
+func newNetbirdRouterInputs(s *suite.Scope) netbird.RouterInputs {
+	return netbird.RouterInputs{
+		Settings:    suite.Setting[*netbird.Settings](s),
+		Groups:      children.Reader(s, netbirdv1alpha1Group),
+		SetupKeys:   children.Reader(s, netbirdv1alpha1SetupKey),
+		Deployments: children.Reader(s, appsv1Deployment),
+	}
+}
+
+func newNetbirdNetworkResourceInputs(s *suite.Scope) netbird.NetworkResourceInputs {
+	return netbird.NetworkResourceInputs{
+		Settings: suite.Setting[*netbird.Settings](s),
+		Groups:   newNetbirdGroupInputs(s),
+		Services: suite.Reader(s, corev1Service),
+		Routers:  suite.Reader(s, netbirdv1alpha1NetworkRouter),
+	}
+}
+
+func newNetbirdProxyInputs(s *suite.Scope) netbird.ProxyInputs {
+	return netbird.ProxyInputs{
+		Settings:    suite.Setting[*netbird.Settings](s),
+		SetupKeys:   children.Reader(s, netbirdv1alpha1SetupKey),
+		Deployments: children.Reader(s, appsv1Deployment),
+	}
+}
+
+func newRoutesClassInputs(s *suite.Scope) routes.ClassInputs {
+	return routes.ClassInputs{
+		Gateways: suite.Reader(s, gatewayapiv1Gateway),
+	}
+}
+
+func newRoutesGatewayInputs(s *suite.Scope) routes.GatewayInputs {
+	return routes.GatewayInputs{
+		Entrances: newRoutesEntrances(s),
+		Routes:    newRoutesRoutes(s),
+	}
+}
+
+func newRoutesEntrances(s *suite.Scope) routes.Entrances {
+	return routes.Entrances{
+		Classes:  suite.Reader(s, gatewayapiv1GatewayClass),
+		Gateways: suite.Reader(s, gatewayapiv1Gateway),
+		Routers:  suite.Reader(s, netbirdv1alpha1NetworkRouter),
+	}
+}
+
+func newRoutesRoutes(s *suite.Scope) routes.Routes {
+	return routes.Routes{
+		HTTP: suite.Reader(s, gatewayapiv1HTTPRoute),
+		TCP:  suite.Reader(s, gatewayapiv1TCPRoute),
+	}
+}
+
+func newRoutesPublishInputs(s *suite.Scope) routes.PublishInputs {
+	return routes.PublishInputs{
+		Settings:  suite.Setting[*netbird.Settings](s),
+		Judge:     newRoutesInputs(s),
+		Resources: suite.Reader(s, netbirdv1alpha1NetworkResource),
+	}
+}
+
+func newRoutesInputs(s *suite.Scope) routes.Inputs {
+	return routes.Inputs{
+		Entrances:  newRoutesEntrances(s),
+		Namespaces: suite.Reader(s, corev1Namespace),
+		Services:   suite.Reader(s, corev1Service),
+		Grants:     suite.Reader(s, gatewayapiv1beta1ReferenceGrant),
+	}
+}
+
+func newRoutesServiceInputs(s *suite.Scope) routes.ServiceInputs {
+	return routes.ServiceInputs{
+		Judge:     newRoutesInputs(s),
+		Routes:    newRoutesRoutes(s),
+		Resources: suite.Reader(s, netbirdv1alpha1NetworkResource),
+	}
+}
+
+func newNetbirdPodInputs(s *suite.Scope) netbird.PodInputs {
+	return netbird.PodInputs{
+		Settings:    suite.Setting[*netbird.Settings](s),
+		NBSetupKeys: suite.Reader(s, netbirdv1NBSetupKey),
+		Profiles:    suite.Reader(s, netbirdv1alpha1SidecarProfile),
+		SetupKeys:   suite.Reader(s, netbirdv1alpha1SetupKey),
+	}
+}
+
+func newNetbirdOwnerInputs(s *suite.Scope) netbird.OwnerInputs {
+	return netbird.OwnerInputs{
+		Settings:  suite.Setting[*netbird.Settings](s),
+		Resources: suite.Reader(s, netbirdv1NBResource),
+		Peers:     suite.Reader(s, netbirdv1NBRoutingPeer),
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	appconfigv1alpha1 "github.com/signalbox-dev/signalbox/pkg/apis/appconfig/v1alpha1"
 	kongv1 "github.com/signalbox-dev/signalbox/pkg/apis/kong/v1"
 	kongv1beta1 "github.com/signalbox-dev/signalbox/pkg/apis/kong/v1beta1"
+	netbirdv1 "github.com/signalbox-dev/signalbox/pkg/apis/netbird/v1"
+	netbirdv1alpha1 "github.com/signalbox-dev/signalbox/pkg/apis/netbird/v1alpha1"
 	osmconfigv1alpha2 "github.com/signalbox-dev/signalbox/pkg/apis/osmconfig/v1alpha2"
 	osmpolicyv1alpha1 "github.com/signalbox-dev/signalbox/pkg/apis/osmpolicy/v1alpha1"
 	secretsstorev1 "github.com/signalbox-dev/signalbox/pkg/apis/secretsstore/v1"
@@ -22,9 +24,11 @@ import (
 	extensionsv1beta1 "k8s.io/api/extensions/v1beta1"
 	networkingv1 "k8s.io/api/networking/v1"
 	networkingv1beta1 "k8s.io/api/networking/v1beta1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	networkingv1alpha1 "knative.dev/networking/pkg/apis/networking/v1alpha1"
 	gatewayapiv1 "sigs.k8s.io/gateway-api/apis/v1"
+	gatewayapiv1alpha2 "sigs.k8s.io/gateway-api/apis/v1alpha2"
 	gatewayapiv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
 )
 
@@ -62,6 +66,19 @@ var (
 	kongv1KongIngress                       = kind.New[kongv1.KongIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongIngress", Resource: "kongingresses", Namespaced: true, HasStatus: false})
 	kongv1beta1KongUpstreamPolicy           = kind.New[kongv1beta1.KongUpstreamPolicy](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "KongUpstreamPolicy", Resource: "kongupstreampolicies", Namespaced: true, HasStatus: false})
 	kongv1beta1UDPIngress                   = kind.New[kongv1beta1.UDPIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "UDPIngress", Resource: "udpingresses", Namespaced: true, HasStatus: true})
+	netbirdv1NBSetupKey                     = kind.New[netbirdv1.NBSetupKey](kind.Info{Group: "netbird.io", Version: "v1", Kind: "NBSetupKey", Resource: "nbsetupkeys", Namespaced: true, HasStatus: true})
+	netbirdv1NBGroup                        = kind.New[netbirdv1.NBGroup](kind.Info{Group: "netbird.io", Version: "v1", Kind: "NBGroup", Resource: "nbgroups", Namespaced: true, HasStatus: true})
+	netbirdv1NBRoutingPeer                  = kind.New[netbirdv1.NBRoutingPeer](kind.Info{Group: "netbird.io", Version: "v1", Kind: "NBRoutingPeer", Resource: "nbroutingpeers", Namespaced: true, HasStatus: true})
+	netbirdv1NBResource                     = kind.New[netbirdv1.NBResource](kind.Info{Group: "netbird.io", Version: "v1", Kind: "NBResource", Resource: "nbresources", Namespaced: true, HasStatus: true})
+	netbirdv1NBPolicy                       = kind.New[netbirdv1.NBPolicy](kind.Info{Group: "netbird.io", Version: "v1", Kind: "NBPolicy", Resource: "nbpolicies", Namespaced: false, HasStatus: true})
+	netbirdv1alpha1Group                    = kind.New[netbirdv1alpha1.Group](kind.Info{Group: "netbird.io", Version: "v1alpha1", Kind: "Group", Resource: "groups", Namespaced: true, HasStatus: true})
+	netbirdv1alpha1SetupKey                 = kind.New[netbirdv1alpha1.SetupKey](kind.Info{Group: "netbird.io", Version: "v1alpha1", Kind: "SetupKey", Resource: "setupkeys", Namespaced: true, HasStatus: true})
+	netbirdv1alpha1NetworkRouter            = kind.New[netbirdv1alpha1.NetworkRouter](kind.Info{Group: "netbird.io", Version: "v1alpha1", Kind: "NetworkRouter", Resource: "networkrouters", Namespaced: true, HasStatus: true})
+	policyv1PodDisruptionBudget             = kind.New[policyv1.PodDisruptionBudget](kind.Info{Group: "policy", Version: "v1", Kind: "PodDisruptionBudget", Resource: "poddisruptionbudgets", Namespaced: true, HasStatus: true})
+	netbirdv1alpha1NetworkResource          = kind.New[netbirdv1alpha1.NetworkResource](kind.Info{Group: "netbird.io", Version: "v1alpha1", Kind: "NetworkResource", Resource: "networkresources", Namespaced: true, HasStatus: true})
+	netbirdv1alpha1ClusterProxy             = kind.New[netbirdv1alpha1.ClusterProxy](kind.Info{Group: "netbird.io", Version: "v1alpha1", Kind: "ClusterProxy", Resource: "clusterproxies", Namespaced: true, HasStatus: true})
+	gatewayapiv1alpha2TCPRoute              = kind.New[gatewayapiv1alpha2.TCPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1alpha2", Kind: "TCPRoute", Resource: "tcproutes", Namespaced: true, HasStatus: true})
+	netbirdv1alpha1SidecarProfile           = kind.New[netbirdv1alpha1.SidecarProfile](kind.Info{Group: "netbird.io", Version: "v1alpha1", Kind: "SidecarProfile", Resource: "sidecarprofiles", Namespaced: true, HasStatus: true})
 	appconfigv1alpha1AppEnvConfigTemplateV2 = kind.New[appconfigv1alpha1.AppEnvConfigTemplateV2](kind.Info{Group: "appconfigmgr.cft.dev", Version: "v1alpha1", Kind: "AppEnvConfigTemplateV2", Resource: "appenvconfigtemplatev2s", Namespaced: true, HasStatus: false})
 	networkingv1NetworkPolicy               = kind.New[networkingv1.NetworkPolicy](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "NetworkPolicy", Resource: "networkpolicies", Namespaced: true, HasStatus: false})
 	networkingv1beta1Ingress                = kind.New[networkingv1beta1.Ingress](kind.Info{Group: "networking.k8s.io", Version: "v1beta1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
@@ -108,6 +125,19 @@ var Kinds = []kind.Info{
 	kongv1KongIngress.Info,
 	kongv1beta1KongUpstreamPolicy.Info,
 	kongv1beta1UDPIngress.Info,
+	netbirdv1NBSetupKey.Info,
+	netbirdv1NBGroup.Info,
+	netbirdv1NBRoutingPeer.Info,
+	netbirdv1NBResource.Info,
+	netbirdv1NBPolicy.Info,
+	netbirdv1alpha1Group.Info,
+	netbirdv1alpha1SetupKey.Info,
+	netbirdv1alpha1NetworkRouter.Info,
+	policyv1PodDisruptionBudget.Info,
+	netbirdv1alpha1NetworkResource.Info,
+	netbirdv1alpha1ClusterProxy.Info,
+	gatewayapiv1alpha2TCPRoute.Info,
+	netbirdv1alpha1SidecarProfile.Info,
 	appconfigv1alpha1AppEnvConfigTemplateV2.Info,
 	networkingv1NetworkPolicy.Info,
 	networkingv1beta1Ingress.Info,
@@ -154,6 +184,19 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	kongv1KongIngress.Register(scheme, &kongv1.KongIngressList{})
 	kongv1beta1KongUpstreamPolicy.Register(scheme, &kongv1beta1.KongUpstreamPolicyList{})
 	kongv1beta1UDPIngress.Register(scheme, &kongv1beta1.UDPIngressList{})
+	netbirdv1NBSetupKey.Register(scheme, &netbirdv1.NBSetupKeyList{})
+	netbirdv1NBGroup.Register(scheme, &netbirdv1.NBGroupList{})
+	netbirdv1NBRoutingPeer.Register(scheme, &netbirdv1.NBRoutingPeerList{})
+	netbirdv1NBResource.Register(scheme, &netbirdv1.NBResourceList{})
+	netbirdv1NBPolicy.Register(scheme, &netbirdv1.NBPolicyList{})
+	netbirdv1alpha1Group.Register(scheme, &netbirdv1alpha1.GroupList{})
+	netbirdv1alpha1SetupKey.Register(scheme, &netbirdv1alpha1.SetupKeyList{})
+	netbirdv1alpha1NetworkRouter.Register(scheme, &netbirdv1alpha1.NetworkRouterList{})
+	policyv1PodDisruptionBudget.Register(scheme, &policyv1.PodDisruptionBudgetList{})
+	netbirdv1alpha1NetworkResource.Register(scheme, &netbirdv1alpha1.NetworkResourceList{})
+	netbirdv1alpha1ClusterProxy.Register(scheme, &netbirdv1alpha1.ClusterProxyList{})
+	gatewayapiv1alpha2TCPRoute.Register(scheme, &gatewayapiv1alpha2.TCPRouteList{})
+	netbirdv1alpha1SidecarProfile.Register(scheme, &netbirdv1alpha1.SidecarProfileList{})
 	appconfigv1alpha1AppEnvConfigTemplateV2.Register(scheme, &appconfigv1alpha1.AppEnvConfigTemplateV2List{})
 	networkingv1NetworkPolicy.Register(scheme, &networkingv1.NetworkPolicyList{})
 	networkingv1beta1Ingress.Register(scheme, &networkingv1beta1.IngressList{})

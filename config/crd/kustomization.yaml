@@ -7,3 +7,4 @@ kind: Kustomization
 resources:
 - appconfigmgr.cft.dev
 - configuration.konghq.com
+- netbird.io

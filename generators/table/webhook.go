@@ -19,3 +19,6 @@ var (
 	// FailOpen admits requests while the webhook does not answer.
 	FailOpen Option
 )
+
+// Path replaces a webhook row's generated path, for configurations that exist already.
+func Path(string) Option { return Option{} }

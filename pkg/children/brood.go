@@ -139,7 +139,7 @@ func (b *brood[C, K]) prune(ctx context.Context, parent metav1.Object, all *C, k
 	for _, child := range existing {
 		if OwnedBy(child, parent) && !wanted[keyOf(child)] && !slices.Contains(keep, child.GetName()) && child.GetDeletionTimestamp() == nil {
 			out.Wrote = true
-			errs = append(errs, b.remove(ctx, child))
+			errs = append(errs, b.remove(ctx, b.kind.Info, child))
 		}
 	}
 	return errors.Join(errs...)
@@ -153,7 +153,7 @@ func (b *brood[C, K]) sweep(ctx context.Context, parent store.Key, gone func(uid
 		}
 		orphaned, err := gone(child.GetLabels()[OwnerUIDLabel])
 		if orphaned {
-			err = b.remove(ctx, child)
+			err = b.remove(ctx, b.kind.Info, child)
 		}
 		errs = append(errs, err)
 	}
@@ -161,13 +161,11 @@ func (b *brood[C, K]) sweep(ctx context.Context, parent store.Key, gone func(uid
 }
 
 // remove deletes exactly the version whose owner was checked.
-func (b *brood[C, K]) remove(ctx context.Context, child kind.Object) error {
-	target := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: child.GetNamespace(), Name: child.GetName()}}
-	target.SetGroupVersionKind(b.kind.GroupVersionKind())
-	err := b.rt.Client.Delete(ctx, target, client.PropagationPolicy(metav1.DeletePropagationBackground),
+func (k *Keeper[C]) remove(ctx context.Context, info kind.Info, child kind.Object) error {
+	err := k.rt.Client.Delete(ctx, addressOf(child, info), client.PropagationPolicy(metav1.DeletePropagationBackground),
 		client.Preconditions{UID: new(child.GetUID()), ResourceVersion: new(child.GetResourceVersion())})
 	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("deleting %s: %w", b.kind.ID(target.Namespace, target.Name), err)
+		return fmt.Errorf("deleting %s: %w", info.ID(child.GetNamespace(), child.GetName()), err)
 	}
 	return nil
 }

@@ -3,7 +3,7 @@
 // touches an object that is somebody else's.
 //
 // A function returns a struct whose exported fields are *K or []*K for a kind K,
-// or a slice of [Edit]. Generated code turns each field into a [Field].
+// or a slice of [Shared] or [Edit]. Generated code turns each field into a [Field].
 package children
 
 import (
@@ -44,7 +44,8 @@ func Many[C, K any](k kind.Of[K], get func(*C) []*K) Field[C] {
 				return
 			}
 		}
-		keeper.broods = append(keeper.broods, newBrood(keeper, k, get))
+		b := newBrood(keeper, k, get)
+		keeper.broods, keeper.makers = append(keeper.broods, b), append(keeper.makers, b)
 	}
 }
 
@@ -63,13 +64,18 @@ type Keeper[C any] struct {
 	parent  kind.Info
 	maker   string
 	changed func(parent store.Key)
-	broods  []anyBrood[C]
-	editors []func(context.Context, *C, *Outcome) error
+	broods  []anyBrood
+	// makers are the broods and the shares.
+	makers  []maker[C]
+	editors []func(context.Context, metav1.Object, *C, *Outcome) error
 }
 
-type anyBrood[C any] interface {
+type maker[C any] interface {
 	apply(ctx context.Context, parent metav1.Object, wanted *C, out *Outcome) error
 	prune(ctx context.Context, parent metav1.Object, wanted *C, keep []string, out *Outcome) error
+}
+
+type anyBrood interface {
 	sweep(ctx context.Context, parent store.Key, gone func(uid string) (bool, error)) error
 	parents() []store.Key
 	catchUp(ctx context.Context) error
@@ -126,17 +132,17 @@ func (k *Keeper[C]) Reconcile(ctx context.Context, parent metav1.Object, wanted 
 		errs []error
 	)
 	if parent.GetDeletionTimestamp() == nil {
-		for _, b := range k.broods {
+		for _, b := range k.makers {
 			errs = append(errs, b.apply(ctx, parent, wanted, &out))
 		}
 		if errors.Join(errs...) == nil && !pruning.Off {
-			for _, b := range k.broods {
+			for _, b := range k.makers {
 				errs = append(errs, b.prune(ctx, parent, wanted, pruning.Keep, &out))
 			}
 		}
 	}
 	for _, edit := range k.editors {
-		errs = append(errs, edit(ctx, wanted, &out))
+		errs = append(errs, edit(ctx, parent, wanted, &out))
 	}
 	err := errors.Join(errs...)
 	out.Incomplete = out.Incomplete || err != nil

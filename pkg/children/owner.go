@@ -38,15 +38,21 @@ func canRefer(child metav1.Object, parentNamespace string) bool {
 // mark makes the child the parent's.
 func mark(child, parent metav1.Object, parentKind kind.Info, maker string) {
 	child.SetLabels(with(child.GetLabels(), MakerLabel, maker))
+	if metav1.IsControlledBy(child, parent) {
+		return
+	}
 	if canRefer(child, parent.GetNamespace()) {
-		child.SetOwnerReferences(append(child.GetOwnerReferences(), metav1.OwnerReference{
-			APIVersion: parentKind.GroupVersionKind().GroupVersion().String(), Kind: parentKind.Kind,
-			Name: parent.GetName(), UID: parent.GetUID(), Controller: new(true),
-		}))
+		owner := referenceTo(parent, parentKind)
+		owner.Controller = new(true)
+		child.SetOwnerReferences(append(child.GetOwnerReferences(), owner))
 		return
 	}
 	child.SetLabels(with(child.GetLabels(), OwnerUIDLabel, string(parent.GetUID())))
 	child.SetAnnotations(with(child.GetAnnotations(), OwnerAnnotation, keyOf(parent).String()))
+}
+
+func referenceTo(parent metav1.Object, info kind.Info) metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: info.GroupVersionKind().GroupVersion().String(), Kind: info.Kind, Name: parent.GetName(), UID: parent.GetUID()}
 }
 
 func with(pairs map[string]string, key, value string) map[string]string {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -110,6 +111,17 @@ func (r *Request[T, S]) Found(resource string) {
 	if r.origins[resource] != Created {
 		r.setOrigin(resource, Adopted)
 	}
+}
+
+// Created lists what follows the prefix in the names of the resources recorded as ours.
+func (r *Request[T, S]) Created(prefix string) (rests []string) {
+	for resource, origin := range r.origins {
+		if rest, ok := strings.CutPrefix(resource, prefix); ok && origin == Created {
+			rests = append(rests, rest)
+		}
+	}
+	slices.Sort(rests)
+	return rests
 }
 
 // Forget drops a resource's origin, once it is deleted or its create call was refused.

@@ -1,0 +1,127 @@
+package manager
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/signalbox-dev/signalbox/internal/suites/netbird"
+	"github.com/signalbox-dev/signalbox/internal/suites/netbird/api"
+	"github.com/signalbox-dev/signalbox/pkg/suite"
+)
+
+const (
+	netbirdSuite = "netbird"
+	// netbirdLease is that of NetBird's operator, so that the two never work at once.
+	netbirdLease = "operator.netbird.io"
+)
+
+func init() { moreParts = append(moreParts, func() part { return &netbirdPart{} }) }
+
+type netbirdPart struct {
+	settings        netbird.Settings
+	keyFile, labels string
+	rate            int
+	gatewayAPI      bool
+}
+
+func (p *netbirdPart) bindFlags(o *options) {
+	fs, s := o.group("NetBird"), &p.settings
+	fs.StringVar(&s.APIKey, "netbird-api-key", "", "Token for the Management API; also read from NB_API_KEY. Without one, only NBSetupKey and the Pod webhook run.")
+	fs.StringVar(&p.keyFile, "netbird-api-key-file", "", "File that holds the token.")
+	fs.StringSliceVar(&s.KeyNamespaces, "netbird-api-key-namespaces", nil, "Namespaces, beside the runtime namespace, where a ClusterProxy may be given the token.")
+	fs.StringVar(&s.ManagementURL, "netbird-management-url", "https://api.netbird.io", "Address of the Management API, without /api. Clients get it too.")
+	fs.IntVar(&p.rate, "netbird-rate-limit", api.DefaultRate, "Calls a minute to the Management API. Ten minutes' worth may be made at once.")
+	fs.StringVar(&s.ClientImage, "netbird-client-image", "ghcr.io/netbirdio/netbird:0.74.7", "Image of routers and sidecars.")
+	fs.StringVar(&s.ProxyImage, "netbird-proxy-image", "ghcr.io/netbirdio/netbird-kubeapi-proxy:v0.0.4", "Image of a ClusterProxy.")
+	fs.StringVar(&s.ClusterDNS, "cluster-dns", "svc.cluster.local", "What follows the name and namespace in an exposed Service's address.")
+	fs.BoolVar(&s.NamespacedNetworks, "namespaced-networks", false, "Give each namespace's exposed Services a network and router of their own.")
+	fs.BoolVar(&s.GeneratePolicies, "allow-automatic-policy-creation", false, "Let an NBResource generate the NBPolicies that it names.")
+	fs.StringVar(&p.labels, "default-labels", "", "Labels, as key=value,key=value, for what is made for Services and the netbird.io/v1 kinds.")
+	fs.BoolVar(&p.gatewayAPI, "gateway-api-enabled", false, "Also carry out the Gateway API objects of NetBird's classes.")
+}
+
+func (p *netbirdPart) prepare(w *wiring) (err error) {
+	if !w.runs(netbirdSuite) {
+		return nil
+	}
+	s := &p.settings
+	if err := api.CheckURL(s.ManagementURL); err != nil {
+		return fmt.Errorf("--netbird-management-url: %w", err)
+	}
+	if s.DefaultLabels, err = labels.ConvertSelectorToLabelsMap(p.labels); err != nil {
+		return fmt.Errorf("--default-labels: %q is not a list of labels; write key=value,key=value", p.labels)
+	}
+	switch {
+	case p.rate < 1:
+		return errors.New("--netbird-rate-limit must be at least 1")
+	case len(validation.IsDNS1123Subdomain(s.ClusterDNS)) > 0:
+		return fmt.Errorf("--cluster-dns: %q is not a domain; write it like svc.cluster.local", s.ClusterDNS)
+	case w.runtimeNamespace == "":
+		return errors.New("the netbird suite needs a namespace for its shared router; outside a pod, set --runtime-namespace")
+	}
+	if err := p.readKey(); err != nil {
+		return err
+	}
+	s.RuntimeNamespace, s.ClusterName, s.KeyNamespaces, s.Networks = w.runtimeNamespace, w.clusterName, append(s.KeyNamespaces, w.runtimeNamespace), &sync.Mutex{}
+	if s.APIKey == "" {
+		w.log.Info("There is no NetBird API key, so only NBSetupKey and the Pod webhook run; set --netbird-api-key-file or NB_API_KEY for the rest")
+	} else {
+		s.API = api.New(s.ManagementURL, s.APIKey, p.rate)
+		if !s.NamespacedNetworks {
+			w.alsoWatch(w.runtimeNamespace, secretKind, schema.GroupKind{Group: "apps", Kind: "Deployment"},
+				schema.GroupKind{Group: "netbird.io", Kind: "NBRoutingPeer"}, schema.GroupKind{Group: "netbird.io", Kind: "NBGroup"})
+		}
+	}
+	w.rows = slices.DeleteFunc(w.rows, func(row suite.Row) bool { return row.Suite == netbirdSuite && !p.needs(row) })
+	if w.leaderElect && len(w.suites) == 1 && !w.flags.Changed("leader-election-id") {
+		w.runtimeOptions.Election.Name = netbirdLease
+	}
+	return nil
+}
+
+// readKey never repeats the key in an error.
+func (p *netbirdPart) readKey() error {
+	key := &p.settings.APIKey
+	if p.keyFile != "" {
+		if *key != "" {
+			return errors.New("--netbird-api-key and --netbird-api-key-file exclude each other; keep one")
+		}
+		text, err := os.ReadFile(p.keyFile)
+		if err != nil {
+			return fmt.Errorf("--netbird-api-key-file: %w", err)
+		}
+		if *key = strings.TrimSpace(string(text)); *key == "" {
+			return fmt.Errorf("--netbird-api-key-file: %s is empty", p.keyFile)
+		}
+	}
+	*key = strings.TrimSpace(cmp.Or(*key, os.Getenv("NB_API_KEY")))
+	if strings.ContainsFunc(*key, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }) {
+		return errors.New("the NetBird API key holds a space or another character that no token has")
+	}
+	return nil
+}
+
+// needs reports whether the flags leave a row of the suite something to do.
+func (p *netbirdPart) needs(row suite.Row) bool {
+	hasKey := p.settings.API != nil
+	if row.Kind.Group == gatewayv1.GroupName || row.Kind.Kind == "Namespace" || strings.Contains(row.Identity, " routes.") {
+		return hasKey && p.gatewayAPI
+	}
+	return hasKey || row.Shape != "Provision" && row.Shape != "Derive" || row.Kind.Kind == "NBSetupKey"
+}
+
+func (p *netbirdPart) provide(w *wiring) error {
+	suite.Provide(w.rt, &p.settings)
+	return nil
+}

@@ -1,0 +1,238 @@
+// Package netbirdapi stands in for NetBird's Management API. It keeps state, and
+// the server's rules: unique names, linked deletes, a PUT that replaces, null
+// for an empty list, a key that is shown once, and a rate limit.
+package netbirdapi
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/time/rate"
+)
+
+// Token is the one that the server accepts.
+const Token = "nbp_stand-in-token"
+
+// Kind is the last word of a collection's path.
+type Kind string
+
+// The kinds of object.
+const (
+	Groups    Kind = "groups"
+	SetupKeys Kind = "setup-keys"
+	Networks  Kind = "networks"
+	Routers   Kind = "routers"
+	Resources Kind = "resources"
+	Policies  Kind = "policies"
+	Zones     Kind = "zones"
+	Records   Kind = "records"
+	Services  Kind = "services"
+)
+
+var (
+	paths = map[Kind]string{
+		Groups: "groups", SetupKeys: "setup-keys", Networks: "networks", Routers: "networks/{parent}/routers", Resources: "networks/{parent}/resources",
+		Policies: "policies", Zones: "dns/zones", Records: "dns/zones/{parent}/records", Services: "reverse-proxies/services",
+	}
+	parents = map[Kind]Kind{Routers: Networks, Resources: Networks, Records: Zones}
+)
+
+// Call is one request.
+type Call struct {
+	Method, URL string
+	Kind        Kind
+	Header      http.Header
+	Body        []byte
+}
+
+// Fault makes a call fail. The zero value does not.
+type Fault struct {
+	Status int
+	// AfterEffect lets the call take effect first.
+	AfterEffect bool
+}
+
+// Server is one account. It starts with the group All.
+type Server struct {
+	URL string
+
+	http    *httptest.Server
+	mu      sync.Mutex
+	objects map[Kind][]Object
+	lastID  int
+	calls   []Call
+	issued  []string
+	fault   func(Call) Fault
+	limiter *rate.Limiter
+}
+
+// Start listens on loopback until Close.
+func Start() *Server {
+	s := &Server{objects: map[Kind][]Object{}, limiter: rate.NewLimiter(rate.Inf, 0)}
+	s.Add(Groups, Object{"name": "All"})
+	mux := http.NewServeMux()
+	for kind, path := range paths {
+		handler := func(w http.ResponseWriter, r *http.Request) { s.serve(kind, w, r) }
+		mux.HandleFunc("/api/"+path, handler)
+		mux.HandleFunc("/api/"+path+"/{id}", handler)
+	}
+	s.http = httptest.NewServer(mux)
+	s.URL = s.http.URL
+	return s
+}
+
+// Close stops the server.
+func (s *Server) Close() { s.http.Close() }
+
+func (s *Server) lock() (unlock func()) {
+	s.mu.Lock()
+	return s.mu.Unlock
+}
+
+// Inject has each call shown to fault, one at a time. Nil ends that.
+func (s *Server) Inject(fault func(Call) Fault) {
+	defer s.lock()()
+	s.fault = fault
+}
+
+// Limit answers 429 beyond a rate.
+func (s *Server) Limit(perSecond float64, burst int) {
+	defer s.lock()()
+	s.limiter = rate.NewLimiter(rate.Limit(perSecond), burst)
+}
+
+// Calls returns every call so far.
+func (s *Server) Calls() []Call {
+	defer s.lock()()
+	return slices.Clone(s.calls)
+}
+
+// Writes returns the calls that are not reads, as "METHOD URL".
+func (s *Server) Writes() (writes []string) {
+	for _, call := range s.Calls() {
+		if call.Method != http.MethodGet {
+			writes = append(writes, call.Method+" "+call.URL)
+		}
+	}
+	return writes
+}
+
+// IssuedKeys returns every setup key that has been handed out.
+func (s *Server) IssuedKeys() []string {
+	defer s.lock()()
+	return slices.Clone(s.issued)
+}
+
+// All returns copies of a kind's objects as they are stored: references are IDs, and "parent" is the network or zone.
+func (s *Server) All(kind Kind) (all []Object) {
+	defer s.lock()()
+	for _, object := range s.objects[kind] {
+		all = append(all, object.clone())
+	}
+	return all
+}
+
+// Add stores an object unchecked, as if it had always been there, and returns its ID.
+func (s *Server) Add(kind Kind, object Object) string {
+	defer s.lock()()
+	return s.store(kind, object.clone())
+}
+
+// Change sets fields of an object unchecked, as a person might.
+func (s *Server) Change(kind Kind, id string, fields Object) {
+	defer s.lock()()
+	maps.Copy(s.find(kind, "id", id), fields.clone())
+}
+
+// Remove deletes an object, whatever uses it.
+func (s *Server) Remove(kind Kind, id string) {
+	defer s.lock()()
+	s.drop(kind, id)
+}
+
+type failure struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+}
+
+func fail(code int, format string, args ...any) *failure {
+	return &failure{code, fmt.Sprintf(format, args...)}
+}
+
+func (s *Server) serve(kind Kind, w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body) // A short body is bad JSON.
+	call := Call{Method: r.Method, URL: r.URL.RequestURI(), Kind: kind, Header: r.Header.Clone(), Body: body}
+	defer s.lock()()
+	s.calls = append(s.calls, call)
+	var (
+		answer any
+		failed *failure
+		fault  Fault
+	)
+	if s.fault != nil {
+		fault = s.fault(call)
+	}
+	switch scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); {
+	case token != Token || scheme != "Token" && scheme != "Bearer":
+		// A careless server or gateway might repeat it.
+		failed = fail(http.StatusUnauthorized, "token %s invalid", token)
+	case !s.limiter.Allow():
+		failed = fail(http.StatusTooManyRequests, "rate limit exceeded")
+	case fault.Status == 0 || fault.AfterEffect:
+		answer, failed = s.answer(kind, r, body)
+	}
+	if fault.Status != 0 {
+		failed = fail(fault.Status, "injected fault")
+	}
+	w.Header().Set("Content-Type", "application/json")
+	if failed != nil {
+		w.WriteHeader(failed.Code)
+		answer = failed
+	}
+	_ = json.NewEncoder(w).Encode(answer) // The client may have gone.
+}
+
+func (s *Server) answer(kind Kind, r *http.Request, body []byte) (any, *failure) {
+	id, parent := r.PathValue("id"), r.PathValue("parent")
+	if parent != "" && s.find(parents[kind], "id", parent) == nil {
+		return nil, fail(http.StatusNotFound, "%s: %s not found", parents[kind], parent)
+	}
+	stored := s.find(kind, "id", id)
+	switch {
+	case id != "" && stored == nil && kind == Groups && r.Method == http.MethodDelete:
+		return nil, fail(http.StatusBadRequest, "group: %s not found", id)
+	case id != "" && stored == nil:
+		return nil, fail(http.StatusNotFound, "%s: %s not found", kind, id)
+	case id != "" && stored.Text("parent") != parent:
+		return nil, fail(http.StatusInternalServerError, "internal error")
+	case r.Method == http.MethodGet && id == "":
+		return s.list(kind, parent, r.URL.Query().Get("name"))
+	case r.Method == http.MethodGet:
+		return s.show(kind, stored), nil
+	case kind == Zones || (r.Method == http.MethodPost) != (id == ""):
+		return nil, fail(http.StatusMethodNotAllowed, "method not allowed")
+	case r.Method == http.MethodDelete:
+		return Object{}, s.remove(kind, stored)
+	}
+	var sent Object
+	if json.Unmarshal(body, &sent) != nil || sent == nil {
+		return nil, fail(http.StatusBadRequest, "couldn't parse JSON request")
+	}
+	sent["id"], sent["parent"] = id, parent
+	if failed := s.check(kind, sent, stored); failed != nil {
+		return nil, failed
+	}
+	s.store(kind, sent)
+	shown := s.show(kind, sent)
+	if kind == SetupKeys && stored == nil {
+		shown["key"] = sent["key"]
+	}
+	return shown, nil
+}
