@@ -55,6 +55,8 @@ func Expose(service *corev1.Service, in ServiceInputs) (result derive.Result[Ser
 	if held {
 		if existing != nil && len(existing.OwnerReferences) == 0 && existing.Spec.Address == address {
 			made.TakenOver = []children.Edit[nbv1.NBResource]{{Of: existing, Adopt: true}}
+			// The prune may see the adoption before this function does.
+			result.Keep = []string{service.Name}
 			return result
 		}
 		made.Released = children.WithoutFinalizer(service, serviceFinalizer)
