@@ -76,7 +76,7 @@ func (w *workload) measure(ctx context.Context, b *bench, c *cluster, start star
 			return fmt.Errorf("ready but not serving: %w", err)
 		}
 	}
-	// Status writes have a section of their own.
+	// The first verdicts follow readiness, in bursts.
 	for range 30 {
 		p.settle()
 	}

@@ -14,7 +14,7 @@ import (
 
 const loadConnections = "64"
 
-// round is one second of load.
+// round is one short run of load.
 type round struct {
 	requests, perSecond float64
 	// p99 is in seconds. h2load gives none.
@@ -76,7 +76,11 @@ func output(ctx context.Context, program string, args ...string) (string, error)
 }
 
 func wrk(ctx context.Context, p *process, r request) (round, error) {
-	args := []string{"--threads=1", "--connections=" + loadConnections, "--duration=1s", "--latency", "--header", "Host: " + r.host}
+	duration := "1s"
+	if r.roots != nil {
+		duration = "3s" // Or the handshakes would take much of the round.
+	}
+	args := []string{"--threads=1", "--connections=" + loadConnections, "--duration=" + duration, "--timeout=10s", "--latency", "--header", "Host: " + r.host}
 	if r.header != "" {
 		args = append(args, "--header", r.header)
 	}

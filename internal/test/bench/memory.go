@@ -117,8 +117,7 @@ func (b *bench) churn(ctx context.Context) (*table, error) {
 	t := newTable("After", "Routes come and gone", "Resident memory", "Peak")
 	requests, err := b.underLoad(p, 2, 20*time.Millisecond, func(n int) request { return routeRequest(n % routes) }, func() error {
 		began, replaced := time.Now(), 0
-		for reading := range time.Duration(readings) {
-			due := b.churnFor * (reading + 1) / readings
+		for due := b.churnFor / readings; len(t.rows) <= readings; due += b.churnFor / readings {
 			for ; time.Since(began) < due; time.Sleep(pause) {
 				if err := passingRoute(ctx, c, p); err != nil {
 					return err
