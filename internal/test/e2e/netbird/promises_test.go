@@ -1,0 +1,187 @@
+package netbird_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/signalbox-dev/signalbox/internal/test/harness"
+	nb "github.com/signalbox-dev/signalbox/internal/test/netbirdapi"
+)
+
+func TestDriftIsRepairedAndASteadyStateWritesNothing(t *testing.T) { driftAndRepair(t, newRig(t)) }
+
+func driftAndRepair(t *testing.T, r *rig) {
+	r.putEverything()
+	m := r.start(gatewayFlag, driftFlag)
+	r.awaitEverything()
+	r.await("Gateway/public", "Programmed", "True")
+	r.steady(50)
+	m.Stop()
+	m = r.start(gatewayFlag, driftFlag)
+	r.steady(50)
+	require.Empty(t, slices.DeleteFunc(m.Writes(), func(write string) bool { return strings.Contains(write, "/events") }), "writes to the cluster after a restart")
+
+	id := func(kind nb.Kind, words ...string) string { return r.one(kind, words...).Text("id") }
+	laptops, record := id(nb.Groups, "Laptops"), r.one(nb.Records)
+	r.remote.Change(nb.Groups, laptops, nb.Object{"name": "Renamed", "peers": []string{"peer1"}, "resources": []nb.Object{{"id": "res0", "type": "host"}}})
+	r.remote.Change(nb.SetupKeys, id(nb.SetupKeys, "laptops"), nb.Object{"auto_groups": nil})
+	r.remote.Change(nb.Policies, id(nb.Policies, "Office TCP"), nb.Object{"enabled": false, "source_posture_checks": []string{"check1"}})
+	r.remote.Change(nb.Resources, id(nb.Resources, "svc.cluster.local"), nb.Object{"address": "other.test"})
+	r.remote.Change(nb.Records, record.Text("id"), nb.Object{"content": "192.0.2.99"})
+	r.remote.Change(nb.Services, id(nb.Services), nb.Object{"enabled": false, "pass_host_header": true, "auth": nb.Object{"link_auth": nb.Object{"enabled": true}}})
+	for _, router := range r.remote.All(nb.Routers) {
+		r.remote.Change(nb.Routers, router.Text("id"), nb.Object{"peer_groups": []string{laptops}})
+	}
+	r.remote.Remove(nb.Policies, id(nb.Policies, "Office UDP"))
+
+	r.one(nb.Groups, "Laptops", "peer1", "res0")
+	r.one(nb.SetupKeys, `"`+laptops+`"`)
+	r.one(nb.Policies, "Office TCP", `"enabled":true,"id"`, "check1")
+	r.one(nb.Resources, "svc.cluster.local")
+	r.one(nb.Records, record.Text("content"))
+	r.one(nb.Services, `"enabled":true,"id"`, "link_auth", `"pass_host_header":true`)
+	r.one(nb.Routers, `"`+id(nb.Groups, "networkrouter")+`"`)
+	r.one(nb.Routers, `"`+id(nb.Groups, `"kubernetes"`)+`"`)
+	r.awaitCounts(everythingCounts)
+
+	for _, network := range r.remote.All(nb.Networks) {
+		r.remote.Remove(nb.Networks, network.Text("id"))
+	}
+	r.awaitCounts(everythingCounts)
+	r.one(nb.Services, `"`+id(nb.Resources, "/32")+`"`, "link_auth")
+}
+
+// identity is the same when a call is tried again.
+func identity(call nb.Call) string {
+	var body struct{ Name string }
+	_ = json.Unmarshal(call.Body, &body)
+	if call.Kind == nb.SetupKeys && call.Method == http.MethodDelete {
+		return "" // Each lost key adds a call.
+	}
+	return call.Method + call.URL + body.Name
+}
+
+func TestEachCallFailsOnceWithNoDuplicateAndNoLeak(t *testing.T) {
+	for name, c := range map[string]struct {
+		reads bool
+		fault nb.Fault
+	}{
+		"writes, before the effect": {false, nb.Fault{Status: http.StatusInternalServerError}},
+		"writes, after the effect":  {false, nb.Fault{Status: http.StatusBadGateway, AfterEffect: true}},
+		// A status that the client does not hide by trying again.
+		"reads": {true, nb.Fault{Status: http.StatusUnauthorized}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			failEach := func() {
+				failed := map[string]bool{}
+				r.remote.Inject(func(call nb.Call) nb.Fault {
+					if (call.Method == http.MethodGet) != c.reads || failed[identity(call)] {
+						return nb.Fault{}
+					}
+					failed[identity(call)] = true
+					return c.fault
+				})
+			}
+			failEach()
+			r.putEverything()
+			r.start(gatewayFlag, driftFlag)
+			r.awaitEverything()
+			failEach()
+			r.removeAll(everything)
+		})
+	}
+}
+
+func TestDeletingInAnyOrderLeavesNothing(t *testing.T) {
+	r := newRig(t)
+	r.start(gatewayFlag)
+	for seed := range uint64(3) {
+		r.putEverything()
+		r.awaitEverything()
+		order := slices.Clone(everything)
+		rand.New(rand.NewPCG(seed, 0)).Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
+		t.Log(order)
+		for _, id := range order {
+			object := r.get(id)
+			r.Delete(object)
+			// These two wait for what uses them, and the router is made again.
+			if id != "NBGroup/staff" && id != "GatewayClass/netbird-public" && id != "NBRoutingPeer/router" {
+				r.AwaitGone(object)
+			}
+		}
+		r.removeAll(order)
+		r.awaitGone("GatewayClass/netbird-public")
+	}
+}
+
+func TestARefusedTokenShowsInReadyAndAnEvent(t *testing.T) {
+	r := newRig(t)
+	r.start("--netbird-api-key=nbp_wrong")
+	for _, id := range []string{"Group/staff", "NBGroup/staff"} {
+		r.AwaitWarning(r.put(id, "name: Staff"), "TokenRefused")
+		r.await(id, "Ready", "TokenRefused")
+	}
+}
+
+func TestTheOperatorsObjectsAreTakenOverInPlace(t *testing.T) {
+	r := newRig(t)
+	const key = "0A1B2C3D-0000-4000-8000-000000000000"
+	group := r.remote.Add(nb.Groups, nb.Object{"name": "kubernetes"})
+	webGroup := r.remote.Add(nb.Groups, nb.Object{"name": "Web"})
+	laptops := r.remote.Add(nb.Groups, nb.Object{"name": "Laptops"})
+	network := r.remote.Add(nb.Networks, nb.Object{"name": "kubernetes", "description": "Created by kubernetes-operator"})
+	keyID := r.remote.Add(nb.SetupKeys, nb.Object{"name": "kubernetes", "key": key, "state": "valid", "auto_groups": []string{group}})
+	router := r.remote.Add(nb.Routers, nb.Object{"parent": network, "peer_groups": []string{group}, "metric": 9999, "masquerade": true, "enabled": true})
+	address, generated := "web."+r.Namespace+".svc.cluster.local", "office-"+r.Namespace+"-web"
+	resource := r.remote.Add(nb.Resources, nb.Object{"parent": network, "name": r.Namespace + "-web", "address": address, "enabled": true, "groups": []string{webGroup}})
+	policy := r.remote.Add(nb.Policies, nb.Object{"name": "Office TCP", "enabled": true, "rules": []nb.Object{{
+		"enabled": true, "action": "accept", "protocol": "tcp", "bidirectional": true, "sources": []string{laptops}, "destinations": []string{webGroup}, "ports": []string{"80"},
+	}}})
+
+	const cleanup = "finalizers: [netbird.io/cleanup]"
+	ownedBy := func(id string) string {
+		owner := r.get(id)
+		return fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %s, controller: true}]", owner.GetAPIVersion(), owner.GetKind(), owner.GetName(), owner.GetUID())
+	}
+	r.put("NBRoutingPeer/router", "", cleanup)
+	r.put("NBGroup/router", "name: kubernetes", ownedBy("NBRoutingPeer/router"), "finalizers: [netbird.io/group-cleanup, netbird.io/routing-peer-cleanup]")
+	r.put("Secret/router", "setupKey: "+key, ownedBy("NBRoutingPeer/router"))
+	r.put("Service/web", "ports: [{port: 80}]", cleanup,
+		`annotations: {netbird.io/expose: "", netbird.io/groups: Web, netbird.io/policy: office, netbird.io/policy-source-groups: Laptops, netbird.io/policy-name: "office:Office"}`)
+	uid := r.put("NBResource/web", fmt.Sprintf("name: $NAMESPACE-web, networkID: %s, address: %s, groups: [Web], policyName: office, tcpPorts: [80], policySourceGroups: [Laptops], policyFriendlyName: {office: Office}", network, address), cleanup).GetUID()
+	r.put("NBGroup/web", "name: Web", ownedBy("NBResource/web"), "finalizers: [netbird.io/group-cleanup, netbird.io/resource-cleanup]")
+	r.put("NBPolicy/"+generated, "name: Office, sourceGroups: [Laptops]", cleanup, "annotations: {netbird.io/generated-by: $NAMESPACE/web}")
+	r.put("Group/laptops", "name: Laptops", "finalizers: [finalizers.netbird.io/group]")
+	for id, status := range map[string]map[string]any{
+		"NBRoutingPeer/router": {"networkID": network, "setupKeyID": keyID, "routerID": router}, "NBGroup/router": {"groupID": group}, "NBGroup/web": {"groupID": webGroup},
+		"NBResource/web": {"networkResourceID": resource, "groups": []any{webGroup}}, "NBPolicy/" + generated: {"tcpPolicyID": policy}, "Group/laptops": {"groupID": laptops},
+	} {
+		r.setStatus(id, status)
+	}
+
+	r.start("--allow-automatic-policy-creation", driftFlag)
+	for _, id := range []string{"NBRoutingPeer/router", "NBResource/web", "NBPolicy/" + generated, "Group/laptops"} {
+		r.ready(id)
+	}
+	service := r.object("Service/web")
+	r.AwaitObject(service, func() error { return harness.Want(len(service.GetFinalizers()) == 0, "it has a finalizer") })
+	r.steady(20)
+	assert.Empty(t, r.remote.Writes())
+	assert.Equal(t, uid, r.get("NBResource/web").GetUID())
+
+	r.remove("Service/web", "Group/laptops")
+	r.awaitGone("NBResource/web", "NBGroup/web", "NBPolicy/"+generated, "Group/laptops")
+	r.remove("NBRoutingPeer/router")
+	r.awaitGone("NBRoutingPeer/router", "NBGroup/router")
+	// The operator may have found these three by name.
+	r.awaitCounts(counts{nb.Groups: 2, nb.Networks: 1})
+}
