@@ -28,22 +28,18 @@ type shape struct {
 	kindless bool
 }
 
-var moreShapes = map[string]func() *shape{}
-
 func shapes() map[string]*shape {
-	all := map[string]*shape{
-		"Mirror":   mirrorShape(),
-		"Route":    routeShape(),
-		"Global":   globalShape(),
-		"Fallback": fallbackShape(),
-		"Grant":    grantShape(),
-		"Validate": validateShape(),
-		"Default":  defaultShape(),
+	return map[string]*shape{
+		"Mirror":    mirrorShape(),
+		"Route":     routeShape(),
+		"Global":    globalShape(),
+		"Fallback":  fallbackShape(),
+		"Derive":    deriveShape(),
+		"Provision": provisionShape(),
+		"Grant":     grantShape(),
+		"Validate":  validateShape(),
+		"Default":   defaultShape(),
 	}
-	for name, more := range moreShapes {
-		all[name] = more()
-	}
-	return all
 }
 
 // rowReader reads one call.

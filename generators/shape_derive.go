@@ -6,8 +6,6 @@ import (
 	"strings"
 )
 
-func init() { moreShapes["Derive"] = deriveShape }
-
 func deriveShape() *shape {
 	return &shape{
 		template:  "derive.go.tmpl",

@@ -11,8 +11,6 @@ import (
 // Finalizers are patched, and an object is read afresh before its remote resources are deleted.
 var verbsToFinalize = []string{"get", "patch"}
 
-func init() { moreShapes["Provision"] = provisionShape }
-
 func provisionShape() *shape {
 	return &shape{
 		template:  "provision.go.tmpl",

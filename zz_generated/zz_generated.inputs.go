@@ -27,34 +27,206 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 
-func newAlbInputs(s *suite.Scope) alb.Inputs {
-	return alb.Inputs{
-		Class:    newAlbClassInputs(s),
+func newIngressInputs(s *suite.Scope) ingress.Inputs {
+	return ingress.Inputs{
+		Class:    newClassInputs(s),
 		Services: suite.Reader(s, corev1Service),
-		Secrets:  suite.Reader(s, corev1Secret),
+		Certs:    newCertsInputs(s),
+		Nginx:    newNginxInputs(s),
+		Kong:     newKongAnnotationInputs(s),
 	}
 }
 
-func newAlbClassInputs(s *suite.Scope) alb.ClassInputs {
-	return alb.ClassInputs{
-		Account: suite.Setting[*alb.Account](s),
-		Classes: suite.Reader(s, networkingv1IngressClass),
+func newClassInputs(s *suite.Scope) class.Inputs {
+	return class.Inputs{
+		Settings: suite.Setting[class.Settings](s),
+		Classes:  suite.Reader(s, networkingv1IngressClass),
 	}
 }
 
-func newAlbAccountInputs(s *suite.Scope) alb.AccountInputs {
-	return alb.AccountInputs{
-		Account: suite.Setting[*alb.Account](s),
+func newCertsInputs(s *suite.Scope) certs.Inputs {
+	return certs.Inputs{
+		Secrets: suite.Reader(s, corev1Secret),
+		Memo:    s.Memo,
 	}
 }
 
-func newAlbTargetInputs(s *suite.Scope) alb.TargetInputs {
-	return alb.TargetInputs{
-		Account:  suite.Setting[*alb.Account](s),
+func newNginxInputs(s *suite.Scope) nginx.Inputs {
+	return nginx.Inputs{
+		Settings: suite.Setting[nginx.Settings](s),
+		Secrets:  suite.Setting[certs.Settings](s),
+		Services: suite.Reader(s, corev1Service),
+		Certs:    newCertsInputs(s),
+	}
+}
+
+func newKongAnnotationInputs(s *suite.Scope) kong.AnnotationInputs {
+	return kong.AnnotationInputs{
+		Plugins:    newKongPluginInputs(s),
+		Services:   suite.Reader(s, corev1Service),
+		Certs:      newCertsInputs(s),
+		Overrides:  suite.Reader(s, kongv1KongIngress),
+		Policies:   suite.Reader(s, kongv1beta1KongUpstreamPolicy),
+		ConfigMaps: suite.Reader(s, corev1ConfigMap),
+	}
+}
+
+func newKongPluginInputs(s *suite.Scope) kong.PluginInputs {
+	return kong.PluginInputs{
+		Plugins:        suite.Reader(s, kongv1KongPlugin),
+		ClusterPlugins: suite.Reader(s, kongv1KongClusterPlugin),
+		Grants:         suite.Reader(s, gatewayapiv1beta1ReferenceGrant),
+		Classes:        suite.Reader(s, networkingv1IngressClass),
+		Class:          suite.Setting[class.Settings](s),
+		Secrets:        suite.Reader(s, corev1Secret),
+		Memo:           s.Memo,
+	}
+}
+
+func newIngressStatusInputs(s *suite.Scope) ingress.StatusInputs {
+	return ingress.StatusInputs{
+		Class:   newClassInputs(s),
+		Publish: newPublishInputs(s),
+	}
+}
+
+func newPublishInputs(s *suite.Scope) publish.Inputs {
+	return publish.Inputs{
+		Settings: suite.Setting[publish.Settings](s),
 		Services: suite.Reader(s, corev1Service),
 		Slices:   suite.Reader(s, discoveryv1EndpointSlice),
 		Nodes:    suite.Reader(s, corev1Node),
-		Pods:     suite.Reader(s, corev1Pod),
+		Memo:     s.Memo,
+	}
+}
+
+func newBackendInputs(s *suite.Scope) backend.Inputs {
+	return backend.Inputs{
+		Settings: suite.Setting[backend.Settings](s),
+		Slices:   suite.Reader(s, discoveryv1EndpointSlice),
+	}
+}
+
+func newCertsDefaultInputs(s *suite.Scope) certs.DefaultInputs {
+	return certs.DefaultInputs{
+		Settings: suite.Setting[certs.Settings](s),
+		Certs:    newCertsInputs(s),
+	}
+}
+
+func newIngressReviewInputs(s *suite.Scope) ingress.ReviewInputs {
+	return ingress.ReviewInputs{
+		Translation: newIngressInputs(s),
+		Preview:     suite.Setting[routing.Previewer](s),
+	}
+}
+
+func newKongNoInputs(s *suite.Scope) kong.NoInputs {
+	return kong.NoInputs{}
+}
+
+func newKongStreamInputs(s *suite.Scope) kong.StreamInputs {
+	return kong.StreamInputs{
+		Settings: suite.Setting[kong.Settings](s),
+		Kong:     newKongAnnotationInputs(s),
+	}
+}
+
+func newKongStreamStatusInputs(s *suite.Scope) kong.StreamStatusInputs {
+	return kong.StreamStatusInputs{
+		Settings: suite.Setting[kong.Settings](s),
+		Class:    newClassInputs(s),
+		Publish:  newPublishInputs(s),
+	}
+}
+
+func newKnativeInputs(s *suite.Scope) knative.Inputs {
+	return knative.Inputs{
+		Settings: suite.Setting[knative.Settings](s),
+		Services: suite.Reader(s, corev1Service),
+		Secrets:  suite.Setting[certs.Settings](s),
+		Certs:    newCertsInputs(s),
+		Kong:     newKongAnnotationInputs(s),
+	}
+}
+
+func newKnativeStatusInputs(s *suite.Scope) knative.StatusInputs {
+	return knative.StatusInputs{
+		Settings:  suite.Setting[knative.Settings](s),
+		Publish:   suite.Setting[publish.Settings](s),
+		Prober:    suite.Setting[*knative.Prober](s),
+		Services:  suite.Reader(s, corev1Service),
+		Endpoints: newBackendInputs(s),
+	}
+}
+
+func noInputs(s *suite.Scope) struct{} {
+	return struct{}{}
+}
+
+func newGatewayListenerInputs(s *suite.Scope) gateway.ListenerInputs {
+	return gateway.ListenerInputs{
+		Parents:    newGatewayParentInputs(s),
+		References: newGatewayReferenceInputs(s),
+		Services:   suite.Reader(s, corev1Service),
+	}
+}
+
+func newGatewayParentInputs(s *suite.Scope) gateway.ParentInputs {
+	return gateway.ParentInputs{
+		Layout:   newLayoutInputs(s),
+		Gateways: suite.Reader(s, gatewayapiv1Gateway),
+		Memo:     s.Memo,
+	}
+}
+
+func newLayoutInputs(s *suite.Scope) layout.Inputs {
+	return layout.Inputs{
+		Settings:   suite.Setting[layout.Settings](s),
+		Classes:    suite.Reader(s, gatewayapiv1GatewayClass),
+		Sets:       suite.Reader(s, gatewayapiv1ListenerSet),
+		Namespaces: suite.Reader(s, corev1Namespace),
+	}
+}
+
+func newGatewayReferenceInputs(s *suite.Scope) gateway.ReferenceInputs {
+	return gateway.ReferenceInputs{
+		Grants:     suite.Reader(s, gatewayapiv1beta1ReferenceGrant),
+		ConfigMaps: suite.Reader(s, corev1ConfigMap),
+		Certs:      newCertsInputs(s),
+	}
+}
+
+func newGatewayCountInputs(s *suite.Scope) gateway.CountInputs {
+	return gateway.CountInputs{
+		Counter: suite.Setting[routing.Counter](s),
+	}
+}
+
+func newGatewayRouteInputs(s *suite.Scope) gateway.RouteInputs {
+	return gateway.RouteInputs{
+		Parents:    newGatewayParentInputs(s),
+		References: newGatewayReferenceInputs(s),
+		Services:   suite.Reader(s, corev1Service),
+		Policies:   suite.Reader(s, gatewayapiv1BackendTLSPolicy),
+		Plugins:    newKongPluginInputs(s),
+	}
+}
+
+func newGatewayPolicyInputs(s *suite.Scope) gateway.PolicyInputs {
+	return gateway.PolicyInputs{
+		Parents:    newGatewayParentInputs(s),
+		References: newGatewayReferenceInputs(s),
+		Services:   suite.Reader(s, corev1Service),
+		Policies:   suite.Reader(s, gatewayapiv1BackendTLSPolicy),
+	}
+}
+
+func newGatewayservicesInputs(s *suite.Scope) gatewayservices.Inputs {
+	return gatewayservices.Inputs{
+		Settings: suite.Setting[gatewayservices.Settings](s),
+		Layout:   newLayoutInputs(s),
+		Made:     children.Reader(s, corev1Service),
 	}
 }
 
@@ -96,153 +268,42 @@ func newApproutingPlaceholderInputs(s *suite.Scope) approuting.PlaceholderInputs
 	}
 }
 
-func noInputs(s *suite.Scope) struct{} {
-	return struct{}{}
-}
-
-func newGatewayListenerInputs(s *suite.Scope) gateway.ListenerInputs {
-	return gateway.ListenerInputs{
-		Parents:    newGatewayParentInputs(s),
-		References: newGatewayReferenceInputs(s),
-		Services:   suite.Reader(s, corev1Service),
-	}
-}
-
-func newGatewayParentInputs(s *suite.Scope) gateway.ParentInputs {
-	return gateway.ParentInputs{
-		Layout:   newLayoutInputs(s),
-		Gateways: suite.Reader(s, gatewayapiv1Gateway),
-		Memo:     s.Memo,
-	}
-}
-
-func newLayoutInputs(s *suite.Scope) layout.Inputs {
-	return layout.Inputs{
-		Settings:   suite.Setting[layout.Settings](s),
-		Classes:    suite.Reader(s, gatewayapiv1GatewayClass),
-		Sets:       suite.Reader(s, gatewayapiv1ListenerSet),
+func newNetworkpolicyInputs(s *suite.Scope) networkpolicy.Inputs {
+	return networkpolicy.Inputs{
+		Settings:   suite.Setting[networkpolicy.Settings](s),
 		Namespaces: suite.Reader(s, corev1Namespace),
+		Existing:   children.Reader(s, networkingv1NetworkPolicy),
 	}
 }
 
-func newGatewayReferenceInputs(s *suite.Scope) gateway.ReferenceInputs {
-	return gateway.ReferenceInputs{
-		Grants:     suite.Reader(s, gatewayapiv1beta1ReferenceGrant),
-		ConfigMaps: suite.Reader(s, corev1ConfigMap),
-		Certs:      newCertsInputs(s),
+func newAlbInputs(s *suite.Scope) alb.Inputs {
+	return alb.Inputs{
+		Class:    newAlbClassInputs(s),
+		Services: suite.Reader(s, corev1Service),
+		Secrets:  suite.Reader(s, corev1Secret),
 	}
 }
 
-func newCertsInputs(s *suite.Scope) certs.Inputs {
-	return certs.Inputs{
-		Secrets: suite.Reader(s, corev1Secret),
-		Memo:    s.Memo,
+func newAlbClassInputs(s *suite.Scope) alb.ClassInputs {
+	return alb.ClassInputs{
+		Account: suite.Setting[*alb.Account](s),
+		Classes: suite.Reader(s, networkingv1IngressClass),
 	}
 }
 
-func newGatewayCountInputs(s *suite.Scope) gateway.CountInputs {
-	return gateway.CountInputs{
-		Counter: suite.Setting[routing.Counter](s),
+func newAlbAccountInputs(s *suite.Scope) alb.AccountInputs {
+	return alb.AccountInputs{
+		Account: suite.Setting[*alb.Account](s),
 	}
 }
 
-func newGatewayRouteInputs(s *suite.Scope) gateway.RouteInputs {
-	return gateway.RouteInputs{
-		Parents:    newGatewayParentInputs(s),
-		References: newGatewayReferenceInputs(s),
-		Services:   suite.Reader(s, corev1Service),
-		Policies:   suite.Reader(s, gatewayapiv1BackendTLSPolicy),
-		Plugins:    newKongPluginInputs(s),
-	}
-}
-
-func newKongPluginInputs(s *suite.Scope) kong.PluginInputs {
-	return kong.PluginInputs{
-		Plugins:        suite.Reader(s, kongv1KongPlugin),
-		ClusterPlugins: suite.Reader(s, kongv1KongClusterPlugin),
-		Grants:         suite.Reader(s, gatewayapiv1beta1ReferenceGrant),
-		Classes:        suite.Reader(s, networkingv1IngressClass),
-		Class:          suite.Setting[class.Settings](s),
-		Secrets:        suite.Reader(s, corev1Secret),
-		Memo:           s.Memo,
-	}
-}
-
-func newGatewayPolicyInputs(s *suite.Scope) gateway.PolicyInputs {
-	return gateway.PolicyInputs{
-		Parents:    newGatewayParentInputs(s),
-		References: newGatewayReferenceInputs(s),
-		Services:   suite.Reader(s, corev1Service),
-		Policies:   suite.Reader(s, gatewayapiv1BackendTLSPolicy),
-	}
-}
-
-func newBackendInputs(s *suite.Scope) backend.Inputs {
-	return backend.Inputs{
-		Settings: suite.Setting[backend.Settings](s),
-		Slices:   suite.Reader(s, discoveryv1EndpointSlice),
-	}
-}
-
-func newGatewayservicesInputs(s *suite.Scope) gatewayservices.Inputs {
-	return gatewayservices.Inputs{
-		Settings: suite.Setting[gatewayservices.Settings](s),
-		Layout:   newLayoutInputs(s),
-		Made:     children.Reader(s, corev1Service),
-	}
-}
-
-func newKongNoInputs(s *suite.Scope) kong.NoInputs {
-	return kong.NoInputs{}
-}
-
-func newClassInputs(s *suite.Scope) class.Inputs {
-	return class.Inputs{
-		Settings: suite.Setting[class.Settings](s),
-		Classes:  suite.Reader(s, networkingv1IngressClass),
-	}
-}
-
-func newKongStreamInputs(s *suite.Scope) kong.StreamInputs {
-	return kong.StreamInputs{
-		Settings: suite.Setting[kong.Settings](s),
-		Kong:     newKongAnnotationInputs(s),
-	}
-}
-
-func newKongAnnotationInputs(s *suite.Scope) kong.AnnotationInputs {
-	return kong.AnnotationInputs{
-		Plugins:    newKongPluginInputs(s),
-		Services:   suite.Reader(s, corev1Service),
-		Certs:      newCertsInputs(s),
-		Overrides:  suite.Reader(s, kongv1KongIngress),
-		Policies:   suite.Reader(s, kongv1beta1KongUpstreamPolicy),
-		ConfigMaps: suite.Reader(s, corev1ConfigMap),
-	}
-}
-
-func newKongStreamStatusInputs(s *suite.Scope) kong.StreamStatusInputs {
-	return kong.StreamStatusInputs{
-		Settings: suite.Setting[kong.Settings](s),
-		Class:    newClassInputs(s),
-		Publish:  newPublishInputs(s),
-	}
-}
-
-func newPublishInputs(s *suite.Scope) publish.Inputs {
-	return publish.Inputs{
-		Settings: suite.Setting[publish.Settings](s),
+func newAlbTargetInputs(s *suite.Scope) alb.TargetInputs {
+	return alb.TargetInputs{
+		Account:  suite.Setting[*alb.Account](s),
 		Services: suite.Reader(s, corev1Service),
 		Slices:   suite.Reader(s, discoveryv1EndpointSlice),
 		Nodes:    suite.Reader(s, corev1Node),
-		Memo:     s.Memo,
-	}
-}
-
-func newCertsDefaultInputs(s *suite.Scope) certs.DefaultInputs {
-	return certs.DefaultInputs{
-		Settings: suite.Setting[certs.Settings](s),
-		Certs:    newCertsInputs(s),
+		Pods:     suite.Reader(s, corev1Pod),
 	}
 }
 
@@ -406,66 +467,5 @@ func newNetbirdOwnerInputs(s *suite.Scope) netbird.OwnerInputs {
 		Settings:  suite.Setting[*netbird.Settings](s),
 		Resources: suite.Reader(s, netbirdv1NBResource),
 		Peers:     suite.Reader(s, netbirdv1NBRoutingPeer),
-	}
-}
-
-func newNetworkpolicyInputs(s *suite.Scope) networkpolicy.Inputs {
-	return networkpolicy.Inputs{
-		Settings:   suite.Setting[networkpolicy.Settings](s),
-		Namespaces: suite.Reader(s, corev1Namespace),
-		Existing:   children.Reader(s, networkingv1NetworkPolicy),
-	}
-}
-
-func newIngressInputs(s *suite.Scope) ingress.Inputs {
-	return ingress.Inputs{
-		Class:    newClassInputs(s),
-		Services: suite.Reader(s, corev1Service),
-		Certs:    newCertsInputs(s),
-		Nginx:    newNginxInputs(s),
-		Kong:     newKongAnnotationInputs(s),
-	}
-}
-
-func newNginxInputs(s *suite.Scope) nginx.Inputs {
-	return nginx.Inputs{
-		Settings: suite.Setting[nginx.Settings](s),
-		Secrets:  suite.Setting[certs.Settings](s),
-		Services: suite.Reader(s, corev1Service),
-		Certs:    newCertsInputs(s),
-	}
-}
-
-func newIngressStatusInputs(s *suite.Scope) ingress.StatusInputs {
-	return ingress.StatusInputs{
-		Class:   newClassInputs(s),
-		Publish: newPublishInputs(s),
-	}
-}
-
-func newIngressReviewInputs(s *suite.Scope) ingress.ReviewInputs {
-	return ingress.ReviewInputs{
-		Translation: newIngressInputs(s),
-		Preview:     suite.Setting[routing.Previewer](s),
-	}
-}
-
-func newKnativeInputs(s *suite.Scope) knative.Inputs {
-	return knative.Inputs{
-		Settings: suite.Setting[knative.Settings](s),
-		Services: suite.Reader(s, corev1Service),
-		Secrets:  suite.Setting[certs.Settings](s),
-		Certs:    newCertsInputs(s),
-		Kong:     newKongAnnotationInputs(s),
-	}
-}
-
-func newKnativeStatusInputs(s *suite.Scope) knative.StatusInputs {
-	return knative.StatusInputs{
-		Settings:  suite.Setting[knative.Settings](s),
-		Publish:   suite.Setting[publish.Settings](s),
-		Prober:    suite.Setting[*knative.Prober](s),
-		Services:  suite.Reader(s, corev1Service),
-		Endpoints: newBackendInputs(s),
 	}
 }

@@ -37,35 +37,41 @@ var (
 	networkingv1IngressClass                = kind.New[networkingv1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
 	corev1Service                           = kind.New[corev1.Service](kind.Info{Group: "", Version: "v1", Kind: "Service", Resource: "services", Namespaced: true, HasStatus: true})
 	corev1Secret                            = kind.New[corev1.Secret](kind.Info{Group: "", Version: "v1", Kind: "Secret", Resource: "secrets", Namespaced: true, HasStatus: false})
+	kongv1KongPlugin                        = kind.New[kongv1.KongPlugin](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongPlugin", Resource: "kongplugins", Namespaced: true, HasStatus: true})
+	kongv1KongClusterPlugin                 = kind.New[kongv1.KongClusterPlugin](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongClusterPlugin", Resource: "kongclusterplugins", Namespaced: false, HasStatus: true})
+	gatewayapiv1beta1ReferenceGrant         = kind.New[gatewayapiv1beta1.ReferenceGrant](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1beta1", Kind: "ReferenceGrant", Resource: "referencegrants", Namespaced: true, HasStatus: false})
+	kongv1KongIngress                       = kind.New[kongv1.KongIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongIngress", Resource: "kongingresses", Namespaced: true, HasStatus: false})
+	kongv1beta1KongUpstreamPolicy           = kind.New[kongv1beta1.KongUpstreamPolicy](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "KongUpstreamPolicy", Resource: "kongupstreampolicies", Namespaced: true, HasStatus: false})
+	corev1ConfigMap                         = kind.New[corev1.ConfigMap](kind.Info{Group: "", Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true, HasStatus: false})
 	discoveryv1EndpointSlice                = kind.New[discoveryv1.EndpointSlice](kind.Info{Group: "discovery.k8s.io", Version: "v1", Kind: "EndpointSlice", Resource: "endpointslices", Namespaced: true, HasStatus: false})
 	corev1Node                              = kind.New[corev1.Node](kind.Info{Group: "", Version: "v1", Kind: "Node", Resource: "nodes", Namespaced: false, HasStatus: true})
-	corev1Pod                               = kind.New[corev1.Pod](kind.Info{Group: "", Version: "v1", Kind: "Pod", Resource: "pods", Namespaced: true, HasStatus: true})
+	networkingv1beta1Ingress                = kind.New[networkingv1beta1.Ingress](kind.Info{Group: "networking.k8s.io", Version: "v1beta1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
+	extensionsv1beta1Ingress                = kind.New[extensionsv1beta1.Ingress](kind.Info{Group: "extensions", Version: "v1beta1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
+	networkingv1beta1IngressClass           = kind.New[networkingv1beta1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1beta1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
+	corev1Endpoints                         = kind.New[corev1.Endpoints](kind.Info{Group: "", Version: "v1", Kind: "Endpoints", Resource: "endpoints", Namespaced: true, HasStatus: false})
 	corev1Event                             = kind.New[corev1.Event](kind.Info{Group: "", Version: "v1", Kind: "Event", Resource: "events", Namespaced: true, HasStatus: false})
+	kongv1KongConsumer                      = kind.New[kongv1.KongConsumer](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongConsumer", Resource: "kongconsumers", Namespaced: true, HasStatus: true})
+	kongv1beta1TCPIngress                   = kind.New[kongv1beta1.TCPIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "TCPIngress", Resource: "tcpingresses", Namespaced: true, HasStatus: true})
+	kongv1beta1UDPIngress                   = kind.New[kongv1beta1.UDPIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "UDPIngress", Resource: "udpingresses", Namespaced: true, HasStatus: true})
+	networkingv1alpha1Ingress               = kind.New[networkingv1alpha1.Ingress](kind.Info{Group: "networking.internal.knative.dev", Version: "v1alpha1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
+	gatewayapiv1GatewayClass                = kind.New[gatewayapiv1.GatewayClass](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "GatewayClass", Resource: "gatewayclasses", Namespaced: false, HasStatus: true})
+	gatewayapiv1Gateway                     = kind.New[gatewayapiv1.Gateway](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "Gateway", Resource: "gateways", Namespaced: true, HasStatus: true})
+	gatewayapiv1ListenerSet                 = kind.New[gatewayapiv1.ListenerSet](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "ListenerSet", Resource: "listenersets", Namespaced: true, HasStatus: true})
+	corev1Namespace                         = kind.New[corev1.Namespace](kind.Info{Group: "", Version: "v1", Kind: "Namespace", Resource: "namespaces", Namespaced: false, HasStatus: true})
+	gatewayapiv1HTTPRoute                   = kind.New[gatewayapiv1.HTTPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "HTTPRoute", Resource: "httproutes", Namespaced: true, HasStatus: true})
+	gatewayapiv1BackendTLSPolicy            = kind.New[gatewayapiv1.BackendTLSPolicy](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "BackendTLSPolicy", Resource: "backendtlspolicies", Namespaced: true, HasStatus: true})
+	gatewayapiv1GRPCRoute                   = kind.New[gatewayapiv1.GRPCRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "GRPCRoute", Resource: "grpcroutes", Namespaced: true, HasStatus: true})
+	gatewayapiv1TLSRoute                    = kind.New[gatewayapiv1.TLSRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "TLSRoute", Resource: "tlsroutes", Namespaced: true, HasStatus: true})
+	gatewayapiv1TCPRoute                    = kind.New[gatewayapiv1.TCPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "TCPRoute", Resource: "tcproutes", Namespaced: true, HasStatus: true})
+	gatewayapiv1UDPRoute                    = kind.New[gatewayapiv1.UDPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "UDPRoute", Resource: "udproutes", Namespaced: true, HasStatus: true})
 	osmpolicyv1alpha1IngressBackend         = kind.New[osmpolicyv1alpha1.IngressBackend](kind.Info{Group: "policy.openservicemesh.io", Version: "v1alpha1", Kind: "IngressBackend", Resource: "ingressbackends", Namespaced: true, HasStatus: false})
 	corev1ServiceAccount                    = kind.New[corev1.ServiceAccount](kind.Info{Group: "", Version: "v1", Kind: "ServiceAccount", Resource: "serviceaccounts", Namespaced: true, HasStatus: false})
 	secretsstorev1SecretProviderClass       = kind.New[secretsstorev1.SecretProviderClass](kind.Info{Group: "secrets-store.csi.x-k8s.io", Version: "v1", Kind: "SecretProviderClass", Resource: "secretproviderclasses", Namespaced: true, HasStatus: false})
 	appsv1Deployment                        = kind.New[appsv1.Deployment](kind.Info{Group: "apps", Version: "v1", Kind: "Deployment", Resource: "deployments", Namespaced: true, HasStatus: true})
 	osmconfigv1alpha2MeshConfig             = kind.New[osmconfigv1alpha2.MeshConfig](kind.Info{Group: "config.openservicemesh.io", Version: "v1alpha2", Kind: "MeshConfig", Resource: "meshconfigs", Namespaced: true, HasStatus: false})
-	gatewayapiv1GatewayClass                = kind.New[gatewayapiv1.GatewayClass](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "GatewayClass", Resource: "gatewayclasses", Namespaced: false, HasStatus: true})
-	gatewayapiv1Gateway                     = kind.New[gatewayapiv1.Gateway](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "Gateway", Resource: "gateways", Namespaced: true, HasStatus: true})
-	gatewayapiv1ListenerSet                 = kind.New[gatewayapiv1.ListenerSet](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "ListenerSet", Resource: "listenersets", Namespaced: true, HasStatus: true})
-	corev1Namespace                         = kind.New[corev1.Namespace](kind.Info{Group: "", Version: "v1", Kind: "Namespace", Resource: "namespaces", Namespaced: false, HasStatus: true})
-	gatewayapiv1beta1ReferenceGrant         = kind.New[gatewayapiv1beta1.ReferenceGrant](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1beta1", Kind: "ReferenceGrant", Resource: "referencegrants", Namespaced: true, HasStatus: false})
-	corev1ConfigMap                         = kind.New[corev1.ConfigMap](kind.Info{Group: "", Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true, HasStatus: false})
-	gatewayapiv1HTTPRoute                   = kind.New[gatewayapiv1.HTTPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "HTTPRoute", Resource: "httproutes", Namespaced: true, HasStatus: true})
-	gatewayapiv1BackendTLSPolicy            = kind.New[gatewayapiv1.BackendTLSPolicy](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "BackendTLSPolicy", Resource: "backendtlspolicies", Namespaced: true, HasStatus: true})
-	kongv1KongPlugin                        = kind.New[kongv1.KongPlugin](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongPlugin", Resource: "kongplugins", Namespaced: true, HasStatus: true})
-	kongv1KongClusterPlugin                 = kind.New[kongv1.KongClusterPlugin](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongClusterPlugin", Resource: "kongclusterplugins", Namespaced: false, HasStatus: true})
-	gatewayapiv1GRPCRoute                   = kind.New[gatewayapiv1.GRPCRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "GRPCRoute", Resource: "grpcroutes", Namespaced: true, HasStatus: true})
-	gatewayapiv1TLSRoute                    = kind.New[gatewayapiv1.TLSRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "TLSRoute", Resource: "tlsroutes", Namespaced: true, HasStatus: true})
-	gatewayapiv1TCPRoute                    = kind.New[gatewayapiv1.TCPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "TCPRoute", Resource: "tcproutes", Namespaced: true, HasStatus: true})
-	gatewayapiv1UDPRoute                    = kind.New[gatewayapiv1.UDPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "UDPRoute", Resource: "udproutes", Namespaced: true, HasStatus: true})
-	corev1Endpoints                         = kind.New[corev1.Endpoints](kind.Info{Group: "", Version: "v1", Kind: "Endpoints", Resource: "endpoints", Namespaced: true, HasStatus: false})
-	kongv1KongConsumer                      = kind.New[kongv1.KongConsumer](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongConsumer", Resource: "kongconsumers", Namespaced: true, HasStatus: true})
-	kongv1beta1TCPIngress                   = kind.New[kongv1beta1.TCPIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "TCPIngress", Resource: "tcpingresses", Namespaced: true, HasStatus: true})
-	kongv1KongIngress                       = kind.New[kongv1.KongIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongIngress", Resource: "kongingresses", Namespaced: true, HasStatus: false})
-	kongv1beta1KongUpstreamPolicy           = kind.New[kongv1beta1.KongUpstreamPolicy](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "KongUpstreamPolicy", Resource: "kongupstreampolicies", Namespaced: true, HasStatus: false})
-	kongv1beta1UDPIngress                   = kind.New[kongv1beta1.UDPIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "UDPIngress", Resource: "udpingresses", Namespaced: true, HasStatus: true})
+	appconfigv1alpha1AppEnvConfigTemplateV2 = kind.New[appconfigv1alpha1.AppEnvConfigTemplateV2](kind.Info{Group: "appconfigmgr.cft.dev", Version: "v1alpha1", Kind: "AppEnvConfigTemplateV2", Resource: "appenvconfigtemplatev2s", Namespaced: true, HasStatus: false})
+	networkingv1NetworkPolicy               = kind.New[networkingv1.NetworkPolicy](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "NetworkPolicy", Resource: "networkpolicies", Namespaced: true, HasStatus: false})
+	corev1Pod                               = kind.New[corev1.Pod](kind.Info{Group: "", Version: "v1", Kind: "Pod", Resource: "pods", Namespaced: true, HasStatus: true})
 	netbirdv1NBSetupKey                     = kind.New[netbirdv1.NBSetupKey](kind.Info{Group: "netbird.io", Version: "v1", Kind: "NBSetupKey", Resource: "nbsetupkeys", Namespaced: true, HasStatus: true})
 	netbirdv1NBGroup                        = kind.New[netbirdv1.NBGroup](kind.Info{Group: "netbird.io", Version: "v1", Kind: "NBGroup", Resource: "nbgroups", Namespaced: true, HasStatus: true})
 	netbirdv1NBRoutingPeer                  = kind.New[netbirdv1.NBRoutingPeer](kind.Info{Group: "netbird.io", Version: "v1", Kind: "NBRoutingPeer", Resource: "nbroutingpeers", Namespaced: true, HasStatus: true})
@@ -79,12 +85,6 @@ var (
 	netbirdv1alpha1ClusterProxy             = kind.New[netbirdv1alpha1.ClusterProxy](kind.Info{Group: "netbird.io", Version: "v1alpha1", Kind: "ClusterProxy", Resource: "clusterproxies", Namespaced: true, HasStatus: true})
 	gatewayapiv1alpha2TCPRoute              = kind.New[gatewayapiv1alpha2.TCPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1alpha2", Kind: "TCPRoute", Resource: "tcproutes", Namespaced: true, HasStatus: true})
 	netbirdv1alpha1SidecarProfile           = kind.New[netbirdv1alpha1.SidecarProfile](kind.Info{Group: "netbird.io", Version: "v1alpha1", Kind: "SidecarProfile", Resource: "sidecarprofiles", Namespaced: true, HasStatus: true})
-	appconfigv1alpha1AppEnvConfigTemplateV2 = kind.New[appconfigv1alpha1.AppEnvConfigTemplateV2](kind.Info{Group: "appconfigmgr.cft.dev", Version: "v1alpha1", Kind: "AppEnvConfigTemplateV2", Resource: "appenvconfigtemplatev2s", Namespaced: true, HasStatus: false})
-	networkingv1NetworkPolicy               = kind.New[networkingv1.NetworkPolicy](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "NetworkPolicy", Resource: "networkpolicies", Namespaced: true, HasStatus: false})
-	networkingv1beta1Ingress                = kind.New[networkingv1beta1.Ingress](kind.Info{Group: "networking.k8s.io", Version: "v1beta1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
-	extensionsv1beta1Ingress                = kind.New[extensionsv1beta1.Ingress](kind.Info{Group: "extensions", Version: "v1beta1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
-	networkingv1beta1IngressClass           = kind.New[networkingv1beta1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1beta1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
-	networkingv1alpha1Ingress               = kind.New[networkingv1alpha1.Ingress](kind.Info{Group: "networking.internal.knative.dev", Version: "v1alpha1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
 	coordinationv1Lease                     = kind.New[coordinationv1.Lease](kind.Info{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease", Resource: "leases", Namespaced: true, HasStatus: false})
 	authenticationv1TokenReview             = kind.New[authenticationv1.TokenReview](kind.Info{Group: "authentication.k8s.io", Version: "v1", Kind: "TokenReview", Resource: "tokenreviews", Namespaced: false, HasStatus: false})
 	authorizationv1SubjectAccessReview      = kind.New[authorizationv1.SubjectAccessReview](kind.Info{Group: "authorization.k8s.io", Version: "v1", Kind: "SubjectAccessReview", Resource: "subjectaccessreviews", Namespaced: false, HasStatus: false})
@@ -96,35 +96,41 @@ var Kinds = []kind.Info{
 	networkingv1IngressClass.Info,
 	corev1Service.Info,
 	corev1Secret.Info,
+	kongv1KongPlugin.Info,
+	kongv1KongClusterPlugin.Info,
+	gatewayapiv1beta1ReferenceGrant.Info,
+	kongv1KongIngress.Info,
+	kongv1beta1KongUpstreamPolicy.Info,
+	corev1ConfigMap.Info,
 	discoveryv1EndpointSlice.Info,
 	corev1Node.Info,
-	corev1Pod.Info,
+	networkingv1beta1Ingress.Info,
+	extensionsv1beta1Ingress.Info,
+	networkingv1beta1IngressClass.Info,
+	corev1Endpoints.Info,
 	corev1Event.Info,
+	kongv1KongConsumer.Info,
+	kongv1beta1TCPIngress.Info,
+	kongv1beta1UDPIngress.Info,
+	networkingv1alpha1Ingress.Info,
+	gatewayapiv1GatewayClass.Info,
+	gatewayapiv1Gateway.Info,
+	gatewayapiv1ListenerSet.Info,
+	corev1Namespace.Info,
+	gatewayapiv1HTTPRoute.Info,
+	gatewayapiv1BackendTLSPolicy.Info,
+	gatewayapiv1GRPCRoute.Info,
+	gatewayapiv1TLSRoute.Info,
+	gatewayapiv1TCPRoute.Info,
+	gatewayapiv1UDPRoute.Info,
 	osmpolicyv1alpha1IngressBackend.Info,
 	corev1ServiceAccount.Info,
 	secretsstorev1SecretProviderClass.Info,
 	appsv1Deployment.Info,
 	osmconfigv1alpha2MeshConfig.Info,
-	gatewayapiv1GatewayClass.Info,
-	gatewayapiv1Gateway.Info,
-	gatewayapiv1ListenerSet.Info,
-	corev1Namespace.Info,
-	gatewayapiv1beta1ReferenceGrant.Info,
-	corev1ConfigMap.Info,
-	gatewayapiv1HTTPRoute.Info,
-	gatewayapiv1BackendTLSPolicy.Info,
-	kongv1KongPlugin.Info,
-	kongv1KongClusterPlugin.Info,
-	gatewayapiv1GRPCRoute.Info,
-	gatewayapiv1TLSRoute.Info,
-	gatewayapiv1TCPRoute.Info,
-	gatewayapiv1UDPRoute.Info,
-	corev1Endpoints.Info,
-	kongv1KongConsumer.Info,
-	kongv1beta1TCPIngress.Info,
-	kongv1KongIngress.Info,
-	kongv1beta1KongUpstreamPolicy.Info,
-	kongv1beta1UDPIngress.Info,
+	appconfigv1alpha1AppEnvConfigTemplateV2.Info,
+	networkingv1NetworkPolicy.Info,
+	corev1Pod.Info,
 	netbirdv1NBSetupKey.Info,
 	netbirdv1NBGroup.Info,
 	netbirdv1NBRoutingPeer.Info,
@@ -138,12 +144,6 @@ var Kinds = []kind.Info{
 	netbirdv1alpha1ClusterProxy.Info,
 	gatewayapiv1alpha2TCPRoute.Info,
 	netbirdv1alpha1SidecarProfile.Info,
-	appconfigv1alpha1AppEnvConfigTemplateV2.Info,
-	networkingv1NetworkPolicy.Info,
-	networkingv1beta1Ingress.Info,
-	extensionsv1beta1Ingress.Info,
-	networkingv1beta1IngressClass.Info,
-	networkingv1alpha1Ingress.Info,
 	coordinationv1Lease.Info,
 	authenticationv1TokenReview.Info,
 	authorizationv1SubjectAccessReview.Info,
@@ -155,35 +155,41 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	networkingv1IngressClass.Register(scheme, &networkingv1.IngressClassList{})
 	corev1Service.Register(scheme, &corev1.ServiceList{})
 	corev1Secret.Register(scheme, &corev1.SecretList{})
+	kongv1KongPlugin.Register(scheme, &kongv1.KongPluginList{})
+	kongv1KongClusterPlugin.Register(scheme, &kongv1.KongClusterPluginList{})
+	gatewayapiv1beta1ReferenceGrant.Register(scheme, &gatewayapiv1beta1.ReferenceGrantList{})
+	kongv1KongIngress.Register(scheme, &kongv1.KongIngressList{})
+	kongv1beta1KongUpstreamPolicy.Register(scheme, &kongv1beta1.KongUpstreamPolicyList{})
+	corev1ConfigMap.Register(scheme, &corev1.ConfigMapList{})
 	discoveryv1EndpointSlice.Register(scheme, &discoveryv1.EndpointSliceList{})
 	corev1Node.Register(scheme, &corev1.NodeList{})
-	corev1Pod.Register(scheme, &corev1.PodList{})
+	networkingv1beta1Ingress.Register(scheme, &networkingv1beta1.IngressList{})
+	extensionsv1beta1Ingress.Register(scheme, &extensionsv1beta1.IngressList{})
+	networkingv1beta1IngressClass.Register(scheme, &networkingv1beta1.IngressClassList{})
+	corev1Endpoints.Register(scheme, &corev1.EndpointsList{})
 	corev1Event.Register(scheme, &corev1.EventList{})
+	kongv1KongConsumer.Register(scheme, &kongv1.KongConsumerList{})
+	kongv1beta1TCPIngress.Register(scheme, &kongv1beta1.TCPIngressList{})
+	kongv1beta1UDPIngress.Register(scheme, &kongv1beta1.UDPIngressList{})
+	networkingv1alpha1Ingress.Register(scheme, &networkingv1alpha1.IngressList{})
+	gatewayapiv1GatewayClass.Register(scheme, &gatewayapiv1.GatewayClassList{})
+	gatewayapiv1Gateway.Register(scheme, &gatewayapiv1.GatewayList{})
+	gatewayapiv1ListenerSet.Register(scheme, &gatewayapiv1.ListenerSetList{})
+	corev1Namespace.Register(scheme, &corev1.NamespaceList{})
+	gatewayapiv1HTTPRoute.Register(scheme, &gatewayapiv1.HTTPRouteList{})
+	gatewayapiv1BackendTLSPolicy.Register(scheme, &gatewayapiv1.BackendTLSPolicyList{})
+	gatewayapiv1GRPCRoute.Register(scheme, &gatewayapiv1.GRPCRouteList{})
+	gatewayapiv1TLSRoute.Register(scheme, &gatewayapiv1.TLSRouteList{})
+	gatewayapiv1TCPRoute.Register(scheme, &gatewayapiv1.TCPRouteList{})
+	gatewayapiv1UDPRoute.Register(scheme, &gatewayapiv1.UDPRouteList{})
 	osmpolicyv1alpha1IngressBackend.Register(scheme, &osmpolicyv1alpha1.IngressBackendList{})
 	corev1ServiceAccount.Register(scheme, &corev1.ServiceAccountList{})
 	secretsstorev1SecretProviderClass.Register(scheme, &secretsstorev1.SecretProviderClassList{})
 	appsv1Deployment.Register(scheme, &appsv1.DeploymentList{})
 	osmconfigv1alpha2MeshConfig.Register(scheme, &osmconfigv1alpha2.MeshConfigList{})
-	gatewayapiv1GatewayClass.Register(scheme, &gatewayapiv1.GatewayClassList{})
-	gatewayapiv1Gateway.Register(scheme, &gatewayapiv1.GatewayList{})
-	gatewayapiv1ListenerSet.Register(scheme, &gatewayapiv1.ListenerSetList{})
-	corev1Namespace.Register(scheme, &corev1.NamespaceList{})
-	gatewayapiv1beta1ReferenceGrant.Register(scheme, &gatewayapiv1beta1.ReferenceGrantList{})
-	corev1ConfigMap.Register(scheme, &corev1.ConfigMapList{})
-	gatewayapiv1HTTPRoute.Register(scheme, &gatewayapiv1.HTTPRouteList{})
-	gatewayapiv1BackendTLSPolicy.Register(scheme, &gatewayapiv1.BackendTLSPolicyList{})
-	kongv1KongPlugin.Register(scheme, &kongv1.KongPluginList{})
-	kongv1KongClusterPlugin.Register(scheme, &kongv1.KongClusterPluginList{})
-	gatewayapiv1GRPCRoute.Register(scheme, &gatewayapiv1.GRPCRouteList{})
-	gatewayapiv1TLSRoute.Register(scheme, &gatewayapiv1.TLSRouteList{})
-	gatewayapiv1TCPRoute.Register(scheme, &gatewayapiv1.TCPRouteList{})
-	gatewayapiv1UDPRoute.Register(scheme, &gatewayapiv1.UDPRouteList{})
-	corev1Endpoints.Register(scheme, &corev1.EndpointsList{})
-	kongv1KongConsumer.Register(scheme, &kongv1.KongConsumerList{})
-	kongv1beta1TCPIngress.Register(scheme, &kongv1beta1.TCPIngressList{})
-	kongv1KongIngress.Register(scheme, &kongv1.KongIngressList{})
-	kongv1beta1KongUpstreamPolicy.Register(scheme, &kongv1beta1.KongUpstreamPolicyList{})
-	kongv1beta1UDPIngress.Register(scheme, &kongv1beta1.UDPIngressList{})
+	appconfigv1alpha1AppEnvConfigTemplateV2.Register(scheme, &appconfigv1alpha1.AppEnvConfigTemplateV2List{})
+	networkingv1NetworkPolicy.Register(scheme, &networkingv1.NetworkPolicyList{})
+	corev1Pod.Register(scheme, &corev1.PodList{})
 	netbirdv1NBSetupKey.Register(scheme, &netbirdv1.NBSetupKeyList{})
 	netbirdv1NBGroup.Register(scheme, &netbirdv1.NBGroupList{})
 	netbirdv1NBRoutingPeer.Register(scheme, &netbirdv1.NBRoutingPeerList{})
@@ -197,12 +203,6 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	netbirdv1alpha1ClusterProxy.Register(scheme, &netbirdv1alpha1.ClusterProxyList{})
 	gatewayapiv1alpha2TCPRoute.Register(scheme, &gatewayapiv1alpha2.TCPRouteList{})
 	netbirdv1alpha1SidecarProfile.Register(scheme, &netbirdv1alpha1.SidecarProfileList{})
-	appconfigv1alpha1AppEnvConfigTemplateV2.Register(scheme, &appconfigv1alpha1.AppEnvConfigTemplateV2List{})
-	networkingv1NetworkPolicy.Register(scheme, &networkingv1.NetworkPolicyList{})
-	networkingv1beta1Ingress.Register(scheme, &networkingv1beta1.IngressList{})
-	extensionsv1beta1Ingress.Register(scheme, &extensionsv1beta1.IngressList{})
-	networkingv1beta1IngressClass.Register(scheme, &networkingv1beta1.IngressClassList{})
-	networkingv1alpha1Ingress.Register(scheme, &networkingv1alpha1.IngressList{})
 	coordinationv1Lease.Register(scheme, &coordinationv1.LeaseList{})
 	authenticationv1TokenReview.Register(scheme)
 	authorizationv1SubjectAccessReview.Register(scheme)

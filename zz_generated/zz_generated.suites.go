@@ -97,6 +97,7 @@ var Suites = []suite.Suite{
 		rowKongIngressClassMirror,
 		rowKongServiceRoute,
 		rowKongEndpointSliceMirror,
+		rowKongEndpointsCorev1Fallback,
 		rowKongSecretMirror,
 		rowKongNodeMirror,
 		rowKongDefaultGlobal,

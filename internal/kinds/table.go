@@ -12,14 +12,33 @@ import (
 	netv1 "k8s.io/api/networking/v1"
 	netv1beta1 "k8s.io/api/networking/v1beta1"
 	knativev1alpha1 "knative.dev/networking/pkg/apis/networking/v1alpha1"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+	gatewayv1alpha2 "sigs.k8s.io/gateway-api/apis/v1alpha2"
+	gatewayv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
 
 	"github.com/signalbox-dev/signalbox/generators/table"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb"
+	"github.com/signalbox-dev/signalbox/internal/suites/approuting"
+	"github.com/signalbox-dev/signalbox/internal/suites/gateway"
+	"github.com/signalbox-dev/signalbox/internal/suites/gatewayservices"
 	"github.com/signalbox-dev/signalbox/internal/suites/ingress"
 	"github.com/signalbox-dev/signalbox/internal/suites/knative"
+	"github.com/signalbox-dev/signalbox/internal/suites/kong"
+	"github.com/signalbox-dev/signalbox/internal/suites/netbird"
+	"github.com/signalbox-dev/signalbox/internal/suites/netbird/routes"
+	"github.com/signalbox-dev/signalbox/internal/suites/networkpolicy"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/older"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/publish"
+	appconfig "github.com/signalbox-dev/signalbox/pkg/apis/appconfig/v1alpha1"
+	kongv1 "github.com/signalbox-dev/signalbox/pkg/apis/kong/v1"
+	kongv1beta1 "github.com/signalbox-dev/signalbox/pkg/apis/kong/v1beta1"
+	nbv1 "github.com/signalbox-dev/signalbox/pkg/apis/netbird/v1"
+	nbv1alpha1 "github.com/signalbox-dev/signalbox/pkg/apis/netbird/v1alpha1"
+	osmconfig "github.com/signalbox-dev/signalbox/pkg/apis/osmconfig/v1alpha2"
+	osmpolicy "github.com/signalbox-dev/signalbox/pkg/apis/osmpolicy/v1alpha1"
+	secretsstore "github.com/signalbox-dev/signalbox/pkg/apis/secretsstore/v1"
 )
 
 const whyEvents = "Tells an object's owner what is wrong with it."
@@ -42,6 +61,26 @@ var Table = table.Suites{
 		table.Grant[corev1.Event](table.Record, whyEvents),
 	},
 
+	"kong": {
+		table.Route[kongv1.KongPlugin](kong.Plugin),
+		table.Route[kongv1.KongClusterPlugin](kong.ClusterPlugin, table.Class(kong.ClusterPluginServed)),
+		table.Route[kongv1.KongConsumer](kong.Consumer, table.Class(kong.ConsumerServed), table.Status(kong.ConsumerStatus), table.Merge(kong.MergeConditions)),
+		table.Route[kongv1beta1.TCPIngress](kong.TCP, table.Class(kong.TCPServed), table.Status(kong.TCPStatus)),
+		table.Route[kongv1beta1.UDPIngress](kong.UDP, table.Class(kong.UDPServed), table.Status(kong.UDPStatus)),
+		table.Mirror[kongv1.KongIngress](),
+		table.Mirror[kongv1beta1.KongUpstreamPolicy](),
+		table.Mirror[gatewayv1beta1.ReferenceGrant](),
+		table.Mirror[corev1.ConfigMap](table.OnlyReferenced),
+		table.Mirror[netv1.IngressClass](),
+		table.Route[corev1.Service](backend.Endpoints, table.Required),
+		table.Mirror[discoveryv1.EndpointSlice](table.Required),
+		table.Fallback[older.Endpoints](older.EndpointSlices),
+		table.Mirror[corev1.Secret](table.OnlyReferenced, table.Required),
+		table.Mirror[corev1.Node](table.Trim(publish.TrimNode)),
+		table.Global(certs.Default),
+		table.Grant[corev1.Event](table.Record, whyEvents),
+	},
+
 	"knative": {
 		table.Route[knativev1alpha1.Ingress](knative.Translate, table.Class(knative.Served), table.Status(knative.Status), table.Merge(knative.MergeStatus)),
 		table.Mirror[netv1.IngressClass](),
@@ -50,6 +89,98 @@ var Table = table.Suites{
 		table.Fallback[older.Endpoints](older.EndpointSlices),
 		table.Mirror[corev1.Secret](table.OnlyReferenced, table.Required),
 		table.Global(certs.Default),
+		table.Grant[corev1.Event](table.Record, whyEvents),
+	},
+
+	"gateway": {
+		table.Route[gatewayv1.GatewayClass](gateway.Class, table.Class(gateway.ClassServed), table.Status(gateway.ClassStatus), table.Merge(gateway.MergeClass)),
+		table.Route[gatewayv1.Gateway](gateway.Gateway, table.Class(gateway.Served), table.Status(gateway.Status), table.Merge(gateway.MergeGateway)),
+		table.Route[gatewayv1.ListenerSet](gateway.ListenerSet, table.Class(gateway.ListenerSetServed), table.Status(gateway.ListenerSetStatus), table.Merge(gateway.MergeListenerSet)),
+		table.Route[gatewayv1.HTTPRoute](gateway.HTTP, table.Class(gateway.HTTPServed), table.Status(gateway.HTTPStatus), table.Merge(gateway.MergeHTTP)),
+		table.Route[gatewayv1.GRPCRoute](gateway.GRPC, table.Class(gateway.GRPCServed), table.Status(gateway.GRPCStatus), table.Merge(gateway.MergeGRPC)),
+		table.Route[gatewayv1.TLSRoute](gateway.TLS, table.Class(gateway.TLSServed), table.Status(gateway.TLSStatus), table.Merge(gateway.MergeTLS)),
+		table.Route[gatewayv1.TCPRoute](gateway.TCP, table.Class(gateway.TCPServed), table.Status(gateway.TCPStatus), table.Merge(gateway.MergeTCP)),
+		table.Route[gatewayv1.UDPRoute](gateway.UDP, table.Class(gateway.UDPServed), table.Status(gateway.UDPStatus), table.Merge(gateway.MergeUDP)),
+		table.Route[gatewayv1.BackendTLSPolicy](gateway.BackendTLSPolicy, table.Class(gateway.PolicyServed), table.Status(gateway.PolicyStatus), table.Merge(gateway.MergePolicy)),
+		table.Mirror[gatewayv1beta1.ReferenceGrant](),
+		table.Mirror[corev1.Namespace](),
+		table.Mirror[corev1.ConfigMap](table.OnlyReferenced),
+		table.Route[corev1.Service](backend.Endpoints, table.Required),
+		table.Mirror[discoveryv1.EndpointSlice](table.Required),
+		table.Fallback[older.Endpoints](older.EndpointSlices),
+		table.Mirror[corev1.Secret](table.OnlyReferenced, table.Required),
+		table.Grant[corev1.Event](table.Record, whyEvents),
+	},
+
+	"gateway-services": {
+		table.Derive[gatewayv1.Gateway](gatewayservices.Services, table.Serial),
+		table.Mirror[gatewayv1.GatewayClass](),
+		table.Mirror[gatewayv1.ListenerSet](),
+		table.Mirror[corev1.Namespace](),
+		table.Grant[corev1.Event](table.Record, whyEvents),
+	},
+
+	"app-routing": {
+		table.Derive[corev1.Service](approuting.Ingress, table.Required),
+		table.Derive[netv1.Ingress](approuting.Certificate, table.Class(approuting.Managed), table.Required),
+		table.Derive[netv1.Ingress](approuting.Backend, table.Class(approuting.Managed)),
+		table.Derive[secretsstore.SecretProviderClass](approuting.Placeholder),
+		table.Derive[osmconfig.MeshConfig](approuting.ClientCertificate),
+		table.Mirror[osmpolicy.IngressBackend](),
+		table.Mirror[discoveryv1.EndpointSlice](),
+		table.Mirror[corev1.ServiceAccount](table.OnlyReferenced),
+		table.Mirror[corev1.Event](table.Trim(approuting.TrimEvent)),
+		table.Grant[corev1.Event](table.Record, whyEvents),
+	},
+
+	"network-policy": {
+		table.Derive[appconfig.AppEnvConfigTemplateV2](networkpolicy.Policies, table.Required),
+		table.Mirror[corev1.Namespace](table.Required),
+		table.Grant[corev1.Event](table.Record, whyEvents),
+	},
+
+	"alb": {
+		table.Provision[netv1.Ingress](alb.Ensure, alb.Delete,
+			table.Class(alb.Served), table.Key(alb.Group), table.Follow(alb.Follow), table.Sweep(alb.Stacks), table.Required),
+		table.Mirror[netv1.IngressClass](),
+		table.Mirror[corev1.Service](table.Required),
+		table.Mirror[discoveryv1.EndpointSlice](table.Required),
+		table.Mirror[corev1.Node](table.Trim(publish.TrimNode)),
+		table.Mirror[corev1.Pod](table.Trim(alb.TrimPod), table.Required),
+		table.Mirror[corev1.Secret](table.OnlyReferenced),
+		table.Grant[corev1.Event](table.Record, whyEvents),
+	},
+
+	"netbird": {
+		table.Derive[nbv1.NBSetupKey](netbird.CheckNBSetupKey, table.Status(netbird.NBSetupKeyStatus)),
+		table.Provision[nbv1.NBGroup](netbird.EnsureNBGroup, netbird.DeleteNBGroup, table.Key(netbird.GroupName),
+			table.Finalizer("netbird.io/group-cleanup", "netbird.io/resource-cleanup", "netbird.io/routing-peer-cleanup")),
+		table.Provision[nbv1.NBRoutingPeer](netbird.EnsureNBRoutingPeer, netbird.DeleteNBRoutingPeer, table.Finalizer("netbird.io/cleanup")),
+		table.Provision[nbv1.NBResource](netbird.EnsureNBResource, netbird.DeleteNBResource, table.Finalizer("netbird.io/cleanup", "gateway.netbird.io/resource")),
+		table.Provision[nbv1.NBPolicy](netbird.EnsureNBPolicy, netbird.DeleteNBPolicy, table.Finalizer("netbird.io/cleanup")),
+		table.Derive[corev1.Service](netbird.Expose),
+
+		table.Provision[nbv1alpha1.Group](netbird.EnsureGroup, netbird.DeleteGroup, table.Finalizer("finalizers.netbird.io/group")),
+		table.Provision[nbv1alpha1.SetupKey](netbird.EnsureSetupKey, netbird.DeleteSetupKey, table.Finalizer("finalizers.netbird.io/setupkey")),
+		table.Provision[nbv1alpha1.NetworkRouter](netbird.EnsureNetworkRouter, netbird.DeleteNetworkRouter, table.Finalizer("finalizers.netbird.io/networkrouter")),
+		table.Provision[nbv1alpha1.NetworkResource](netbird.EnsureNetworkResource, netbird.DeleteNetworkResource, table.Finalizer("finalizers.netbird.io/networkresource")),
+		table.Derive[nbv1alpha1.ClusterProxy](netbird.ClusterProxy, table.Status(netbird.ClusterProxyStatus)),
+
+		table.Derive[gatewayv1.GatewayClass](routes.HoldClass, table.Class(routes.OurClass), table.Status(routes.ClassStatus)),
+		table.Derive[gatewayv1.Gateway](routes.HoldGateway, table.Status(routes.GatewayStatus)),
+		table.Provision[gatewayv1.HTTPRoute](routes.Publish, routes.Unpublish, table.Class(routes.Attached), table.Finalizer("signalbox.dev/netbird", routes.EarlierFinalizer)),
+		table.Derive[gatewayv1.TCPRoute](routes.JudgeTCP, table.Status(routes.TCPStatus)),
+		table.Fallback[gatewayv1alpha2.TCPRoute](routes.FromAlpha),
+		table.Derive[corev1.Service](routes.Resources),
+		table.Mirror[gatewayv1beta1.ReferenceGrant](),
+		table.Mirror[corev1.Namespace](),
+
+		table.Default[corev1.Pod](netbird.Inject, table.OnCreate, table.Path("/mutate--v1-pod")),
+		table.Validate[nbv1.NBGroup](netbird.ProtectNBGroup, table.OnDelete, table.Path("/validate-netbird-io-v1-nbgroup")),
+		table.Mirror[nbv1alpha1.SidecarProfile](),
+		// The Pod webhook reads them even when there is no API key.
+		table.Mirror[nbv1alpha1.SetupKey](),
+		table.Mirror[corev1.Secret](table.OnlyReferenced),
 		table.Grant[corev1.Event](table.Record, whyEvents),
 	},
 

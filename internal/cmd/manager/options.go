@@ -66,8 +66,7 @@ func newOptions() *options {
 	o := &options{parts: newParts(), flags: pflag.NewFlagSet("manager", pflag.ContinueOnError)}
 	fs := o.group("Cluster and suites")
 	fs.StringVar(&o.kubeconfig, "kubeconfig", "", "Path of a kubeconfig. Without it: $KUBECONFIG, ~/.kube/config, then the pod's service account.")
-	defaults := slices.DeleteFunc([]string{"ingress", "kong", "knative", "gateway"}, func(name string) bool { return !slices.Contains(suite.Names(generated.Suites), name) })
-	fs.StringSliceVar(&o.suites, "suites", defaults, "Suites to run, from "+strings.Join(suite.Names(generated.Suites), ", ")+".")
+	fs.StringSliceVar(&o.suites, "suites", []string{"ingress", "kong", "knative", "gateway"}, "Suites to run, from "+strings.Join(suite.Names(generated.Suites), ", ")+".")
 	fs.StringSliceVar(&o.disabledKinds, "disable-kinds", nil, "Rows to switch off, each as Kind, Kind.group or suite/Kind.")
 	fs.StringSliceVar(&o.watchNamespaces, "watch-namespace", nil, "Namespaces to watch. Empty is all.")
 	fs.StringVar(&o.runtimeNamespace, "runtime-namespace", "", "Namespace of the lease and of the manager's own objects. Empty is the pod's.")

@@ -13,8 +13,6 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 
-func init() { moreParts = append(moreParts, func() part { return &albPart{} }) }
-
 type albPart struct{ account alb.Account }
 
 func (p *albPart) bindFlags(o *options) {

@@ -16,8 +16,6 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 
-func init() { moreParts = append(moreParts, func() part { return &appRoutingPart{} }) }
-
 type appRoutingPart struct {
 	settings            approuting.Settings
 	required, preferred string

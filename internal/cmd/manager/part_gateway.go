@@ -15,8 +15,6 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 
-func init() { moreParts = append(moreParts, func() part { return &gatewayPart{} }) }
-
 // gatewayPart is the settings of the suites gateway and gateway-services.
 type gatewayPart struct {
 	layout        layout.Settings

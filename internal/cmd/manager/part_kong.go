@@ -11,8 +11,6 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 
-func init() { moreParts = append(moreParts, func() part { return &kongPart{} }) }
-
 // kongPart is the settings of Kong's kinds, on either data plane.
 type kongPart struct{ settings kong.Settings }
 

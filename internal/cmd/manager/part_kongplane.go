@@ -10,8 +10,6 @@ import (
 
 const kongDataPlane = "kong"
 
-func init() { moreParts = append(moreParts, func() part { return &kongPlanePart{} }) }
-
 // kongPlanePart is DB-less Kong as the data plane.
 type kongPlanePart struct {
 	options kong.Options

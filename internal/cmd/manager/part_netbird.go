@@ -26,8 +26,6 @@ const (
 	netbirdLease = "operator.netbird.io"
 )
 
-func init() { moreParts = append(moreParts, func() part { return &netbirdPart{} }) }
-
 type netbirdPart struct {
 	settings        netbird.Settings
 	keyFile, labels string

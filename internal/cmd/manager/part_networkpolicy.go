@@ -14,8 +14,6 @@ import (
 // installNamespace is where config/ puts the proxy.
 const installNamespace = "signalbox-system"
 
-func init() { moreParts = append(moreParts, func() part { return &networkPolicyPart{} }) }
-
 type networkPolicyPart struct {
 	settings networkpolicy.Settings
 	labels   string

@@ -8,8 +8,6 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 
-func init() { moreParts = append(moreParts, func() part { return &provisionPart{} }) }
-
 // provisionPart is the settings of every suite that makes remote resources.
 type provisionPart struct{ provision.Settings }
 

@@ -25,14 +25,23 @@ type part interface {
 	provide(w *wiring) error
 }
 
-var moreParts []func() part
-
+// newParts lists the parts in the order in which they are called, and shown in --help.
 func newParts() []part {
-	parts := []part{&ingressPart{}, &nginxPart{}, &builtinPart{}, &knativePart{}, &webhooksPart{}}
-	for _, more := range moreParts {
-		parts = append(parts, more())
+	return []part{
+		&ingressPart{},
+		&nginxPart{},
+		&builtinPart{},
+		&kongPart{},
+		&kongPlanePart{},
+		&knativePart{},
+		&gatewayPart{},
+		&appRoutingPart{},
+		&networkPolicyPart{},
+		&provisionPart{},
+		&albPart{},
+		&netbirdPart{},
+		&webhooksPart{},
 	}
-	return parts
 }
 
 // wiring is a manager being put together.
