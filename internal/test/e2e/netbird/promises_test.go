@@ -101,6 +101,36 @@ func TestEachCallFailsOnceWithNoDuplicateAndNoLeak(t *testing.T) {
 	}
 }
 
+func TestALostCreateIsFoundByTheDeletionAfterARestart(t *testing.T) {
+	r := newRig(t)
+	for _, kind := range []nb.Kind{nb.Groups, nb.SetupKeys, nb.Networks, nb.Routers, nb.Resources, nb.Policies, nb.Records, nb.Services} {
+		// Creates of this kind take effect and go unanswered, and what they made cannot be read.
+		lost := false
+		r.remote.Inject(func(call nb.Call) nb.Fault {
+			if call.Kind == kind && (lost || call.Method == http.MethodPost) {
+				lost = true
+				return nb.Fault{Status: http.StatusBadGateway, AfterEffect: true}
+			}
+			return nb.Fault{}
+		})
+		before := len(r.remote.All(kind))
+		r.putEverything()
+		m := r.start(gatewayFlag)
+		r.Await("a lost create of "+string(kind), func() error { return harness.Want(len(r.remote.All(kind)) > before, "there is none") })
+		m.Stop()
+		r.remote.Inject(nil)
+		for _, id := range everything {
+			object := r.object(id)
+			object.SetNamespace(r.Namespace)
+			_ = r.Client.Delete(t.Context(), object)
+		}
+		m = r.start(gatewayFlag)
+		r.removeAll(everything)
+		r.awaitGone("GatewayClass/netbird-public")
+		m.Stop()
+	}
+}
+
 func TestDeletingInAnyOrderLeavesNothing(t *testing.T) {
 	r := newRig(t)
 	r.start(gatewayFlag)

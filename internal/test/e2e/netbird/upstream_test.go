@@ -13,8 +13,12 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
+	"github.com/signalbox-dev/signalbox/internal/test/harness"
 	nb "github.com/signalbox-dev/signalbox/internal/test/netbirdapi"
 )
 
@@ -60,4 +64,51 @@ func TestUpstreamOpenAPIAllowsEveryRequest(t *testing.T) {
 	for _, path := range []string{"groups", "setup-keys", "networks/{id}/routers", "networks/{id}/resources", "policies", "dns/zones/{id}/records", "reverse-proxies/services"} {
 		assert.True(t, used["POST /api/"+path] && used["PUT /api/"+path+"/{id}"] && used["DELETE /api/"+path+"/{id}"], path)
 	}
+}
+
+func TestUpstreamExamplesConverge(t *testing.T) {
+	e := harness.NewIsolated(t, controlplane.Options{CRDs: append(gatewayCRDs("experimental", "tcproutes"), upstream("crds"))})
+	require.NoError(t, e.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: named("netbird")}))
+	r, own := rigOn(e.In("default")), &rig{Env: e.In("netbird")}
+	for _, zone := range []string{"cluster.local", "prod.company.internal"} {
+		r.remote.Add(nb.Zones, nb.Object{"name": zone, "domain": zone})
+	}
+	// Three examples hold the same Service, so the annotated one comes last.
+	for _, example := range []string{"cluster-proxy", "gateway-api", "network", "refactor", "setup-keys", "sidecar/sidecarprofile.yaml", "ingress"} {
+		require.NoError(t, e.ControlPlane.ApplyFiles(t.Context(), "default", upstream("examples/"+example)))
+	}
+	r.put("Secret/test", "SETUP_KEY: "+aKey)
+	r.startWithWebhooks(gatewayFlag, "--watch-namespace=", "--runtime-namespace=netbird")
+	for _, deployment := range []string{"clusterproxy-prod", "networkrouter-netbird", "networkrouter-prod"} {
+		own.runPods(deployment)
+	}
+	for _, id := range []string{"ClusterProxy/prod", "NetworkRouter/netbird", "NetworkRouter/prod", "Group/test", "NBRoutingPeer/router"} {
+		own.ready(id)
+	}
+	for _, id := range []string{"NBSetupKey/test", "SetupKey/sidecar", "NetworkResource/nginx", "NBResource/nginx", "NBGroup/nginx-k8s-gke"} {
+		r.ready(id)
+	}
+
+	// The example's Gateways lack the allowedRoutes that their routes, in another namespace, need.
+	r.await("HTTPRoute/nginx", "Accepted", "NotAllowedByListeners")
+	for _, name := range []string{"public", "private"} {
+		gateway := own.await("Gateway/"+name, "Programmed", "True")
+		own.Update(gateway, func() {
+			spec, _ := gateway.Object["spec"].(map[string]any)
+			nb.Object(spec).Objects("listeners")[0]["allowedRoutes"] = map[string]any{"namespaces": map[string]any{"from": "All"}}
+		})
+	}
+	r.ready("HTTPRoute/nginx")
+	r.await("TCPRoute/kubernetes", "Accepted", "True")
+	r.ready("NetworkResource/kubernetes")
+	r.one(nb.Services, "nginx-test-app", `"port":80`)
+
+	objects, err := controlplane.Read(upstream("examples/sidecar/pod.yaml"))
+	require.NoError(t, err)
+	var pod corev1.Pod
+	require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(objects[0].Object, &pod))
+	r.admit(&pod, "init:resolv-conf init:netbird ubuntu")
+	r.admit(newPod(nil, map[string]string{"netbird.io/setup-key": "test"}), "app netbird")
+	r.steady(0)
+	checkCalls(t, r.remote.Calls())
 }
