@@ -90,6 +90,15 @@ linters:
       # Test helpers close bodies in cleanups, where the linter cannot follow them.
       - path: (_test\.go$|^internal/test/)
         linters: [bodyclose]
+      # It cannot see a generic type's unexported methods being called through a generic interface.
+      - path: ^pkg/(children/|derive/status\.go$)
+        linters: [unused]
+      # Kubernetes 1.18 has nothing newer.
+      - path: ^internal/test/e2e/older/
+        text: "SA1019: corev1.Endpoint"
+      # Naming an embedded field can be the clearer spelling.
+      - linters: [staticcheck]
+        text: QF1008
 
 formatters:
   enable: [gofmt, goimports]

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/signalbox-dev/signalbox/internal/manifest"
+	"github.com/signalbox-dev/signalbox/internal/suites/gateway"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
 	"github.com/signalbox-dev/signalbox/pkg/report"
@@ -144,18 +145,20 @@ func (w *world) check() *Report {
 	return result
 }
 
+var merelyAbsent = []string{backend.ReasonServiceNotFound, certs.ReasonSecretNotFound, gateway.ReasonConfigMapNotFound}
+
 // findingsOf makes a note of what may well exist in the cluster, though not in the files.
 func (w *world) findingsOf(id report.ID) []report.Finding {
 	findings := w.Findings(id)
 	for i := range findings {
-		if finding := &findings[i]; w.fromFiles && (finding.Reason == backend.ReasonServiceNotFound || finding.Reason == certs.ReasonSecretNotFound) {
+		if finding := &findings[i]; w.fromFiles && slices.Contains(merelyAbsent, finding.Reason) {
 			*finding = report.Notef(finding.Reason, finding.Field, "%s", absentFromFiles(finding.Message))
 		}
 	}
 	return findings
 }
 
-var absence = regexp.MustCompile(`(?:Service|Secret) \S+/[^\s,;]+`)
+var absence = regexp.MustCompile(`(?:Service|Secret|ConfigMap) \S+/[^\s,;]+`)
 
 func absentFromFiles(message string) string {
 	if object := absence.FindString(message); object != "" {

@@ -119,7 +119,7 @@ func TestEveryWayOfKeepingManifestsReadsAlike(t *testing.T) {
 		assert.ElementsMatch(t, []string{
 			"storefront served", "api different warning:UnknownAnnotation", "admin refused note:ServiceNotFound refusal:UnsupportedAnnotation",
 		}, verdicts(result), form)
-		if strings.Contains("plain CRLF byte-order mark UTF-16", form) {
+		if slices.Contains([]string{"plain", "CRLF", "CR", "byte-order mark", "UTF-16"}, form) {
 			assert.Equal(t, 24, result.Objects[1].Findings[0].Line, form)
 		}
 	}

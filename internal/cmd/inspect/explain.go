@@ -15,7 +15,6 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
-	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
 // ExplainCommand returns `signalbox explain`.
@@ -115,17 +114,17 @@ type entrance struct {
 
 // entrances lists the fixed addresses, and for each Gateway the listener that would take the request.
 func (w *world) entrances(r *request) []entrance {
-	// A Gateway's scopes are named gateway/namespace/name/listener.
-	narrowest := map[string]*routing.Listener{}
+	// Each Gateway has ports of its own.
+	narrowest := map[int32]*routing.Listener{}
 	protocol := map[string]routing.ListenerProtocol{"http": routing.ListenHTTP, "https": routing.ListenHTTPS}[r.Scheme]
-	for owner, config := range w.Configs() {
+	for _, config := range w.Configs() {
 		for i := range config.Listeners {
 			l := &config.Listeners[i]
 			if l.Protocol != protocol || strconv.Itoa(int(l.PublicPort)) != r.Port || !covers(l.Host, r.Host) {
 				continue
 			}
-			if key := gatewayOf(owner, l); narrowest[key] == nil || specificity(l.Host) > specificity(narrowest[key].Host) {
-				narrowest[key] = l
+			if narrowest[l.Port] == nil || specificity(l.Host) > specificity(narrowest[l.Port].Host) {
+				narrowest[l.Port] = l
 			}
 		}
 	}
@@ -139,14 +138,6 @@ func (w *world) entrances(r *request) []entrance {
 		fixed = append(fixed, entrance{"the cluster-local address", routing.ClusterLocal})
 	}
 	return append(fixed, gateways...)
-}
-
-// gatewayOf is equal for listeners that share a port: by its number, or until it has one, by their owner.
-func gatewayOf(owner *report.Object, l *routing.Listener) string {
-	if l.Port != 0 {
-		return strconv.Itoa(int(l.Port))
-	}
-	return owner.String()
 }
 
 func covers(pattern, host string) bool {

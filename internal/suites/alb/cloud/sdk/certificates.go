@@ -64,7 +64,7 @@ func (c *certificates) Issued(ctx context.Context) ([]cloud.Certificate, error) 
 			} else if err != nil {
 				return nil, err
 			}
-			one.Names = append(out.Certificate.SubjectAlternativeNames, aws.ToString(out.Certificate.DomainName))
+			one.Names = append([]string{aws.ToString(out.Certificate.DomainName)}, out.Certificate.SubjectAlternativeNames...)
 		}
 		issued, known[one.ARN] = append(issued, one), one
 	}
