@@ -3,6 +3,7 @@
 package incremental_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -65,8 +66,13 @@ func (c *cluster) served() (lines []string) {
 	_, table := c.Proxy()
 	for entry := range table.AllRoutes() {
 		route := entry.Spec
-		add("route %s %v %s of %s %s closed=%q dialect=%d %+v", route.Host, route.Match.Path.Type, route.Match.Path.Value,
-			entry.Owner, route.Field, route.Closed, route.Policy.Dialect, route.Backends)
+		// As JSON, since fmt would show the addresses of the pointers inside.
+		backends, err := json.Marshal(route.Backends)
+		if err != nil {
+			panic(err)
+		}
+		add("route %s %v %s of %s %s closed=%q dialect=%d %s", route.Host, route.Match.Path.Type, route.Match.Path.Value,
+			entry.Owner, route.Field, route.Closed, route.Policy.Dialect, backends)
 		if entry.Canary != nil {
 			add("canary of %s %s is %s", entry.Owner, route.Field, entry.Canary.Owner)
 		}
