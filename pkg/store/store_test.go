@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"errors"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -23,14 +24,14 @@ type rig struct {
 	*store.Table[corev1.Secret]
 	scope   *store.Scope
 	tracker store.Tracker
-	woken   bool
+	woken   atomic.Bool
 }
 
 func newRig(namespaces ...string) *rig {
 	r := &rig{scope: &store.Scope{Store: store.New(), Serving: true}}
 	r.Table = store.TableOf(r.scope.Store, kind.New[corev1.Secret](kind.Info{Kind: "Secret", Namespaced: true}))
 	r.Expect(namespaces, false)
-	r.tracker.Wake = func() { r.woken = true }
+	r.tracker.Wake = func() { r.woken.Store(true) }
 	return r
 }
 
@@ -41,9 +42,9 @@ func (r *rig) get(namespace, name string) (found *corev1.Secret, reads store.Rea
 
 // wakes reports whether the change woke the reader.
 func (r *rig) wakes(change func()) bool {
-	r.woken = false
+	r.woken.Store(false)
 	change()
-	return r.woken
+	return r.woken.Load()
 }
 
 func secret(namespace, name, app string) *corev1.Secret {
