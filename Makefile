@@ -6,6 +6,8 @@ MAKEFLAGS += --no-print-directory
 # Builds, tests, the linter and the image use the same settings, and so one build cache.
 export CGO_ENABLED := 0
 export GOFLAGS := $(strip $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath)
+# The linter's findings hold file paths, so a cache shared with another checkout replays that one's.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/_tools/lint-cache
 
 MODULE := github.com/signalbox-dev/signalbox
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
