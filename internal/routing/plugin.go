@@ -2,6 +2,7 @@ package routing
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
@@ -39,13 +40,15 @@ func (p *Plugin) NamedByRoutes() Mark { return Mark("plugin-routes/" + p.Ref) }
 
 // Consumer is a caller that credentials identify.
 type Consumer struct {
-	ID          string
-	Username    string
-	CustomID    string
-	Groups      []Group
-	Credentials []Credential
-	Plugins     []Plugin
-	Tags        []string
+	ID       string
+	Username string
+	CustomID string
+	Groups   []Group
+	// MayLackGroups is true while a Secret that could hold one is missing. No deny list admits the consumer then.
+	MayLackGroups bool
+	Credentials   []Credential
+	Plugins       []Plugin
+	Tags          []string
 }
 
 // Group is a consumer's membership of an ACL group.
@@ -71,6 +74,8 @@ type Credential struct {
 	Secret string
 	// Algorithm is a JWT's.
 	Algorithm string
+	// TTL is how long an API key works. Zero is for ever.
+	TTL time.Duration
 	// Fields are the credential as Kong takes it.
 	Fields map[string]json.RawMessage
 	Source report.Object

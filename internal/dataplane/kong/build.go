@@ -53,6 +53,8 @@ type builder struct {
 	partners map[string][]*partner
 	// failedGlobals close whatever they would have applied to.
 	failedGlobals []*routing.Plugin
+	// groupsUnknown is true if any consumer may lack a group.
+	groupsUnknown bool
 }
 
 // build turns a snapshot into a document, closing or leaving out what Kong has rejected.
@@ -63,6 +65,7 @@ func build(s *snapshot, known rejections) (*payload, error) {
 		names: map[string]bool{}, services: map[string]*service{}, upstreams: map[string]*upstream{},
 		stored: map[string]*certificate{}, partners: map[string][]*partner{},
 	}
+	b.groupsUnknown = slices.ContainsFunc(s.consumers, func(c *consumerEntry) bool { return c.Spec.MayLackGroups })
 	b.addGlobals()
 	b.addConsumers()
 	b.addCertificates()

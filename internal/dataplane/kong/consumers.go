@@ -34,7 +34,7 @@ func (b *builder) addConsumers() {
 			Username: spec.Username, CustomID: spec.CustomID, credentials: map[string][]*credential{},
 		}
 		b.document.Consumers = append(b.document.Consumers, c)
-		for _, group := range spec.Groups {
+		for _, group := range groupsOf(entry) {
 			// Without a group, the consumer could pass an acl plugin that denies it.
 			c.credentials["acls"] = append(c.credentials["acls"], &credential{
 				entity{Tags: tagsOf(&group.Source, nil), parts: whole, confidential: true}, fields{"group": encode(group.Name)},

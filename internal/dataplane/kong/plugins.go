@@ -165,7 +165,7 @@ func (b *builder) addUsable(at scope, plugins []*routing.Plugin) {
 		added = append(added, p.Name)
 		entry := &plugin{
 			entity: entity{Name: p.Name, Tags: tagsOf(&p.Source, p.Tags), parts: []part{partOf(p, at.level())}, confidential: p.FromSecret},
-			scope:  at, Protocols: p.Protocols, Config: p.Config, Ordering: p.Ordering,
+			scope:  at, Protocols: p.Protocols, Config: b.configOf(p), Ordering: p.Ordering,
 		}
 		if len(p.Protocols) == 0 {
 			entry.Protocols = httpProtocols(nil)

@@ -256,6 +256,28 @@ func TestCollidingKeysReachKongForNeither(t *testing.T) {
 	assert.Equal(t, "three", config.Parent(config["keyauth_credentials"][0], "consumer")["username"])
 }
 
+func TestDenyListsRefuseAConsumerThatMayLackAGroup(t *testing.T) {
+	r := offline(t)
+	r.putRoutes("web", guarded(route("a.test", "/", "web"), plugin("deny", "acl", `{"deny":["banned"]}`)),
+		guarded(route("b.test", "/", "web"), plugin("allow", "acl", `{"allow":["staff"]}`)))
+	lists := func() (got []string) {
+		for _, p := range r.config()["plugins"] {
+			got = append(got, fmt.Sprint(p["config"]))
+		}
+		return got
+	}
+	r.put("one", consumer("one", "k1"))
+	assert.ElementsMatch(t, []string{"map[deny:[banned]]", "map[allow:[staff]]"}, lists())
+
+	doubtful := consumer("two", "k2")
+	doubtful.Consumer.MayLackGroups = true
+	r.put("two", doubtful)
+	assert.ElementsMatch(t, []string{"map[deny:[banned signalbox.dev/unknown-group]]", "map[allow:[staff]]"}, lists())
+	config := r.config()
+	require.Len(t, config["acls"], 1)
+	assert.Equal(t, []any{"signalbox.dev/unknown-group", "two"}, []any{config["acls"][0]["group"], config.Parent(config["acls"][0], "consumer")["username"]})
+}
+
 func TestCertificates(t *testing.T) {
 	r, ca := offline(t), certs.NewCA("ca")
 	pairOf := func(name string) *routing.KeyPair {

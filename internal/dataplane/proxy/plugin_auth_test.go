@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -47,6 +48,18 @@ func TestKeyAuth(t *testing.T) {
 
 	r.remove("ada")
 	assert.Equal(t, 401, r.get("/", "Token: ada-key").Status, "revoked")
+}
+
+func TestAKeyExpiresByItsTTL(t *testing.T) {
+	r := newRig(t)
+	r.plugged(named("key-auth", ""))
+	for age, want := range map[time.Duration]int{time.Minute: 200, 2 * time.Hour: 401} {
+		ada := consumer("ada")
+		key := &ada.Consumer.Credentials[slices.IndexFunc(ada.Consumer.Credentials, func(c routing.Credential) bool { return c.Key == "ada-key" })]
+		key.TTL, key.Source.Created = time.Hour, time.Now().Add(-age)
+		r.put("ada", ada)
+		assert.Equal(t, want, r.get("/", "Apikey: ada-key").Status, age)
+	}
 }
 
 func TestKongBasicAuth(t *testing.T) {

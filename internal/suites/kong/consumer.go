@@ -86,7 +86,9 @@ func (in PluginInputs) addCredentials(consumer *routing.Consumer, object *kongv1
 		}
 		secret, err := in.Secrets.Get(object.Namespace, name)
 		if errors.Is(err, read.ErrNotFound) {
-			findings.Add(certs.Explain(err, object.Namespace, name, field, "that credential does not work"))
+			consumer.MayLackGroups = true
+			findings.Add(certs.Explain(err, object.Namespace, name, field, "that credential does not work, and acl plugins with a deny list refuse this consumer").
+				Fix("create it, or take it off the list"))
 			continue
 		} else if err != nil {
 			groupsKnown = false
@@ -107,12 +109,9 @@ func (in PluginInputs) addCredentials(consumer *routing.Consumer, object *kongv1
 		case !slices.ContainsFunc(consumer.Groups, func(g routing.Group) bool { return g.Name == credential.Key }):
 			consumer.Groups = append(consumer.Groups, routing.Group{Name: credential.Key, Source: credential.Source})
 		}
-		if err == nil && credential.Fields["ttl"] != nil {
-			findings.Add(report.Notef(ReasonSettingIgnored, field, "the built-in proxy ignores the ttl in Secret %s/%s", object.Namespace, name).Fix("delete the Secret to revoke the key"))
-		}
 	}
 	if !groupsKnown {
-		consumer.Credentials = nil
+		consumer.Credentials, consumer.MayLackGroups = nil, true
 	}
 }
 

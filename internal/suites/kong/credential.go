@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
@@ -72,6 +73,8 @@ func readCredential(secret *corev1.Secret) (c routing.Credential, err error) {
 			}
 		}
 	}
+	seconds, _ := strconv.Atoi(string(c.Fields["ttl"])) // It is absent, or has been checked.
+	c.TTL = time.Duration(seconds) * time.Second
 	return c, nil
 }
 

@@ -91,3 +91,9 @@ func TestAConsumerWhoseGroupsAreInDoubtHasNoCredentials(t *testing.T) {
 		assert.True(t, config.Findings.Refused(), other)
 	}
 }
+
+func TestAKeysTTLIsInSeconds(t *testing.T) {
+	credential, err := readCredential(&corev1.Secret{Data: map[string][]byte{legacyCredentialKey: []byte("key-auth"), "key": []byte("k"), "ttl": []byte("90\n")}})
+	require.NoError(t, err)
+	assert.Equal(t, 90*time.Second, credential.TTL)
+}

@@ -31,7 +31,7 @@ func (p *acl) access(c *call) *http.Response {
 	inAny := func(list []string) bool {
 		return slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(list, group) })
 	}
-	if inAny(p.deny) || len(p.allow) > 0 && !inAny(p.allow) {
+	if inAny(p.deny) || len(p.deny) > 0 && c.consumer.spec.MayLackGroups || len(p.allow) > 0 && !inAny(p.allow) {
 		return c.KongError(http.StatusForbidden, "You cannot consume this service")
 	}
 	if !p.hideGroups {

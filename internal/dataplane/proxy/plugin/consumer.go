@@ -27,9 +27,9 @@ func PrepareConsumer(spec *routing.Consumer, findings *report.Findings) *Consume
 	}
 	for i := range spec.Credentials {
 		credential := &spec.Credentials[i]
-		if ttl := string(credential.Fields["ttl"]); ttl != "" && ttl != "0" && ttl != "null" {
-			findings.Add(report.Warnf(ReasonInvalidCredential, credential.Field, "the built-in proxy does not expire the credential in %s by its ttl", credential.Source.ID).
-				Fix("delete the Secret to revoke it"))
+		if credential.TTL > 0 {
+			findings.Add(report.Warnf(ReasonInvalidCredential, credential.Field, "the key in %s stops working %s after that Secret was created", credential.Source.ID, credential.TTL).
+				Fix("to start the time again, delete the Secret and create it anew"))
 		}
 		if credential.Type != routing.JWTCredential {
 			continue

@@ -51,7 +51,7 @@ func (p *keyAuth) check(c *call) *http.Response {
 			hideKey(c, name, body)
 		}
 		credential, consumer := c.engine.directory.Credential(routing.KeyAuthCredential, keys[0])
-		if credential == nil {
+		if credential == nil || credential.TTL > 0 && c.Started.Sub(credential.Source.Created) >= credential.TTL {
 			return c.unauthorized(p.challenge, "Unauthorized")
 		}
 		c.identify(consumer, credential, credential.ID)

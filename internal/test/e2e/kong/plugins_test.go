@@ -38,6 +38,26 @@ func assertKept(e *harness.Env, m *harness.Manager, value string) {
 	assert.NotContains(e.T, fmt.Sprint(events.Items, m.Log()), value)
 }
 
+func TestDeletingAGroupsSecretLiftsNoBan(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Backend("web")
+	e.Apply(plugin("key", "key-auth", "") + plugin("ban", "acl", "config: {deny: [banned]}") + consumer("eve", "", "eve-key", "eve-group") +
+		secret("eve-key", "key-auth", "key: eve-hunter2") + secret("eve-group", "acl", "group: banned"))
+	e.Create(ingress("key", "/", "web", "plugins=key"), ingress("ban", "/", "web", "plugins=key, ban"))
+	m := start(e)
+	m.Expect("http://ban.test/", traffic.Status(http.StatusForbidden), key("eve-hunter2"))
+
+	e.Delete(&corev1.Secret{ObjectMeta: named("eve-group")})
+	e.AwaitWarning(awaitProgrammed(e, "eve", "Invalid"), "SecretNotFound", "deny list")
+	m.Expect("http://ban.test/", traffic.Status(http.StatusForbidden), key("eve-hunter2"))
+	m.Expect("http://key.test/", as("eve"), key("eve-hunter2"))
+
+	e.Apply(consumer("eve", "", "eve-key"))
+	awaitProgrammed(e, "eve", "Programmed")
+	m.Expect("http://ban.test/", as("eve"), key("eve-hunter2"))
+}
+
 func TestCredentials(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t)
