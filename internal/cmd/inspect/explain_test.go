@@ -66,6 +66,18 @@ func TestExplainFollowsCanariesAndKeepsSecrets(t *testing.T) {
 	assert.NotContains(t, output, "hunter2")
 }
 
+func TestExplainShowsAPluginsRewriteButNoSecret(t *testing.T) {
+	const plugin = "apiVersion: configuration.konghq.com/v1\nkind: KongPlugin\nmetadata: {name: edit, namespace: a}\nplugin: request-transformer\n"
+	route := ingress("a", "x", "x.test", "    konghq.com/plugins: edit")
+	output, _ := explain(t, route+plugin+"config: {replace: {uri: /v2/$(query_params.id), headers: ['Host:inner.test']}, add: {querystring: ['via:edge']}}", "x.test/x?id=7")
+	assert.Contains(t, output, "asked for /v2/7?id=7&via=edge with Host inner.test")
+
+	output, _ = explain(t, route+plugin+"configFrom: {secretKeyRef: {name: edit, key: config}}\n---\n"+
+		"apiVersion: v1\nkind: Secret\nmetadata: {name: edit, namespace: a}\nstringData: {config: '{add: {querystring: [\"token:hunter2\"]}}'}", "x.test/x")
+	assert.Contains(t, output, "asked for (set from a Secret) with Host x.test")
+	assert.NotContains(t, output, "hunter2")
+}
+
 func TestGatewayKindsAreCheckedAndExplained(t *testing.T) {
 	const manifests = `apiVersion: gateway.networking.k8s.io/v1
 kind: GatewayClass

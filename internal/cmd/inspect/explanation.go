@@ -55,7 +55,7 @@ type BackendReport struct {
 	Weight  int32  `json:"weight"`
 	// Protocol is http, https, h2c or h2.
 	Protocol string `json:"protocol"`
-	// Host and Target are what the backend is asked for, after the filters' rewrites.
+	// Host and Target are what the backend is asked for, after the rewrites of plugins and filters.
 	Host      string   `json:"host"`
 	Target    string   `json:"target"`
 	Endpoints []string `json:"endpoints"`
@@ -116,7 +116,7 @@ func (w *world) answer(way entrance, values routing.Values, refused error) Answe
 	plane, table := w.Proxy()
 	values.Scope = way.scope
 	if stream := table.Stream(routing.Public, values.SNI); way.scope == routing.Public && values.SNI != "" && stream != nil && table.Host(values.SNI).Closed == "" {
-		answer.Reason, answer.Backends = "TLS is passed through unopened", w.backends(stream.Spec.Backends, nil, &values)
+		answer.Reason, answer.Backends = "TLS is passed through unopened", w.backends(stream.Spec.Backends, &values)
 		answer.Winner = &Rule{Object: stream.Owner.String(), Field: stream.Spec.Field, Place: w.place(stream.Owner.ID, stream.Spec.Field), Match: "SNI " + stream.Spec.Host}
 		return answer
 	}
@@ -138,11 +138,11 @@ func (w *world) answer(way entrance, values routing.Values, refused error) Answe
 	} else {
 		values.Matched = &entry.Spec.Match.Path
 		answer.Winner, answer.Filters = new(w.rule(entry)), plane.Steps(entry)
-		answer.Backends = w.backends(entry.Spec.Backends, entry.Spec.Policy.Filters, &values)
+		answer.Backends = w.rewrittenBackends(entry, entry, &values)
 		answer.Status, answer.Reason = w.ownAnswer(entry, &values)
 		if canary := entry.Canary; canary != nil {
 			share, _ := canary.Spec.Canary.Share(&values)
-			answer.Canary = &CanaryReport{w.rule(canary), share, w.backends(canary.Spec.Backends, entry.Spec.Policy.Filters, &values)}
+			answer.Canary = &CanaryReport{w.rule(canary), share, w.rewrittenBackends(entry, canary, &values)}
 		}
 	}
 	if decision.Closed != "" {
@@ -193,13 +193,12 @@ func (w *world) rule(entry *routeEntry) Rule {
 	return Rule{Object: report.ID{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}.String(), Field: route.Field, Place: w.place(id, route.Field), Match: strings.Join(parts, ", ")}
 }
 
-func (w *world) backends(backends []routing.Backend, filters []routing.Filter, values *routing.Values) (reports []BackendReport) {
+func (w *world) backends(backends []routing.Backend, values *routing.Values) (reports []BackendReport) {
 	_, table := w.Proxy()
 	for i := range backends {
 		b := &backends[i]
-		described := BackendReport{Service: b.Service.String(), Weight: b.Weight, Endpoints: []string{}}
+		described := BackendReport{Service: b.Service.String(), Weight: b.Weight, Host: values.Authority, Target: values.RequestURI, Endpoints: []string{}}
 		described.Protocol = map[bool][2]string{false: {"http", "h2c"}, true: {"https", "h2"}}[b.TLS != nil][b.Protocol]
-		described.Host, described.Target = rewritten(slices.Concat(filters, b.Filters), *values)
 		if endpoints := table.Endpoints(b.Service); b.Address != "" {
 			described.Endpoints = []string{b.Address}
 		} else if endpoints != nil && b.FailStatus == 0 {
@@ -210,27 +209,12 @@ func (w *world) backends(backends []routing.Backend, filters []routing.Filter, v
 	return reports
 }
 
-func rewritten(filters []routing.Filter, values routing.Values) (host, target string) {
-	host, path, query := values.Authority, values.RawPath, values.RawQuery
-	for _, filter := range filters {
-		rewrite, ok := filter.(*routing.Rewrite)
-		if !ok {
-			continue
-		}
-		if len(rewrite.Host) > 0 {
-			host = rewrite.Host.Expand(&values)
-		} else if rewrite.EndpointHost {
-			host = "(the endpoint's address)"
-		}
-		if rewrite.Path != nil {
-			var err error
-			if path, query, err = rewrite.Path.ApplyAfter(values, path, query); err != nil {
-				return host, "(refused: " + err.Error() + ")"
-			}
-		}
+// rewrittenBackends describes the backends of branch, which is the entry or its canary.
+func (w *world) rewrittenBackends(entry, branch *routeEntry, values *routing.Values) []BackendReport {
+	plane, _ := w.Proxy()
+	reports := w.backends(branch.Spec.Backends, values)
+	for i := range reports {
+		reports[i].Host, reports[i].Target = plane.Target(entry, branch, i, *values)
 	}
-	if query != "" {
-		path += "?" + query
-	}
-	return host, path
+	return reports
 }

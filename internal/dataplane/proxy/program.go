@@ -182,28 +182,3 @@ func (p *Proxy) PrepareStream(owner *report.Object, stream *routing.Stream, find
 	g.ownPlugins(stream.Plugins)
 	return g.Program
 }
-
-// Steps names a route's filters and plugins, global ones included, in the order
-// in which they run. It leaves out those of consumers, and of one backend among several.
-func (p *Proxy) Steps(entry *routing.RouteEntry[*Program]) []string {
-	filters := entry.Spec.Policy.Filters
-	var first, last []string
-	for _, spec := range filters {
-		if requiresHTTPS(spec) {
-			first = append(first, spec.FilterName())
-		} else {
-			last = append(last, spec.FilterName())
-		}
-	}
-	if _, auth := p.table.HostPolicy(entry.Spec.Host); auth != nil && entry.Spec.Scope == routing.Public {
-		first = append(first, "client-certificate")
-	}
-	only := entry.Program.onlyBackend()
-	if only != nil {
-		for _, spec := range only.spec.Filters {
-			last = append(last, spec.FilterName())
-		}
-	}
-	sets, _ := p.pluginSets(entry.Program, only)
-	return slices.Concat(first, p.plugins.Names(sets), last)
-}

@@ -11,6 +11,9 @@ import (
 
 type rewrite struct{ *routing.Rewrite }
 
+// Rewrite returns the step of a rewrite, which needs no [Builder].
+func Rewrite(spec *routing.Rewrite) flow.Step { return rewrite{spec} }
+
 func (r rewrite) Run(f *flow.Flow) *http.Response {
 	if !f.FixedHost {
 		if len(r.Host) > 0 {

@@ -163,6 +163,20 @@ func (e *Engine) Names(sets Sets) (names []string) {
 	return names
 }
 
+// Transformers are the request transformers that run for a caller who has no plugins of its own.
+// Those whose settings hold a Secret's values are included only withSecrets.
+func (e *Engine) Transformers(sets Sets, withSecrets bool) (steps []flow.Step) {
+	c := &call{engine: e, sets: sets}
+	for order := range kinds {
+		for _, instance := range c.choose(nil, order) {
+			if transformer, ok := instance.handler.(*requestTransformer); ok && instance.closed == "" && (withSecrets || !instance.spec.FromSecret) {
+				steps = append(steps, flow.StepFunc(func(f *flow.Flow) *http.Response { return transformer.access(&call{Flow: f, engine: e}) }))
+			}
+		}
+	}
+	return steps
+}
+
 // Run returns nil to pass the request on, or else the answer.
 func (e *Engine) Run(f *flow.Flow, sets Sets) (answer *http.Response) {
 	c := &call{Flow: f, engine: e, sets: sets}
