@@ -81,7 +81,10 @@ func EnsureNBRoutingPeer(ctx context.Context, r *provision.Request[nbv1.NBRoutin
 	}
 	s.Networks.Lock()
 	defer s.Networks.Unlock()
-	return made, ensureRouter(ctx, r, s.API, m.Status.NetworkID, group.Status.GroupID, &m.Status.RouterID)
+	if err := ensureRouter(ctx, r, s.API, m.Status.NetworkID, group.Status.GroupID, &m.Status.RouterID); err != nil {
+		return made, err
+	}
+	return made, keepPeers(ctx, r, s.API, group.Status.GroupID, peer.Name)
 }
 
 func (in PeerInputs) ensureNetwork(ctx context.Context, r *peerRequest, name string) error {

@@ -100,7 +100,7 @@ func (in RouterInputs) ensure(ctx context.Context, r *provision.Request[nbv1alph
 			Spec:       policyv1.PodDisruptionBudgetSpec{MaxUnavailable: new(intstr.FromInt32(1)), Selector: deployment.Spec.Selector},
 		}
 	}
-	return made, nil
+	return made, keepPeers(ctx, r, client, group.Status.GroupID, name)
 }
 
 func findNetwork(ctx context.Context, client *api.Client, m *provision.Member[nbv1alpha1.NetworkRouter, nbv1alpha1.NetworkRouterStatus]) (*api.Network, error) {

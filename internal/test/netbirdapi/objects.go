@@ -1,6 +1,7 @@
 package netbirdapi
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -98,7 +99,7 @@ func (s *Server) show(kind Kind, stored Object) Object {
 	expand := func(in Object, field string) {
 		var objects []Object
 		for _, id := range in.Texts(field) {
-			objects = append(objects, Object{"id": id, "name": "name of " + id})
+			objects = append(objects, Object{"id": id, "name": cmp.Or(s.find(Peers, "id", id).Text("name"), "name of "+id)})
 		}
 		in[field] = objects
 	}

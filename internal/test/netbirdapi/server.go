@@ -26,6 +26,7 @@ type Kind string
 // The kinds of object.
 const (
 	Groups    Kind = "groups"
+	Peers     Kind = "peers"
 	SetupKeys Kind = "setup-keys"
 	Networks  Kind = "networks"
 	Routers   Kind = "routers"
@@ -38,7 +39,7 @@ const (
 
 var (
 	paths = map[Kind]string{
-		Groups: "groups", SetupKeys: "setup-keys", Networks: "networks", Routers: "networks/{parent}/routers", Resources: "networks/{parent}/resources",
+		Groups: "groups", Peers: "peers", SetupKeys: "setup-keys", Networks: "networks", Routers: "networks/{parent}/routers", Resources: "networks/{parent}/resources",
 		Policies: "policies", Zones: "dns/zones", Records: "dns/zones/{parent}/records", Services: "reverse-proxies/services",
 	}
 	parents = map[Kind]Kind{Routers: Networks, Resources: Networks, Records: Zones}
@@ -216,7 +217,7 @@ func (s *Server) answer(kind Kind, r *http.Request, body []byte) (any, *failure)
 		return s.list(kind, parent, r.URL.Query().Get("name"))
 	case r.Method == http.MethodGet:
 		return s.show(kind, stored), nil
-	case kind == Zones || (r.Method == http.MethodPost) != (id == ""):
+	case kind == Zones || kind == Peers || (r.Method == http.MethodPost) != (id == ""):
 		return nil, fail(http.StatusMethodNotAllowed, "method not allowed")
 	case r.Method == http.MethodDelete:
 		return Object{}, s.remove(kind, stored)

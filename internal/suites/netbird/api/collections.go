@@ -18,6 +18,11 @@ func (c *Client) Groups() Collection[Group, GroupRequest] {
 	return Collection[Group, GroupRequest]{c, "/groups"}
 }
 
+// Peers is /api/peers, which is only read.
+func (c *Client) Peers() Collection[Peer, struct{}] {
+	return Collection[Peer, struct{}]{c, "/peers"}
+}
+
 // SetupKeys is /api/setup-keys.
 func (c *Client) SetupKeys() Collection[SetupKey, SetupKeyRequest] {
 	return Collection[SetupKey, SetupKeyRequest]{c, "/setup-keys"}
@@ -62,6 +67,15 @@ func (c *Client) Services() Collection[Service, ServiceRequest] {
 func (c *Client) GroupNamed(ctx context.Context, name string) (*Group, error) {
 	named := Collection[Group, GroupRequest]{c, "/groups?name=" + url.QueryEscape(name)}
 	return named.Find(ctx, "", func(group *Group) bool { return group.Name == name })
+}
+
+// PeersIn returns a group's peers with their names, or none if it does not exist.
+func (c *Client) PeersIn(ctx context.Context, group string) ([]Peer, error) {
+	var members struct {
+		Peers []Peer `json:"peers"`
+	}
+	err := c.call(ctx, http.MethodGet, c.Groups().at(group), nil, &members)
+	return members.Peers, ignoreNotFound(err)
 }
 
 // SetAutoGroups makes the one change that a valid setup key allows.

@@ -61,6 +61,13 @@ type Group struct {
 	GroupRequest
 }
 
+// Peer is a machine in the account.
+type Peer struct {
+	ID string `json:"id"`
+	// Name starts as its host name.
+	Name string `json:"name"`
+}
+
 // SetupKeyRequest creates a setup key.
 type SetupKeyRequest struct {
 	Name string `json:"name"`

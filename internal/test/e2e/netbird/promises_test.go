@@ -59,6 +59,39 @@ func driftAndRepair(t *testing.T, r *rig) {
 	r.one(nb.Services, `"`+id(nb.Resources, "/32")+`"`, "link_auth")
 }
 
+func TestARoutingPeerIsPutBackInItsGroup(t *testing.T) { peersArePutBack(t, newRig(t)) }
+
+func peersArePutBack(t *testing.T, r *rig) {
+	r.put("NetworkRouter/edge", routerSpec)
+	r.put("NBRoutingPeer/router", "")
+	m := r.start(driftFlag)
+	for id, c := range map[string]struct{ group, deployment string }{
+		"NetworkRouter/edge": {"networkrouter", "networkrouter-edge"}, "NBRoutingPeer/router": {`"kubernetes"`, "router"},
+	} {
+		add := func(name string) string { return r.remote.Add(nb.Peers, nb.Object{"name": name}) }
+		running, ended, laptop, visitor := add(c.deployment+"-5d9c-aaaaa"), add(c.deployment+"-5d9c-bbbbb"), add("laptop"), add("visitor")
+		add(c.deployment + "-5d9c-never-a-member")
+		group := r.one(nb.Groups, c.group).Text("id")
+		r.remote.Change(nb.Groups, group, nb.Object{"peers": []string{running, ended, laptop}})
+		object := r.object(id)
+		awaitRecord := func(want int) {
+			r.AwaitObject(object, func() error {
+				record := fmt.Sprint(object.GetAnnotations())
+				return harness.Want(strings.Count(record, `"peer/`) == want, "its record is %s", record)
+			})
+		}
+		awaitRecord(2)
+
+		m.Stop()
+		r.remote.Remove(nb.Peers, ended)
+		r.remote.Change(nb.Groups, group, nb.Object{"peers": []string{visitor}})
+		m = r.start(driftFlag)
+		assert.ElementsMatch(t, []string{running, visitor}, r.one(nb.Groups, c.group, `"`+running+`"`).Texts("peers"), id)
+		awaitRecord(1)
+	}
+	r.steady(20)
+}
+
 // identity is the same when a call is tried again.
 func identity(call nb.Call) string {
 	var body struct{ Name string }

@@ -66,6 +66,12 @@ func TestUpstreamOpenAPIAllowsEveryRequest(t *testing.T) {
 	}
 }
 
+func TestUpstreamOpenAPIAllowsPuttingAPeerBack(t *testing.T) {
+	r := newRig(t)
+	peersArePutBack(t, r)
+	assert.True(t, checkCalls(t, r.remote.Calls())["GET /api/peers/{id}"])
+}
+
 func TestUpstreamExamplesConverge(t *testing.T) {
 	e := harness.NewIsolated(t, controlplane.Options{CRDs: append(gatewayCRDs("experimental", "tcproutes"), upstream("crds"))})
 	require.NoError(t, e.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: named("netbird")}))
