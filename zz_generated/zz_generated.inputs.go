@@ -206,10 +206,19 @@ func newGatewayCountInputs(s *suite.Scope) gateway.CountInputs {
 func newGatewayRouteInputs(s *suite.Scope) gateway.RouteInputs {
 	return gateway.RouteInputs{
 		Parents:    newGatewayParentInputs(s),
+		Rivals:     newGatewayRivalInputs(s),
 		References: newGatewayReferenceInputs(s),
 		Services:   suite.Reader(s, corev1Service),
 		Policies:   suite.Reader(s, gatewayapiv1BackendTLSPolicy),
 		Plugins:    newKongPluginInputs(s),
+	}
+}
+
+func newGatewayRivalInputs(s *suite.Scope) gateway.RivalInputs {
+	return gateway.RivalInputs{
+		Parents: newGatewayParentInputs(s),
+		HTTP:    suite.Reader(s, gatewayapiv1HTTPRoute),
+		GRPC:    suite.Reader(s, gatewayapiv1GRPCRoute),
 	}
 }
 

@@ -59,8 +59,8 @@ var (
 	gatewayapiv1ListenerSet                 = kind.New[gatewayapiv1.ListenerSet](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "ListenerSet", Resource: "listenersets", Namespaced: true, HasStatus: true})
 	corev1Namespace                         = kind.New[corev1.Namespace](kind.Info{Group: "", Version: "v1", Kind: "Namespace", Resource: "namespaces", Namespaced: false, HasStatus: true})
 	gatewayapiv1HTTPRoute                   = kind.New[gatewayapiv1.HTTPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "HTTPRoute", Resource: "httproutes", Namespaced: true, HasStatus: true})
-	gatewayapiv1BackendTLSPolicy            = kind.New[gatewayapiv1.BackendTLSPolicy](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "BackendTLSPolicy", Resource: "backendtlspolicies", Namespaced: true, HasStatus: true})
 	gatewayapiv1GRPCRoute                   = kind.New[gatewayapiv1.GRPCRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "GRPCRoute", Resource: "grpcroutes", Namespaced: true, HasStatus: true})
+	gatewayapiv1BackendTLSPolicy            = kind.New[gatewayapiv1.BackendTLSPolicy](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "BackendTLSPolicy", Resource: "backendtlspolicies", Namespaced: true, HasStatus: true})
 	gatewayapiv1TLSRoute                    = kind.New[gatewayapiv1.TLSRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "TLSRoute", Resource: "tlsroutes", Namespaced: true, HasStatus: true})
 	gatewayapiv1TCPRoute                    = kind.New[gatewayapiv1.TCPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "TCPRoute", Resource: "tcproutes", Namespaced: true, HasStatus: true})
 	gatewayapiv1UDPRoute                    = kind.New[gatewayapiv1.UDPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "UDPRoute", Resource: "udproutes", Namespaced: true, HasStatus: true})
@@ -118,8 +118,8 @@ var Kinds = []kind.Info{
 	gatewayapiv1ListenerSet.Info,
 	corev1Namespace.Info,
 	gatewayapiv1HTTPRoute.Info,
-	gatewayapiv1BackendTLSPolicy.Info,
 	gatewayapiv1GRPCRoute.Info,
+	gatewayapiv1BackendTLSPolicy.Info,
 	gatewayapiv1TLSRoute.Info,
 	gatewayapiv1TCPRoute.Info,
 	gatewayapiv1UDPRoute.Info,
@@ -177,8 +177,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	gatewayapiv1ListenerSet.Register(scheme, &gatewayapiv1.ListenerSetList{})
 	corev1Namespace.Register(scheme, &corev1.NamespaceList{})
 	gatewayapiv1HTTPRoute.Register(scheme, &gatewayapiv1.HTTPRouteList{})
-	gatewayapiv1BackendTLSPolicy.Register(scheme, &gatewayapiv1.BackendTLSPolicyList{})
 	gatewayapiv1GRPCRoute.Register(scheme, &gatewayapiv1.GRPCRouteList{})
+	gatewayapiv1BackendTLSPolicy.Register(scheme, &gatewayapiv1.BackendTLSPolicyList{})
 	gatewayapiv1TLSRoute.Register(scheme, &gatewayapiv1.TLSRouteList{})
 	gatewayapiv1TCPRoute.Register(scheme, &gatewayapiv1.TCPRouteList{})
 	gatewayapiv1UDPRoute.Register(scheme, &gatewayapiv1.UDPRouteList{})

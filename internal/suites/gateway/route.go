@@ -24,6 +24,7 @@ const pluginsAnnotation = "konghq.com/plugins"
 // RouteInputs is what translating a route reads.
 type RouteInputs struct {
 	Parents    ParentInputs
+	Rivals     RivalInputs
 	References ReferenceInputs
 	Services   read.Reader[corev1.Service]
 	Policies   read.Reader[gatewayv1.BackendTLSPolicy]
@@ -71,7 +72,11 @@ func translate(kind string, meta *metav1.ObjectMeta, refs []gatewayv1.ParentRefe
 			continue
 		}
 		found, refused := in.Parents.attach(t.key, hostnames, parent, &refs[i], indexed("spec.parentRefs", i))
-		t.parents = append(t.parents, parentVerdict{refs[i], note(&t.Config, refused)})
+		found, lost := in.Rivals.yield(contender{kind, meta, refs, hostnames}, found)
+		if note(&t.Config, refused, lost); len(found) == 0 {
+			refused = cmp.Or(refused, lost)
+		}
+		t.parents = append(t.parents, parentVerdict{refs[i], refused})
 		for _, one := range found {
 			mark := attachedTo(one.Listener)
 			if slices.Contains(marks, mark) {

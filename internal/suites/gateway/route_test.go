@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -56,6 +57,33 @@ func TestGRPCMatches(t *testing.T) {
 		assert.Equal(t, want, c.answer("//app.test"+path), path)
 	}
 	assert.Equal(t, routing.HTTP2, c.route("//app.test/s.S/Get").Backends[0].Protocol)
+}
+
+func TestAHostnameBelongsToOneKindOfRoute(t *testing.T) {
+	c := newGateway(t, plainListener+`, {name: other, port: 81, protocol: HTTP}`)
+	put := func(kind, name, section, hosts, rule string) {
+		c.put(kind, name, `spec: {parentRefs: [{name: edge, sectionName: `+section+`}], hostnames: [`+hosts+`], rules: [{`+rule+`}]}`)
+	}
+	const call = `matches: [{method: {service: s.S}}], `
+	put("GRPCRoute", "elsewhere", "other", "app.test", call+to("b"))
+	put("HTTPRoute", "old", "http", "app.test", to("a"))
+	put("GRPCRoute", "calls", "http", "calls.test, app.test", call+to("b"))
+	put("HTTPRoute", "young", "http", "app.test", `matches: [{path: {value: /young}}], `+to("c"))
+	put("HTTPRoute", "late", "http", "calls.test", to("c"))
+	put("HTTPRoute", "wide", "http", `"*.test"`, `matches: [{path: {value: /wide}}], `+to("c"))
+
+	for target, want := range map[string]string{
+		"app.test/s.S/Get": "a", "app.test/young": "c", "calls.test/s.S/Get": "b", "calls.test/": "404", "calls.test/wide": "c",
+	} {
+		assert.Equal(t, want, c.answer("//"+target), target)
+	}
+	assert.Equal(t, []string{"HostnameConflict spec.hostnames[1]"}, c.faults("GRPCRoute", "calls"))
+	assert.Equal(t, []string{"HostnameConflict spec.hostnames[0]"}, c.faults("HTTPRoute", "late"))
+	assert.Empty(t, slices.Concat(c.faults("GRPCRoute", "elsewhere"), c.faults("HTTPRoute", "old"), c.faults("HTTPRoute", "young"), c.faults("HTTPRoute", "wide")))
+
+	put("HTTPRoute", "old", "http", "moved.test", to("a"))
+	assert.Equal(t, []string{"b", "404"}, []string{c.answer("//app.test/s.S/Get"), c.answer("//app.test/young")})
+	assert.Empty(t, c.faults("GRPCRoute", "calls"))
 }
 
 func TestBrokenRuleKeepsItsClaimAndHurtsNoOther(t *testing.T) {

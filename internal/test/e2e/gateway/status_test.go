@@ -98,3 +98,19 @@ func TestAThousandRoutesCoalesce(t *testing.T) {
 	t.Logf("%d writes to the Gateway in %s", writes, time.Since(began))
 	assert.Less(t, writes, routes/5)
 }
+
+func TestAnOlderGRPCRouteKeepsItsHostname(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.Backend("web")
+	route := newRoute("pages", "edge", "/", "web")
+	route.Spec.Hostnames = []gatewayv1.Hostname{"app.test"}
+	calls := &gatewayv1.GRPCRoute{ObjectMeta: named("calls"), Spec: gatewayv1.GRPCRouteSpec{CommonRouteSpec: route.Spec.CommonRouteSpec, Hostnames: route.Spec.Hostnames}}
+	r.Create(r.newGateway("edge"), calls, route)
+	r.startProxy()
+	r.startServices()
+	r.awaitRoute(route, "Accepted=False/HostnameConflict")
+
+	r.Delete(calls)
+	r.awaitRoute(route, "Accepted=True/Accepted")
+}
