@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/discovery"
 
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
+	"github.com/signalbox-dev/signalbox/internal/test/gatewayapi"
 	"github.com/signalbox-dev/signalbox/pkg/kind"
 	generated "github.com/signalbox-dev/signalbox/zz_generated"
 )
@@ -96,8 +97,9 @@ func TestOneMoreLineMirrorsOneMoreKind(t *testing.T) {
 	crds, err := filepath.Glob(controlplane.RepoPath("config", "crd", "*.*", "*.yaml"))
 	require.NoError(t, err)
 	crds = slices.DeleteFunc(crds, func(path string) bool { return filepath.Base(path) == "kustomization.yaml" })
-	gateway, err := filepath.Glob(filepath.Join(strings.TrimSpace(m.goCommand("list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/gateway-api")),
-		"config", "crd", "standard", "gateway.networking.k8s.io_*s.yaml"))
+	standard, err := gatewayapi.CRDs("standard")
+	require.NoError(t, err)
+	gateway, err := filepath.Glob(filepath.Join(standard, "gateway.networking.k8s.io_*s.yaml"))
 	require.NoError(t, err)
 	gateway = slices.DeleteFunc(gateway, func(path string) bool { return strings.Contains(path, "_vap_") })
 	cluster, err := controlplane.Start(t.Context(), controlplane.Options{CRDs: append(crds, gateway...)})

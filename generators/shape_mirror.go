@@ -40,41 +40,14 @@ func routeShape() *shape {
 }
 
 func readRoute(r *rowReader) {
-	r.watchKind()
-	translate, class, status := r.function("Main", r.arguments[0]), r.row.Functions["Class"], r.row.Functions["Status"]
-	for _, f := range []*function{translate, class, status} {
-		r.takesObject(f)
-		r.takesInputs(f)
-	}
-	if translate == nil {
-		return
-	}
-	r.row.Does = "Routes by `" + translate.String() + "`."
-	if class != nil {
-		r.row.Does += " Class by `" + class.String() + "`."
-	}
-	merge := r.row.Functions["Merge"]
-	if status == nil {
-		if merge != nil {
-			r.fault(merge.pos, "add table.Status, or remove it", "table.Merge has no status to merge")
-		}
-		return
-	}
-	r.row.Does += " Status by `" + status.String() + "`."
-	r.row.grant(r.row.Kind, "status", verbsToWriteStatus)
-	outcome, _ := types.Unalias(status.Param(1)).(*types.Named)
-	if result := translate.Result(0); !types.Identical(outcome.TypeArgs().At(0), result) {
-		r.fault(status.pos, "make it take a mirror.Outcome["+shortType(result)+"]", "%s does not take what %s returns", status, translate)
-	}
-	if merge != nil && !types.Identical(merge.Result(0), status.Result(0)) {
-		r.fault(merge.pos, "make it merge two "+shortType(status.Result(0)), "%s does not merge what %s returns", merge, status)
+	if translate := r.mainOfObject(); translate != nil {
+		r.row.Does = "Routes by `" + translate.String() + "`."
+		r.readClassAndStatus(translate, "mirror")
 	}
 }
 
 func checkRoute(r *tableReader, current *row) {
-	if status := current.Functions["Status"]; status != nil {
-		r.checkStatus(current.Kind, status, status.Result(0))
-	}
+	checkStatusOption(r, current)
 	// A data plane holds one translation of each object.
 	for _, other := range r.table.Rows() {
 		if other == current {
@@ -83,16 +56,6 @@ func checkRoute(r *tableReader, current *row) {
 		if other.Shape == current.Shape && other.Kind == current.Kind && other.Suite != current.Suite && other.Identity() != current.Identity() {
 			r.fault(current.pos, "make the two rows alike, or this one a Mirror row", "%s is routed differently at %s", current.Kind, r.position(other.pos))
 		}
-	}
-}
-
-// checkStatus checks that a function's status can be written to the kind.
-func (r *tableReader) checkStatus(kind *apiKind, f *function, status types.Type) {
-	switch field := kind.statusType(); {
-	case field == nil || !kind.HasStatus:
-		r.fault(f.pos, "remove the status function, or mark the type +kubebuilder:subresource:status", "%s has no status subresource", kind)
-	case !types.Identical(field, status):
-		r.fault(f.pos, "make it return a "+shortType(field), "%s does not return the status of %s", f, kind)
 	}
 }
 

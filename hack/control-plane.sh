@@ -21,32 +21,22 @@ if [[ $# -eq 0 && -n ${KUBEBUILDER_ASSETS:-} ]]; then
 fi
 
 version=${1:-$default_version}
-bin=$(cd "$(dirname "$0")/.." && pwd)/bin
-# The underscore hides the folder from Go's ./... pattern.
-prefix=$bin/_tools/kubernetes-$version
-mkdir -p "$bin/_tools"
+source "$(dirname "$0")/tools.sh"
+prefix=$tools/kubernetes-$version
 
-# Test packages run side by side, and each may get here first.
-if command -v flock >/dev/null; then
-	exec 9>"$prefix.lock"
-	flock 9
-fi
-
-if [[ ! -e $prefix/installed ]]; then
-	echo "Installing Kubernetes $version and etcd into bin/." >&2
-	rm -rf "$prefix"
+install() {
 	if command -v micromamba >/dev/null; then
-		micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge \
-			"kubernetes-server=$version" "kubernetes-client=$version" etcd >&2
-	else
-		GOBIN=$bin go install "$setup_envtest"
-		assets=$("$bin/setup-envtest" use "$version.x" --bin-dir "$prefix.download" --print path)
-		# setup-envtest leaves its folder read-only, which would defeat `make clean`.
-		chmod -R u+w "$prefix.download"
-		mkdir -p "$prefix"
-		mv "$assets" "$prefix/bin"
-		rm -rf "$prefix.download"
+		from_conda "$prefix" "kubernetes-server=$version" "kubernetes-client=$version" etcd
+		return
 	fi
-	touch "$prefix/installed"
-fi
+	GOBIN=$bin go install "$setup_envtest"
+	assets=$("$bin/setup-envtest" use "$version.x" --bin-dir "$prefix.download" --print path)
+	# setup-envtest leaves its folder read-only, which would defeat `make clean`.
+	chmod -R u+w "$prefix.download"
+	mkdir -p "$prefix"
+	mv "$assets" "$prefix/bin"
+	rm -rf "$prefix.download"
+}
+
+install_once "$prefix" "Kubernetes $version and etcd" install
 echo "$prefix/bin"

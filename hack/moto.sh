@@ -10,24 +10,17 @@ if [[ -n ${MOTO_SERVER:-} ]]; then
 	exit
 fi
 
-prefix=$(cd "$(dirname "$0")/.." && pwd)/bin/_tools/moto-$version
-mkdir -p "$(dirname "$prefix")"
+source "$(dirname "$0")/tools.sh"
+prefix=$tools/moto-$version
 
-# Test packages run side by side, and each may get here first.
-if command -v flock >/dev/null; then
-	exec 9>"$prefix.lock"
-	flock 9
-fi
-
-if [[ ! -e $prefix/installed ]]; then
-	echo "Installing moto $version into bin/." >&2
-	rm -rf "$prefix"
+install() {
 	if command -v micromamba >/dev/null; then
-		micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "moto=$version" flask flask-cors boto3 >&2
+		from_conda "$prefix" "moto=$version" flask flask-cors boto3
 	else
 		python3 -m venv "$prefix"
-		"$prefix/bin/pip" install --quiet "moto[server]==$version" >&2
+		"$prefix/bin/pip" install --quiet "moto[server]==$version"
 	fi
-	touch "$prefix/installed"
-fi
+}
+
+install_once "$prefix" "moto $version" install
 echo "$prefix/bin/moto_server"

@@ -5,22 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os/exec"
-	"path/filepath"
-	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
 )
 
 // CRDs returns the folder with a channel's CRDs, "standard" or "experimental", from the module that the build uses.
 func CRDs(channel string) (string, error) {
-	cmd := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/gateway-api")
-	cmd.Dir = controlplane.RepoPath()
-	out, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("finding the Gateway API module: %w", err)
-	}
-	return filepath.Join(strings.TrimSpace(string(out)), "config", "crd", channel), nil
+	return controlplane.ModulePath("sigs.k8s.io/gateway-api", "config", "crd", channel)
 }
 
 // ReservePorts returns a value for --gateway-ports that no other caller on this
