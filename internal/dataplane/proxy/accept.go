@@ -45,7 +45,11 @@ func (p *Proxy) accept(d *door) {
 			continue
 		}
 		c := &client{Conn: conn, set: &p.clients, door: d, peer: addressOf(conn.RemoteAddr())}
-		if !p.clients.add(c) || !p.tasks.start(func(ctx context.Context) { p.admit(ctx, c) }) {
+		err = p.clients.add(c)
+		if errors.Is(err, errTooManyClients) {
+			p.overloadLog.Do(func() { p.opts.Log.Error(err, "Closing new connections") })
+		}
+		if err != nil || !p.tasks.start(func(ctx context.Context) { p.admit(ctx, c) }) {
 			_ = c.Close()
 		}
 	}

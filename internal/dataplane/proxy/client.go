@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/netip"
 	"sync"
@@ -66,22 +67,32 @@ func addressOf(address net.Addr) netip.Addr {
 
 // clientSet is the open connections, those that net/http has let go of included.
 type clientSet struct {
+	limit int
+	// refused counts the connections that were over the limit.
+	refused atomic.Uint64
+
 	mu     sync.Mutex
 	open   map[*client]struct{}
 	closed bool
 }
 
-func (s *clientSet) add(c *client) bool {
+var errTooManyClients = errors.New("too many connections are open; add replicas, or raise --max-client-connections")
+
+func (s *clientSet) add(c *client) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return false
+		return net.ErrClosed
+	}
+	if len(s.open) >= s.limit {
+		s.refused.Add(1)
+		return errTooManyClients
 	}
 	if s.open == nil {
 		s.open = map[*client]struct{}{}
 	}
 	s.open[c] = struct{}{}
-	return true
+	return nil
 }
 
 func (s *clientSet) remove(c *client) {

@@ -54,8 +54,17 @@ func scrub(header http.Header, trusted bool) {
 
 func dropReserved(trailer http.Header) { scrub(trailer, false) }
 
-// dropHopByHop removes the headers that describe one connection.
-func dropHopByHop(header http.Header) {
+// isHopByHop is true of the headers that always describe one connection.
+func isHopByHop(name string) bool {
+	switch name {
+	case "Connection", "Keep-Alive", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade":
+		return true
+	}
+	return false
+}
+
+// dropNamedByConnection removes the headers that their sender says describe one connection.
+func dropNamedByConnection(header http.Header) {
 	for _, line := range header["Connection"] {
 		for name := range strings.SplitSeq(line, ",") {
 			if name = textproto.TrimString(name); name != "keep-alive" {
@@ -63,8 +72,15 @@ func dropHopByHop(header http.Header) {
 			}
 		}
 	}
-	for _, name := range [...]string{"Connection", "Keep-Alive", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade"} {
-		delete(header, name)
+}
+
+// copyEndToEnd copies all but the headers that describe one connection.
+func copyEndToEnd(to, from http.Header) {
+	dropNamedByConnection(from)
+	for name, values := range from {
+		if !isHopByHop(name) {
+			to[name] = values
+		}
 	}
 }
 
@@ -76,8 +92,12 @@ func (x *request) prepareHeaders() {
 		upgrade = flow.First(header, "Upgrade")
 	}
 	trailers := httpguts.HeaderValuesContainsToken(header["Te"], "trailers")
-	dropHopByHop(header)
-	delete(header, "Content-Length")
+	dropNamedByConnection(header)
+	for name := range header {
+		if isHopByHop(name) || name == "Content-Length" {
+			delete(header, name)
+		}
+	}
 	if trailers {
 		header["Te"] = []string{"trailers"}
 	}

@@ -20,6 +20,7 @@ var (
 	bytesDesc       = prometheus.NewDesc("signalbox_proxy_body_bytes_total", "Bytes of bodies received from clients and sent to them.", append(routeLabels[:4:4], "direction"), nil)
 	durationDesc    = prometheus.NewDesc("signalbox_proxy_request_duration_seconds", "Time from a request's headers to the end of its response.", routeLabels, nil)
 	connectionsDesc = prometheus.NewDesc("signalbox_proxy_open_connections", "Open TCP connections of clients.", nil, nil)
+	refusedDesc     = prometheus.NewDesc("signalbox_proxy_refused_connections_total", "Connections closed for being over --max-client-connections.", nil, nil)
 	durationBounds  = [...]time.Duration{
 		time.Millisecond, 5 * time.Millisecond, 25 * time.Millisecond, 100 * time.Millisecond, 250 * time.Millisecond,
 		500 * time.Millisecond, time.Second, 2500 * time.Millisecond, 10 * time.Second, time.Minute,
@@ -140,7 +141,7 @@ func (m *metrics) record(program *Program, f *flow.Flow, took time.Duration) {
 
 // Describe implements prometheus.Collector.
 func (*metrics) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{requestsDesc, bytesDesc, durationDesc, connectionsDesc} {
+	for _, desc := range []*prometheus.Desc{requestsDesc, bytesDesc, durationDesc, connectionsDesc, refusedDesc} {
 		descs <- desc
 	}
 }
@@ -148,6 +149,7 @@ func (*metrics) Describe(descs chan<- *prometheus.Desc) {
 // Collect implements prometheus.Collector.
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(connectionsDesc, prometheus.GaugeValue, float64(m.clients.count()))
+	out <- prometheus.MustNewConstMetric(refusedDesc, prometheus.CounterValue, float64(m.clients.refused.Load()))
 	m.unmatched.collect(out, [4]string{3: "unmatched"})
 	m.other.collect(out, [4]string{3: "other"})
 	// Two routes can be written alike, and one repeated series would fail the whole scrape.

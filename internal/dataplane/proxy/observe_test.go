@@ -2,6 +2,7 @@ package proxy_test
 
 import (
 	"encoding/json"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -86,4 +87,19 @@ func TestAccessLog(t *testing.T) {
 		"client": "127.0.0.1", "method": "POST", "host": appHost, "path": "/a%22b", "status": 200.0, "received": 5.0,
 		"sent": float64(len(answer.Body)), "object": "Test ns/app", "endpoint": "10.0.0.1:8080", "user_agent": `"quoted"`,
 	})
+}
+
+func TestConnectionsOverTheLimitAreClosed(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	r := newRig(t, func(o *proxy.Options) { o.Metrics, o.MaxClientConnections = registry, 1 })
+	r.filtered()
+	first := r.wire()
+	require.Equal(t, http.StatusOK, first.get("/").Status)
+
+	assert.Empty(t, r.wire().requireClosed())
+	awaitSample(t, registry, "signalbox_proxy_refused_connections_total", "", 1)
+	assert.Equal(t, http.StatusOK, first.get("/", "Connection: close").Status)
+
+	awaitSample(t, registry, "signalbox_proxy_open_connections", "", 0)
+	assert.Equal(t, http.StatusOK, r.wire().get("/").Status)
 }

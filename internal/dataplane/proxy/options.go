@@ -48,6 +48,7 @@ type Options struct {
 	VerifyAuthTLS bool
 
 	MaxHeaderBytes            int
+	MaxClientConnections      int
 	MaxIdleBackendConnections int
 	MaxRouteMetrics           int
 
@@ -72,6 +73,7 @@ type setting[T int | time.Duration] struct {
 func (o *Options) limits() []setting[int] {
 	return []setting[int]{
 		{&o.MaxHeaderBytes, "max-header-bytes", 64 << 10, "Largest request line and headers; more gets 431."},
+		{&o.MaxClientConnections, "max-client-connections", 100_000, "Open TCP connections of clients; further ones are closed at once."},
 		{&o.MaxIdleBackendConnections, "max-idle-backend-connections", 256, "Unused connections kept for each endpoint."},
 		{&o.MaxRouteMetrics, "max-route-metrics", 1000, "Routes that get request metrics of their own; the rest share one series."},
 	}

@@ -40,13 +40,13 @@ type Proxy struct {
 		upstream.Exchanger
 		Close()
 	}
-	pools      pools
-	failureLog rate.Sometimes
-	ports      ports
-	filters    *filter.Builder
-	metrics    *metrics
-	accessLog  slog.Handler
-	plugins    *plugin.Engine
+	pools                   pools
+	failureLog, overloadLog rate.Sometimes
+	ports                   ports
+	filters                 *filter.Builder
+	metrics                 *metrics
+	accessLog               slog.Handler
+	plugins                 *plugin.Engine
 
 	server    *http.Server
 	handoff   *handoff
@@ -75,12 +75,14 @@ func New(table *Table, opts Options) (*Proxy, error) {
 	}
 	p := &Proxy{
 		table: table, opts: opts,
-		dialer:     &upstream.Dialer{Connect: opts.Dial, Resolve: opts.Resolve},
-		handoff:    newHandoff(),
-		selfSigned: sync.OnceValues(newSelfSigned),
-		stopped:    make(chan struct{}),
-		tasks:      newTasks(),
-		failureLog: rate.Sometimes{Interval: time.Second},
+		dialer:      &upstream.Dialer{Connect: opts.Dial, Resolve: opts.Resolve},
+		handoff:     newHandoff(),
+		selfSigned:  sync.OnceValues(newSelfSigned),
+		stopped:     make(chan struct{}),
+		tasks:       newTasks(),
+		failureLog:  rate.Sometimes{Interval: time.Second},
+		overloadLog: rate.Sometimes{Interval: time.Minute},
+		clients:     clientSet{limit: opts.MaxClientConnections},
 	}
 	p.exchanger = upstream.NewDirect(p.dialer, upstream.Limits{IdlePerAddress: opts.MaxIdleBackendConnections, IdleTimeout: opts.BackendIdleTimeout})
 	p.serverTLS = p.newServerTLS()

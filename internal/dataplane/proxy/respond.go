@@ -27,9 +27,8 @@ func (x *request) Inform(status int, header http.Header) {
 	if !x.in.ProtoAtLeast(1, 1) {
 		return
 	}
-	dropHopByHop(header)
 	out := x.writer.Header()
-	maps.Copy(out, header)
+	copyEndToEnd(out, header)
 	control := http.NewResponseController(x.writer)
 	_ = control.SetWriteDeadline(time.Now().Add(x.proxy.opts.ClientWriteTimeout))
 	x.writer.WriteHeader(status)
@@ -67,8 +66,7 @@ func (x *request) respond(response *http.Response) {
 func (x *request) writeHead(response *http.Response, control *http.ResponseController) {
 	header := x.writer.Header()
 	offered := response.Header["Upgrade"]
-	dropHopByHop(response.Header)
-	maps.Copy(header, response.Header)
+	copyEndToEnd(header, response.Header)
 	if _, typed := header["Content-Type"]; !typed {
 		header["Content-Type"] = nil // Or net/http would guess one.
 	}

@@ -15,8 +15,14 @@ type Split struct {
 	turn   atomic.Uint64
 }
 
+// whole serves every route with one backend, since it has no turn to keep.
+var whole = &Split{bounds: []uint64{1}}
+
 // NewSplit returns nil if no weight is positive.
 func NewSplit(weights []int32) *Split {
+	if len(weights) == 1 && weights[0] > 0 {
+		return whole
+	}
 	s := &Split{}
 	var total uint64
 	for _, weight := range weights {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -230,6 +231,43 @@ func TestAConnectionThatDiesInUseRepeatsOnlySafeRequests(t *testing.T) {
 		}, func(b *bench) bool {
 			return !b.do(t.Context(), plainRequest(method)).Failed && b.do(t.Context(), plainRequest(method)).Failed == failed
 		})
+	}
+}
+
+func TestSlowAnswersAndRequestsLargerThanTheSocket(t *testing.T) {
+	large := strings.Repeat("x", 16<<20)
+	for _, b := range benches(t, func(conn net.Conn, reader *bufio.Reader) {
+		for request, _ := readRequest(reader); request != nil; request, _ = readRequest(reader) {
+			length := strconv.Itoa(len(request.Header.Get("Large")))
+			for _, piece := range []string{okHead, fmt.Sprintf("Content-Length: %d\r\n\r\n", len(length)), length} {
+				time.Sleep(2 * watchAfter)
+				_, _ = io.WriteString(conn, piece)
+			}
+		}
+	}) {
+		for _, value := range []string{"x", large, "xx"} {
+			request := plainRequest("POST")
+			request.Header.Set("Large", value)
+			assert.Equal(t, strconv.Itoa(len(value)), b.do(t.Context(), request).Body)
+		}
+	}
+}
+
+func TestLeavingEndsAWriteThatIsStuck(t *testing.T) {
+	begun := make(chan struct{})
+	for _, b := range benches(t, func(_ net.Conn, reader *bufio.Reader) {
+		_, _ = reader.ReadByte()
+		begun <- struct{}{}
+		<-t.Context().Done()
+	}) {
+		ctx, leave := context.WithCancel(t.Context())
+		go func() {
+			<-begun
+			leave()
+		}()
+		request := plainRequest("GET")
+		request.Header.Set("Large", strings.Repeat("x", 16<<20))
+		assert.True(t, b.do(ctx, request).Failed)
 	}
 }
 

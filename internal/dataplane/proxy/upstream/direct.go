@@ -48,10 +48,9 @@ func (d *Direct) Exchange(ctx context.Context, request *Request, peer Peer) (*ht
 			}
 			c = newConn(raw, peer.Address)
 		}
-		body := &directBody{conn: c, idle: &d.idle, ctx: ctx, detach: context.AfterFunc(ctx, c.close)}
-		response, wrote, err := c.exchange(request, peer)
+		response, err := c.begin(ctx, request, peer)
 		if err == nil {
-			body.body, body.reusable = response.Body, !response.Close
+			body := &directBody{body: response.Body, conn: c, idle: &d.idle, reusable: !response.Close}
 			if response.Body == http.NoBody {
 				body.release(true)
 			} else {
@@ -59,10 +58,12 @@ func (d *Direct) Exchange(ctx context.Context, request *Request, peer Peer) (*ht
 			}
 			return response, nil
 		}
-		body.release(false)
-		// The backend may have closed the connection between its check and its use.
+		// The backend may have closed the connection before its check, or between that and its use.
 		stale := reused && !c.answered && !IsTimeout(err) && !errors.Is(err, errInvalidHeader) && ctx.Err() == nil
-		if !stale || wrote && !request.repeatable() {
+		again := stale && (!c.wrote || request.repeatable())
+		c.end()
+		c.close()
+		if !again {
 			return nil, blame(ctx, err)
 		}
 	}
@@ -131,8 +132,6 @@ type directBody struct {
 	body     io.Reader
 	conn     *conn
 	idle     *idleConns
-	ctx      context.Context
-	detach   func() bool
 	reusable bool
 	err      error
 }
@@ -145,7 +144,7 @@ func (b *directBody) Read(p []byte) (int, error) {
 	if err != nil {
 		whole := errors.Is(err, io.EOF)
 		if !whole {
-			err = blame(b.ctx, err)
+			err = blame(b.conn.ctx, err)
 		}
 		b.err = err
 		b.release(whole)
@@ -165,7 +164,7 @@ func (b *directBody) Close() error {
 func (b *directBody) release(whole bool) {
 	c := b.conn
 	b.conn = nil
-	if drained := c.endExchange(); b.detach() && whole && b.reusable && drained {
+	if c.end() && whole && b.reusable {
 		b.idle.put(c)
 	} else {
 		c.close()

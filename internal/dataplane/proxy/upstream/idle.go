@@ -16,22 +16,16 @@ type idleConns struct {
 	closed    bool
 }
 
-// take returns the newest connection that is still sound, or nil.
-func (p *idleConns) take(address string) *conn {
-	for {
-		var c *conn
-		p.mu.Lock()
-		if stack := p.byAddress[address]; stack != nil && len(*stack) > 0 {
-			last := len(*stack) - 1
-			c, (*stack)[last] = (*stack)[last], nil
-			*stack = (*stack)[:last]
-		}
-		p.mu.Unlock()
-		if c == nil || c.quiet() {
-			return c
-		}
-		c.close()
+// take returns the newest connection, or nil.
+func (p *idleConns) take(address string) (c *conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if stack := p.byAddress[address]; stack != nil && len(*stack) > 0 {
+		last := len(*stack) - 1
+		c, (*stack)[last] = (*stack)[last], nil
+		*stack = (*stack)[:last]
 	}
+	return c
 }
 
 func (p *idleConns) put(c *conn) {

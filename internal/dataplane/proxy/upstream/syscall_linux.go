@@ -1,0 +1,20 @@
+package upstream
+
+import (
+	"syscall"
+	"unsafe"
+)
+
+func readSocket(fd uintptr, p []byte) (int, error) { return transfer(syscall.SYS_READ, fd, p) }
+
+func writeSocket(fd uintptr, p []byte) (int, error) { return transfer(syscall.SYS_WRITE, fd, p) }
+
+// transfer does not tell the scheduler of a call that cannot block. A write lasts
+// long enough for it to hand the processor to another thread, which costs more.
+func transfer(call, fd uintptr, p []byte) (int, error) {
+	n, _, errno := syscall.RawSyscall(call, fd, uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)))
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}
