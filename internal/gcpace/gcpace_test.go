@@ -3,6 +3,7 @@ package gcpace
 import (
 	"runtime"
 	"runtime/metrics"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -11,23 +12,40 @@ import (
 )
 
 func TestPercentFor(t *testing.T) {
-	for base, want := range map[uint64]int{0: 300, 2 << 20: 300, 6 << 20: 200, 12 << 20: 100, 24 << 20: 50, 8 << 30: 50} {
-		assert.Equal(t, want, percentFor(base), "%d bytes", base)
+	for base, want := range map[uint64][2]int{0: {100, 800}, 8 << 20: {50, 400}, 16 << 20: {25, 200}, 8 << 30: {25, 100}} {
+		assert.Equal(t, want, [2]int{quiet.percentFor(base), busy.percentFor(base)}, "%d bytes", base)
 	}
+}
+
+func TestOnlyFrequentCyclesMakeThePaceBusy(t *testing.T) {
+	p, now := &pacer{pace: quiet}, time.Now()
+	after := func(cycles int, gap time.Duration) pace {
+		for range cycles {
+			now = now.Add(gap)
+			p.collected(now)
+		}
+		return p.pace
+	}
+	assert.Equal(t, quiet, after(100, 10*time.Second))
+	assert.Equal(t, quiet, after(5, time.Second), "a burst")
+	assert.Equal(t, busy, after(busyCycles, time.Second))
+	assert.Equal(t, busy, after(100, 10*time.Second), "more room spaces the same traffic's cycles out")
+	assert.Equal(t, quiet, after(1, 2*time.Minute))
 }
 
 func TestTheUsersSettingsWin(t *testing.T) {
 	for _, set := range [][2]string{{"100", ""}, {"", "1GiB"}} {
 		t.Setenv("GOGC", set[0])
 		t.Setenv("GOMEMLIMIT", set[1])
-		assert.False(t, Start(), set)
+		assert.False(t, Start(nil), set)
 	}
 }
 
 func TestThePaceFollowsTheHeap(t *testing.T) {
 	t.Setenv("GOGC", "")
 	t.Setenv("GOMEMLIMIT", "")
-	require.True(t, Start())
+	var ready atomic.Bool
+	require.True(t, Start(ready.Load))
 	await := func(percent uint64) {
 		require.Eventually(t, func() bool {
 			runtime.GC()
@@ -36,8 +54,12 @@ func TestThePaceFollowsTheHeap(t *testing.T) {
 			return current[0].Value.Uint64() == percent
 		}, time.Minute, time.Millisecond)
 	}
-	table := make([]byte, 4*leastRoom)
-	await(leastPercent)
+	table := make([]byte, 2*busy.bytes)
+	for range 2 * busyCycles {
+		await(quiet.percent)
+	}
+	ready.Store(true)
+	await(busy.percent)
 	runtime.KeepAlive(table)
-	await(mostPercent)
+	await(100 * busy.bytes / smallestHeap)
 }

@@ -94,9 +94,13 @@ func (m *Model[P]) openRouteLedgers() {
 	}
 	m.routes.publish = func(key routeKey, previous, next *RouteEntry[P]) {
 		handOver(previous.entryOrNil(), next.entryOrNil())
-		m.place(key)
+		m.place(key, previous)
 	}
-	m.canaries.agree, m.canaries.publish = m.routes.agree, m.routes.publish
+	m.canaries.agree = m.routes.agree
+	m.canaries.publish = func(key routeKey, previous, next *RouteEntry[P]) {
+		handOver(previous.entryOrNil(), next.entryOrNil())
+		m.place(key, m.routes.holder(key).valueOrZero())
+	}
 	m.canaries.lost = func(key routeKey, loser *RouteEntry[P], holder *report.Object) report.Finding {
 		return report.Refusef(ReasonRouteConflict, loser.Spec.Field, "%s already has the canary %s", key, holder).
 			Fix("keep one canary for each path")

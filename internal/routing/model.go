@@ -53,7 +53,6 @@ type Model[P any] struct {
 	affected []report.ID
 	// swapped holds the hosts changed in this commit, each published once.
 	swapped map[hostKey]*hostRoutes[P]
-	placed  map[routeKey]*RouteEntry[P]
 }
 
 type object[P any] struct {
@@ -73,7 +72,6 @@ func NewModel[P any](table *Table[P], plane DataPlane[P], options Options) *Mode
 	m := &Model[P]{
 		table: table, plane: plane, options: options,
 		objects: map[report.ID]*object[P]{},
-		placed:  map[routeKey]*RouteEntry[P]{},
 		change:  Change{Revision: 1, OnlyEndpoints: true},
 	}
 	m.openLedgers()

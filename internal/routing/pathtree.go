@@ -150,7 +150,8 @@ func (n *pathNode[P]) compact() *pathNode[P] {
 }
 
 func swapEntry[P any](entries []*RouteEntry[P], removed, added *RouteEntry[P]) []*RouteEntry[P] {
-	entries = slices.DeleteFunc(slices.Clone(entries), func(e *RouteEntry[P]) bool { return e == removed })
+	// By Spec, since an entry with a canary is a copy.
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e *RouteEntry[P]) bool { return removed != nil && e.Spec == removed.Spec })
 	if added == nil {
 		return entries
 	}

@@ -26,8 +26,8 @@ func (k routeKey) String() string {
 	return fmt.Sprintf("path %q of %s", k.path, k.host)
 }
 
-// place puts the key's holder, with its canary, into the host's next tree.
-func (m *Model[P]) place(key routeKey) {
+// place puts the key's holder, with its canary, into the host's next tree, in place of the previous holder.
+func (m *Model[P]) place(key routeKey, previous *RouteEntry[P]) {
 	entry := m.routes.holder(key).valueOrZero()
 	if canary := m.canaries.holder(key); canary != nil {
 		m.affected = append(m.affected, canary.owner.ID)
@@ -37,14 +37,8 @@ func (m *Model[P]) place(key routeKey) {
 			entry = &branched
 		}
 	}
-	previous := m.placed[key]
-	if entry == previous {
+	if entry == nil && previous == nil {
 		return
-	}
-	if entry == nil {
-		delete(m.placed, key)
-	} else {
-		m.placed[key] = entry
 	}
 
 	host := m.nextHost(key.host)

@@ -62,6 +62,11 @@ type Policy struct {
 	HostGuard string
 }
 
+// IsPlain reports whether the policy is as good as the zero one.
+func (p *Policy) IsPlain() bool {
+	return p.Dialect == Standard && len(p.Filters)+len(p.Plugins) == 0 && p.Timeouts == Timeouts{} && p.Retry == nil && p.HostGuard == ""
+}
+
 // NoTimeout lifts a limit that would otherwise have a default.
 const NoTimeout time.Duration = -1
 

@@ -49,8 +49,8 @@ type Engine struct {
 	urgentSince  time.Time
 	wake         chan struct{}
 
-	subjects map[report.ID]*routed
-	memos    map[any]*memo
+	routers []*router
+	memos   map[any]*memo
 	// held counts the translations that wait for a fetch.
 	held      int
 	listed    bool
@@ -67,10 +67,9 @@ type job struct {
 func NewEngine[O any](rt *suite.Runtime, target Target[O]) *Engine {
 	e := &Engine{
 		rt: rt, scope: rt.NewScope(), target: anyTarget[O]{target},
-		accepts:  func(output any) bool { _, ok := output.(O); return ok },
-		wake:     make(chan struct{}, 1),
-		subjects: map[report.ID]*routed{},
-		memos:    map[any]*memo{},
+		accepts: func(output any) bool { _, ok := output.(O); return ok },
+		wake:    make(chan struct{}, 1),
+		memos:   map[any]*memo{},
 		delay: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name:    "signalbox_propagation_seconds",
 			Help:    "Time from a change reaching this replica until it is published to the data plane.",
@@ -106,11 +105,18 @@ func (e *Engine) Do(work func()) { e.schedule(&job{run: work}) }
 // Rejudge computes an object's status again. Call it when something that its
 // status function looks at, other than a reader, has changed.
 func (e *Engine) Rejudge(id report.ID) {
-	e.later(&job{run: func() {
-		if s := e.subjects[id]; s != nil {
-			s.rejudge()
+	e.later(&job{run: func() { e.rejudge(id) }})
+}
+
+func (e *Engine) rejudge(id report.ID) {
+	for _, r := range e.routers {
+		if r.kind.Kind != id.Kind || r.kind.Group != id.Group {
+			continue
 		}
-	}})
+		if o := r.objects[store.Key{Namespace: id.Namespace, Name: id.Name}]; o != nil {
+			o.rejudge()
+		}
+	}
 }
 
 // OnApplied registers, before the runtime runs, a call for when every object of
@@ -215,9 +221,7 @@ func (e *Engine) publish() bool {
 		e.delay.Observe(time.Since(since).Seconds())
 	}
 	for _, id := range affected {
-		if s := e.subjects[id]; s != nil {
-			s.rejudge()
-		}
+		e.rejudge(id)
 	}
 	// Under that same steady stream, verdicts still get a turn.
 	if e.applied.Load() {

@@ -31,7 +31,7 @@ func (r *Route[T, R]) Setup(rt *suite.Runtime, row suite.Row) error {
 	if err != nil {
 		return err
 	}
-	running := e.newRouter(row)
+	running := e.newRouter(row, r.Kind.Info)
 	translate := r.Translate(e.scope)
 	running.translate = func(object kind.Object) any { return translate(kind.As[T](object)) }
 	if r.Class != nil {
@@ -45,15 +45,17 @@ func (r *Route[T, R]) Setup(rt *suite.Runtime, row suite.Row) error {
 			source: watch.Source(rt.Watches, r.Kind), rt: rt, writes: e.status.counters(row),
 		}
 	}
-	running.follow(r.Kind.Info, table)
+	running.follow(table)
 	return nil
 }
 
-func (e *Engine) newRouter(row suite.Row) *router {
-	return &router{engine: e, reporter: e.rt.Board.Reporter(row.Suite, row.Kind.Kind), count: e.rt.Reconciles(row), objects: map[store.Key]*routed{}}
+func (e *Engine) newRouter(row suite.Row, info kind.Info) *router {
+	r := &router{engine: e, kind: info, reporter: e.rt.Board.Reporter(row.Suite, row.Kind.Kind), count: e.rt.Reconciles(row), objects: map[store.Key]*routed{}}
+	e.routers = append(e.routers, r)
+	return r
 }
 
-func (r *router) follow(info kind.Info, table *store.Objects) {
+func (r *router) follow(table *store.Objects) {
 	r.load = func(key store.Key) (kind.Object, report.Object) {
 		object := table.Peek(key)
 		if object == nil {
@@ -62,7 +64,7 @@ func (r *router) follow(info kind.Info, table *store.Objects) {
 		if at := object.GetDeletionTimestamp(); at != nil && !time.Now().Before(at.Time) {
 			return nil, report.Object{}
 		}
-		return object, info.Describe(object)
+		return object, r.kind.Describe(object)
 	}
 	if r.status != nil {
 		table.OwnStatus()
@@ -74,6 +76,7 @@ func (r *router) follow(info kind.Info, table *store.Objects) {
 // generic, since the compiler would copy it for every row.
 type router struct {
 	engine    *Engine
+	kind      kind.Info
 	reporter  *events.Reporter
 	count     suite.Reconciles
 	load      func(store.Key) (kind.Object, report.Object)
@@ -163,7 +166,6 @@ func (o *routed) retranslate() {
 		return
 	}
 	o.owner, o.object, o.result, o.failed = &owner, object, result, err != nil
-	e.subjects[owner.ID] = o
 	if o.failed {
 		e.target.Remove(owner.ID)
 		o.rejudge()
@@ -189,7 +191,6 @@ func (o *routed) disown() {
 	o.engine.target.Remove(o.owner.ID)
 	o.reporter.Clear(o.owner.ID)
 	o.engine.rt.Store.Forget(&o.statusReads)
-	delete(o.engine.subjects, o.owner.ID)
 	o.owner, o.object, o.result = nil, nil, nil
 }
 
@@ -215,7 +216,7 @@ func (o *routed) judge() {
 	reads := e.scope.Track(&o.statusReads, func() {
 		_ = e.guard(func() { desired = o.status.desire(o.object, Outcome[any]{o.result, served, findings}) })
 	})
-	if reads.Pending {
+	if reads.Pending || desired == nil && o.written == nil {
 		return
 	}
 	if o.written == nil {

@@ -57,12 +57,12 @@ func (g *Global[I, R]) Setup(rt *suite.Runtime, row suite.Row) error {
 	}
 	in := g.Inputs(e.scope)
 	row.Kind.Kind = "Setting"
-	r := e.newRouter(row)
+	r := e.newRouter(row, row.Kind)
 	r.translate = func(kind.Object) any { return g.Translate(in) }
 	r.load = func(store.Key) (kind.Object, report.Object) {
 		return &metav1.PartialObjectMetadata{}, report.Object{ID: row.Kind.ID("", g.Name)}
 	}
-	e.Do(func() { r.changed(store.Change{}) })
+	e.Do(func() { r.changed(store.Change{Key: store.Key{Name: g.Name}}) })
 	return nil
 }
 

@@ -53,8 +53,12 @@ func newStatusWriter(e *Engine) *statusWriter {
 	w.queue.Workers, w.queue.Handle = statusWorkers, w.write
 	w.queue.CatchUp = func() {
 		e.later(&job{run: func() {
-			for _, s := range e.subjects {
-				w.check(s.written)
+			for _, r := range e.routers {
+				for _, o := range r.objects {
+					if o.owner != nil {
+						w.check(o.written)
+					}
+				}
 			}
 		}})
 	}

@@ -33,6 +33,12 @@ func (t *Objects) PutVersion(key Key, version string) {
 	t.setVersion(key, version)
 }
 
+// Version returns what PutVersion last recorded for an object.
+func (t *Objects) Version(key Key) string {
+	defer t.lock()()
+	return t.demand.versions[key]
+}
+
 // ReplaceVersions is Replace for a table that fetches on demand.
 func (t *Objects) ReplaceVersions(namespace string, versions map[Key]string, state State) {
 	defer t.lock()()

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,6 +15,7 @@ import (
 type fallbackSource struct {
 	feed      *feed
 	kind      kind.Info
+	goType    reflect.Type
 	newObject func() kind.Object
 	convert   func(kind.Object) []kind.Object
 }
@@ -30,7 +32,7 @@ func (f *fallbackSource) sink(namespace string) *fallbackSink {
 }
 
 func (f *fallbackSource) offer(offered runtime.Object) bool {
-	object, ok := ofType(offered, f.newObject())
+	object, ok := ofType(offered, f.goType)
 	if ok {
 		f.sink("").put(object)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,6 +38,7 @@ type session struct {
 // feed fills one table.
 type feed struct {
 	kind       kind.View
+	goType     reflect.Type
 	newObject  func() kind.Object
 	table      *store.Objects
 	namespaces []string

@@ -109,6 +109,8 @@ func (r *referencedSource) fetchAll(ctx context.Context, s *session) {
 func (r *referencedSource) fetch(ctx context.Context, s *session, client rest.Interface, key store.Key) {
 	object := r.newObject()
 	err := client.Get().NamespaceIfScoped(key.Namespace, r.kind.Namespaced).Resource(r.kind.Resource).Name(key.Name).
+		// Naming the version that was seen lets the API server answer from its cache, with that one or a later.
+		VersionedParams(&metav1.GetOptions{ResourceVersion: r.table.Version(key)}, metav1.ParameterCodec).
 		Timeout(fetchTimeout).Do(ctx).Into(object)
 	switch {
 	case ctx.Err() != nil:

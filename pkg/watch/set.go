@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -74,7 +75,7 @@ func AddFallback[From, T any](s *Set, older kind.Of[From], k kind.Of[T], convert
 	if slices.ContainsFunc(f.sources, func(known source) bool { return known.info() == older.Info }) {
 		return
 	}
-	f.sources = append(f.sources, &fallbackSource{feed: f, kind: older.Info, newObject: older.New, convert: func(object kind.Object) (results []kind.Object) {
+	f.sources = append(f.sources, &fallbackSource{feed: f, kind: older.Info, goType: reflect.TypeFor[*From](), newObject: older.New, convert: func(object kind.Object) (results []kind.Object) {
 		for _, result := range convert(kind.As[From](object)) {
 			results = append(results, k.Object(result))
 		}
@@ -90,7 +91,7 @@ func (s *Set) feedOf(view kind.View, newObject func() kind.Object) *feed {
 	if at := slices.IndexFunc(s.feeds, func(f *feed) bool { return f.kind == view }); at >= 0 {
 		return s.feeds[at]
 	}
-	f := &feed{kind: view, newObject: newObject, table: s.Store.ObjectsOf(view), namespaces: s.NamespacesOf(view.Info)}
+	f := &feed{kind: view, goType: reflect.TypeOf(newObject()), newObject: newObject, table: s.Store.ObjectsOf(view), namespaces: s.NamespacesOf(view.Info)}
 	f.sources = []source{&wholeSource{f}}
 	s.feeds = append(s.feeds, f)
 	return f

@@ -24,7 +24,7 @@ func (w *wholeSource) open(s *session, namespace string) (*cache.ListWatch, runt
 }
 
 func (w *wholeSource) offer(offered runtime.Object) bool {
-	object, ok := ofType(offered, w.newObject())
+	object, ok := ofType(offered, w.goType)
 	if ok {
 		w.trim(object)
 		w.table.Put(object)
@@ -32,9 +32,9 @@ func (w *wholeSource) offer(offered runtime.Object) bool {
 	return ok
 }
 
-func ofType(offered runtime.Object, example kind.Object) (kind.Object, bool) {
+func ofType(offered runtime.Object, goType reflect.Type) (kind.Object, bool) {
 	object, ok := offered.(kind.Object)
-	return object, ok && reflect.TypeOf(offered) == reflect.TypeOf(example)
+	return object, ok && reflect.TypeOf(offered) == goType
 }
 
 func (f *feed) trim(object kind.Object) {

@@ -21,13 +21,13 @@ func Command(aws cloud.Connect) *cobra.Command {
 		Short:              "Run the controllers and serve traffic",
 		DisableFlagParsing: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			gcpace.Start()
 			m, err := New(args, Environment{AWS: aws, Log: os.Stderr, Stdout: os.Stdout})
 			if errors.Is(err, pflag.ErrHelp) {
 				return cmd.Help()
 			} else if err != nil {
 				return err
 			}
+			gcpace.Start(func() bool { return m.Ready() == nil })
 			ctrllog.SetLogger(m.log)
 			klog.SetLogger(m.log)
 			return m.Run(cmd.Context())

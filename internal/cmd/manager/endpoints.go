@@ -87,8 +87,10 @@ func (m *Manager) listen() (err error) {
 	return nil
 }
 
+func isOff(address string) bool { return address == "" || address == "0" }
+
 func (m *Manager) bind(flag, address string, handler http.Handler, security *tls.Config) (bound string, err error) {
-	if address == "" || address == "0" {
+	if isOff(address) {
 		return "", nil
 	}
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)

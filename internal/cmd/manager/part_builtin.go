@@ -32,7 +32,11 @@ func (p *builtinPart) provide(w *wiring) (err error) {
 		return nil
 	}
 	p.options.Dial, p.options.Resolve = w.env.Dial, w.env.Resolve
-	p.options.Log, p.options.Metrics = w.log.WithName("proxy"), w.metrics
+	p.options.Log = w.log.WithName("proxy")
+	// Counting costs each route and request something, so it is done only if somebody can ask.
+	if !isOff(w.endpoints.metrics) {
+		p.options.Metrics = w.metrics
+	}
 	if p.accessLog {
 		p.options.AccessLog = w.env.Stdout
 	}

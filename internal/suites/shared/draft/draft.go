@@ -58,11 +58,16 @@ func (r *Rule) OwnPolicy() *routing.Policy {
 	return r.Policy
 }
 
+// plainPolicy is shared by all the routes that ask for nothing, which are usually most.
+var plainPolicy = &routing.Policy{}
+
 // Finish returns the Config, with the rules as its routes.
 func (d *Draft) Finish() *routing.Config {
 	routes := make([]routing.Route, len(d.Rules), len(d.Rules)+len(d.Config.Routes))
 	for i := range d.Rules {
-		routes[i] = d.Rules[i].Route
+		if routes[i] = d.Rules[i].Route; routes[i].Policy.IsPlain() {
+			routes[i].Policy = plainPolicy
+		}
 	}
 	d.Config.Routes = append(routes, d.Config.Routes...)
 	return d.Config
