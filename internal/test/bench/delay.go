@@ -83,6 +83,20 @@ func (s *stopwatch) awaitEvent(ctx context.Context, wanted func(client.Object) b
 	}
 }
 
+// awaitSilence waits until no object has changed for some time, and returns when the last did.
+func (s *stopwatch) awaitSilence(ctx context.Context, silence time.Duration) (last time.Time, err error) {
+	for last = time.Now(); ; last = time.Now() {
+		listening, cancel := context.WithTimeout(ctx, silence)
+		err := s.awaitEvent(listening, func(client.Object) bool { return true })
+		cancel()
+		if errors.Is(err, context.DeadlineExceeded) {
+			return last, ctx.Err()
+		} else if err != nil {
+			return last, err
+		}
+	}
+}
+
 // timeRoute times one more of the usual routes.
 func (s *stopwatch) timeRoute(ctx context.Context) error {
 	i := s.cluster.next()

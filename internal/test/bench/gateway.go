@@ -18,7 +18,7 @@ import (
 const gatewayName = "edge"
 
 var httpRoutes = workload{
-	units: "HTTPRoutes", size: 5000, prepare: prepareGateway,
+	units: "HTTPRoutes", size: 5000, hasStatus: true, prepare: prepareGateway,
 	crds: func() ([]string, error) {
 		dir, err := gatewayapi.CRDs("standard")
 		return []string{dir}, err

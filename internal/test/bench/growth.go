@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -15,6 +16,8 @@ type workload struct {
 	units string
 	size  int
 	crds  func() ([]string, error)
+	// hasStatus is true if each unit gets a status, whose writes would otherwise slow the API server during a sample.
+	hasStatus bool
 	// prepare creates what the units share. It may return a way to start Signalbox other than the usual.
 	prepare func(ctx context.Context, b *bench, c *cluster) (starter, error)
 	// objects are a unit's. The creation of the last is what is timed, and list is of its kind.
@@ -85,6 +88,13 @@ func (w *workload) measure(ctx context.Context, b *bench, c *cluster, start star
 		return err
 	}
 	defer s.close()
+	if w.hasStatus {
+		last, err := s.awaitSilence(ctx, 3*time.Second)
+		if err != nil {
+			return err
+		}
+		t.note = fmt.Sprintf("With %s, the last status was written %s after the start.", count(size), seconds(last.Sub(p.started).Seconds()))
+	}
 	for range b.samples {
 		i := c.next()
 		objects := w.objects(c, i)
@@ -95,6 +105,11 @@ func (w *workload) measure(ctx context.Context, b *bench, c *cluster, start star
 		p.settle()
 		if err := s.time(ctx, objects[last], w.request(c, i)); err != nil {
 			return err
+		}
+		if w.hasStatus {
+			if _, err := s.awaitSilence(ctx, 100*time.Millisecond); err != nil {
+				return err
+			}
 		}
 	}
 	m, err := p.memory()

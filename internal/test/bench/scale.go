@@ -18,8 +18,10 @@ import (
 
 // scaleResult is one proxy's figures. All but bySize are for the largest size.
 type scaleResult struct {
-	bySize   []*stopwatch
-	memory   memory
+	bySize []*stopwatch
+	memory memory
+	// loaded is the memory after the requests.
+	loaded   memory
 	starts   []float64
 	requests tally
 }
@@ -115,6 +117,9 @@ func (b *bench) timeChanges(ctx context.Context, r *scaleResult, start starter, 
 	if err != nil {
 		return err
 	}
+	if r.loaded, err = peakUnderLoad(ctx, p); err != nil {
+		return err
+	}
 	// The next proxy finds the clusters as this one did.
 	for _, s := range r.bySize {
 		s.proxy.stop()
@@ -123,6 +128,14 @@ func (b *bench) timeChanges(ctx context.Context, r *scaleResult, start starter, 
 		}
 	}
 	return err
+}
+
+// peakUnderLoad gives the collector time to find its pace for all the requests that wrk can send.
+func peakUnderLoad(ctx context.Context, p *process) (memory, error) {
+	if err := race(ctx, 8, wrk, contenders(routeRequest(0), p)); err != nil {
+		return memory{}, err
+	}
+	return p.memory()
 }
 
 // changeRoutes adds, edits and removes routes for some seconds, and sees each addition served.
@@ -156,6 +169,7 @@ func scaleTable(sizes []int, ours, theirs *scaleResult) *table {
 	t.add("The same, times faster", seconds(delay), "Traefik "+seconds(peerDelay)).atLeast(peerDelay/delay, 100)
 	t.add("Its growth from "+count(sizes[0])+" routes", "from "+seconds(ours.bySize[0].delay()), "Traefik "+times(theirs.growth())).atMost(ours.growth(), 1.25)
 	t.add("Peak memory, "+most+" routes", mebibytes(ours.memory.peak), "Traefik "+mebibytes(theirs.memory.peak)).atMost(ours.memory.peak/theirs.memory.peak, 1.0/3)
+	t.add("The same, after full load", mebibytes(ours.loaded.peak), "Traefik "+mebibytes(theirs.loaded.peak), times(ours.loaded.peak/theirs.loaded.peak))
 	t.add("Cold start to all served", seconds(start), "Traefik "+seconds(peerStart)).atMost(start/peerStart, 1)
 	t.add("Failed requests while routes change", ours.requests.String(), "Traefik "+theirs.requests.String(), "", "0", verdict(ours.requests.failed == 0))
 	t.note = fmt.Sprintf("Pages of the program's own file are %s of Signalbox's memory and %s of Traefik's.", mebibytes(ours.memory.program), mebibytes(theirs.memory.program))

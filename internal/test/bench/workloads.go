@@ -45,7 +45,7 @@ func secureRequest(c *cluster, i int) request {
 }
 
 var consumers = workload{
-	units: "Consumers", size: 10_000,
+	units: "Consumers", size: 10_000, hasStatus: true,
 	crds: func() ([]string, error) { return []string{kongCRDs()}, nil },
 	list: func() client.ObjectList { return &kongv1.KongConsumerList{} },
 	prepare: func(ctx context.Context, b *bench, c *cluster) (starter, error) {
