@@ -97,13 +97,16 @@ func (r *tableReader) markersOf(path, typeName string) (ofPackage, ofType marker
 	if err != nil {
 		return nil, nil, err
 	}
-	declaration := regexp.MustCompile(`(?m)^(type|\t) ?` + typeName + ` `)
+	signs := []string{"+groupName", "+versionName", "\ntype " + typeName + " ", "\n\t" + typeName + " "}
 	for _, name := range files {
+		if strings.HasSuffix(name, ".pb.go") {
+			continue
+		}
 		source, err := os.ReadFile(name) //nolint:gosec // A file of a package that the table imports.
 		if err != nil {
 			return nil, nil, err
 		}
-		if strings.HasSuffix(name, ".pb.go") || !bytes.Contains(source, []byte("+groupName")) && !bytes.Contains(source, []byte("+versionName")) && !declaration.Match(source) {
+		if !slices.ContainsFunc(signs, func(sign string) bool { return bytes.Contains(source, []byte(sign)) }) {
 			continue
 		}
 		file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ParseComments|parser.SkipObjectResolution)
