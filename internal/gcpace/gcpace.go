@@ -16,7 +16,7 @@ type pace struct{ percent, bytes uint64 }
 
 var (
 	quiet = pace{25, 4 << 20}
-	busy  = pace{100, 32 << 20}
+	busy  = pace{50, 32 << 20}
 )
 
 const (

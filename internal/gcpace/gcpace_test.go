@@ -12,7 +12,7 @@ import (
 )
 
 func TestPercentFor(t *testing.T) {
-	for base, want := range map[uint64][2]int{0: {100, 800}, 8 << 20: {50, 400}, 16 << 20: {25, 200}, 8 << 30: {25, 100}} {
+	for base, want := range map[uint64][2]int{0: {100, 800}, 8 << 20: {50, 400}, 16 << 20: {25, 200}, 8 << 30: {25, 50}} {
 		assert.Equal(t, want, [2]int{quiet.percentFor(base), busy.percentFor(base)}, "%d bytes", base)
 	}
 }
@@ -54,7 +54,7 @@ func TestThePaceFollowsTheHeap(t *testing.T) {
 			return current[0].Value.Uint64() == percent
 		}, time.Minute, time.Millisecond)
 	}
-	table := make([]byte, 2*busy.bytes)
+	table := make([]byte, 3*busy.bytes)
 	for range 2 * busyCycles {
 		await(quiet.percent)
 	}

@@ -125,7 +125,8 @@ func (r *referencedSource) fetch(ctx context.Context, s *session, client rest.In
 		if tries == 0 {
 			s.log.Error(err, "Cannot fetch a referenced object", "kind", r.kind.String(), "object", key.String())
 		}
-		if unanswered(err) && tries < quietTries {
+		// A time-out is how an API server says that its cache has yet to reach that version.
+		if (unanswered(err) || apierrors.IsTimeout(err)) && tries < quietTries {
 			err = read.ErrPending
 		}
 		if r.table.Fetched(key, nil, err) {
