@@ -15,7 +15,7 @@ import (
 type pace struct{ percent, bytes uint64 }
 
 var (
-	quiet = pace{25, 4 << 20}
+	quiet = pace{15, 3 << 20}
 	busy  = pace{50, 32 << 20}
 )
 

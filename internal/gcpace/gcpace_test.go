@@ -12,7 +12,7 @@ import (
 )
 
 func TestPercentFor(t *testing.T) {
-	for base, want := range map[uint64][2]int{0: {100, 800}, 8 << 20: {50, 400}, 16 << 20: {25, 200}, 8 << 30: {25, 50}} {
+	for base, want := range map[uint64][2]int{0: {75, 800}, 6 << 20: {50, 533}, 20 << 20: {15, 160}, 8 << 30: {15, 50}} {
 		assert.Equal(t, want, [2]int{quiet.percentFor(base), busy.percentFor(base)}, "%d bytes", base)
 	}
 }

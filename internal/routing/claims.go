@@ -132,7 +132,7 @@ func (m *Model[P]) claimHosts(o *object[P]) {
 // mayUse is false, with a finding, for a host that belongs to another namespace.
 func (m *Model[P]) mayUse(o *object[P], scope Scope, host, field string) bool {
 	key := keyOfHost(scope, host)
-	c := m.hostOwners.contests[key]
+	c := m.hostOwners.contests.Get(key)
 	if c == nil || len(c.claims) == 0 || o.owner.Namespace == "" || c.claims[0].value == o.owner.Namespace {
 		return true
 	}
@@ -146,7 +146,7 @@ func (m *Model[P]) mayUse(o *object[P], scope Scope, host, field string) bool {
 func (m *Model[P]) settleHostOwners(affected func(report.ID)) {
 	for _, c := range m.hostOwners.dirty {
 		for _, claimant := range c.claims {
-			o := m.objects[claimant.owner.ID]
+			o := m.objects.Get(claimant.owner.ID)
 			if c.holder.valueOrZero() != c.claims[0].value || o.revision == m.change.Revision {
 				m.withdraw(o)
 				m.enter(o)

@@ -48,9 +48,9 @@ type Rival[P any] struct {
 func (m *Model[P]) Rivals(r *Request, winner *RouteEntry[P]) (rivals []Rival[P]) {
 	for name, deep := range coveringNames(r.Host) {
 		var entries []*RouteEntry[P]
-		for key, contest := range m.routes.contests {
+		for contest := range m.routes.contests.Values() {
 			for _, c := range contest.claims {
-				if key.host == (hostKey{r.Scope, name}) && (winner == nil || c.value.Spec != winner.Spec) {
+				if contest.key.host == (hostKey{r.Scope, name}) && (winner == nil || c.value.Spec != winner.Spec) {
 					entries = append(entries, c.value)
 				}
 			}

@@ -3,12 +3,13 @@ package routing
 import (
 	"slices"
 
+	"github.com/signalbox-dev/signalbox/pkg/keyed"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
 // ledger settles who holds each key of one sort: a path, a TLS host, a credential.
 type ledger[K, V comparable] struct {
-	contests map[K]*contest[K, V]
+	contests keyed.Map[K, *contest[K, V]]
 	// A slice, because ranging over a map costs its largest size ever.
 	dirty []*contest[K, V]
 
@@ -30,6 +31,8 @@ type contest[K, V comparable] struct {
 	dirty  bool
 }
 
+func (c *contest[K, V]) Key() K { return c.key }
+
 type claim[K, V comparable] struct {
 	contest *contest[K, V]
 	owner   *report.Object
@@ -43,13 +46,10 @@ type heldClaim interface {
 }
 
 func (l *ledger[K, V]) enter(key K, owner *report.Object, value V) *claim[K, V] {
-	c := l.contests[key]
+	c := l.contests.Get(key)
 	if c == nil {
-		if l.contests == nil {
-			l.contests = map[K]*contest[K, V]{}
-		}
 		c = &contest[K, V]{ledger: l, key: key}
-		l.contests[key] = c
+		l.contests.Put(c)
 	}
 	entered := &claim[K, V]{contest: c, owner: owner, value: value}
 	// After the owner's own claims, so that its first one wins.
@@ -66,7 +66,7 @@ func (l *ledger[K, V]) enter(key K, owner *report.Object, value V) *claim[K, V] 
 
 // holder returns the claim that held the key when the ledger was last settled.
 func (l *ledger[K, V]) holder(key K) *claim[K, V] {
-	if c := l.contests[key]; c != nil {
+	if c := l.contests.Get(key); c != nil {
 		return c.holder
 	}
 	return nil
@@ -120,7 +120,7 @@ func (l *ledger[K, V]) settle(affected func(report.ID)) {
 		switch {
 		case len(c.claims) == 0:
 			c.holder = nil
-			delete(l.contests, c.key)
+			l.contests.Delete(c.key)
 		case l.choose != nil:
 			c.holder = l.choose(c.claims)
 		default:

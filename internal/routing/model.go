@@ -3,6 +3,7 @@ package routing
 import (
 	"slices"
 
+	"github.com/signalbox-dev/signalbox/pkg/keyed"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
@@ -44,7 +45,7 @@ type Model[P any] struct {
 	table   *Table[P]
 	plane   DataPlane[P]
 	options Options
-	objects map[report.ID]*object[P]
+	objects keyed.Map[report.ID, *object[P]]
 	ledgers[P]
 	marks markCounts
 
@@ -67,12 +68,13 @@ type object[P any] struct {
 	marks      []Mark
 }
 
+func (o *object[P]) Key() report.ID { return o.owner.ID }
+
 // NewModel returns a Model that publishes to table.
 func NewModel[P any](table *Table[P], plane DataPlane[P], options Options) *Model[P] {
 	m := &Model[P]{
 		table: table, plane: plane, options: options,
-		objects: map[report.ID]*object[P]{},
-		change:  Change{Revision: 1, OnlyEndpoints: true},
+		change: Change{Revision: 1, OnlyEndpoints: true},
 	}
 	m.openLedgers()
 	return m
@@ -85,7 +87,7 @@ type Output interface{ Routing() *Config }
 func (m *Model[P]) Put(owner *report.Object, output Output) {
 	m.Remove(owner.ID)
 	o := &object[P]{owner: owner, config: output.Routing(), revision: m.change.Revision}
-	m.objects[owner.ID] = o
+	m.objects.Put(o)
 	m.noteChange(o)
 	m.affected = append(m.affected, owner.ID)
 	if m.options.ExclusiveHosts {
@@ -96,7 +98,7 @@ func (m *Model[P]) Put(owner *report.Object, output Output) {
 
 // Remove drops an object's Config, if it has one.
 func (m *Model[P]) Remove(id report.ID) {
-	o := m.objects[id]
+	o := m.objects.Get(id)
 	if o == nil {
 		return
 	}
@@ -105,7 +107,7 @@ func (m *Model[P]) Remove(id report.ID) {
 	for _, c := range o.hostClaims {
 		c.withdraw()
 	}
-	delete(m.objects, id)
+	m.objects.Delete(id)
 }
 
 func (m *Model[P]) noteChange(o *object[P]) {
@@ -143,7 +145,7 @@ func (m *Model[P]) Commit() []report.ID {
 
 // Verdict reports whether the data plane serves an object's latest Config, and what is wrong with it.
 func (m *Model[P]) Verdict(id report.ID) (served bool, findings []report.Finding) {
-	o := m.objects[id]
+	o := m.objects.Get(id)
 	if o == nil {
 		return false, nil
 	}
@@ -161,7 +163,7 @@ func (m *Model[P]) Verdict(id report.ID) (served bool, findings []report.Finding
 
 // Configs yields every object's Config, losers of conflicts included, in no order.
 func (m *Model[P]) Configs(yield func(*report.Object, *Config) bool) {
-	for _, o := range m.objects {
+	for o := range m.objects.Values() {
 		if !yield(o.owner, o.config) {
 			return
 		}

@@ -113,7 +113,7 @@ func (e *Engine) rejudge(id report.ID) {
 		if r.kind.Kind != id.Kind || r.kind.Group != id.Group {
 			continue
 		}
-		if o := r.objects[store.Key{Namespace: id.Namespace, Name: id.Name}]; o != nil {
+		if o := r.objects.Get(store.Key{Namespace: id.Namespace, Name: id.Name}); o != nil {
 			o.rejudge()
 		}
 	}

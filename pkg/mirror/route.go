@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/signalbox-dev/signalbox/pkg/events"
+	"github.com/signalbox-dev/signalbox/pkg/keyed"
 	"github.com/signalbox-dev/signalbox/pkg/kind"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 	"github.com/signalbox-dev/signalbox/pkg/store"
@@ -50,7 +51,7 @@ func (r *Route[T, R]) Setup(rt *suite.Runtime, row suite.Row) error {
 }
 
 func (e *Engine) newRouter(row suite.Row, info kind.Info) *router {
-	r := &router{engine: e, kind: info, reporter: e.rt.Board.Reporter(row.Suite, row.Kind.Kind), count: e.rt.Reconciles(row), objects: map[store.Key]*routed{}}
+	r := &router{engine: e, kind: info, reporter: e.rt.Board.Reporter(row.Suite, row.Kind.Kind), count: e.rt.Reconciles(row)}
 	e.routers = append(e.routers, r)
 	return r
 }
@@ -83,7 +84,7 @@ type router struct {
 	class     func(kind.Object) bool
 	translate func(kind.Object) any
 	status    *statusRule
-	objects   map[store.Key]*routed
+	objects   keyed.Map[store.Key, *routed]
 }
 
 // routed is what a router knows of one object.
@@ -103,14 +104,16 @@ type routed struct {
 	written                *statusEntry
 }
 
+func (o *routed) Key() store.Key { return o.key }
+
 func (r *router) changed(change store.Change) {
-	o := r.objects[change.Key]
+	o := r.objects.Get(change.Key)
 	if o == nil {
 		o = &routed{router: r, key: change.Key}
 		o.translation.run, o.judgement.run = o.retranslate, o.judge
 		o.reads.Wake = func() { r.engine.schedule(&o.translation) }
 		o.statusReads.Wake = o.rejudge
-		r.objects[change.Key] = o
+		r.objects.Put(o)
 	} else if change.OnlyStatus && r.status != nil {
 		// Our own write coming back, or somebody's edit to be repaired.
 		if o.owner != nil && !o.held && !r.engine.isQueued(&o.translation) {
@@ -130,7 +133,7 @@ func (o *routed) release() {
 }
 
 func (o *routed) retranslate() {
-	if o.objects[o.key] != o {
+	if o.objects.Get(o.key) != o {
 		return
 	}
 	e := o.engine
@@ -140,7 +143,7 @@ func (o *routed) retranslate() {
 		o.disown()
 		o.written.cancel()
 		e.rt.Store.Forget(&o.reads)
-		delete(o.objects, o.key)
+		o.objects.Delete(o.key)
 		return
 	}
 

@@ -54,7 +54,7 @@ func newStatusWriter(e *Engine) *statusWriter {
 	w.queue.CatchUp = func() {
 		e.later(&job{run: func() {
 			for _, r := range e.routers {
-				for _, o := range r.objects {
+				for o := range r.objects.Values() {
 					if o.owner != nil {
 						w.check(o.written)
 					}

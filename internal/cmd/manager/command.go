@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -26,6 +27,9 @@ func Command(aws cloud.Connect) *cobra.Command {
 				return cmd.Help()
 			} else if err != nil {
 				return err
+			}
+			if m.bound.Pprof == "" {
+				runtime.MemProfileRate = 0 // Its tables take a megabyte, and nobody could read them.
 			}
 			gcpace.Start(func() bool { return m.Ready() == nil })
 			ctrllog.SetLogger(m.log)
