@@ -23,7 +23,9 @@ linters:
     depguard:
       rules:
         runtime:
-          files: ["${base-path}/pkg/**", "${base-path}/generators/**", "!$test"]
+          files: ["${base-path}/pkg/**", "${base-path}/generators/**", "${base-path}/internal/runtime/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/signalbox-dev/signalbox/internal/runtime]
           deny:
             - pkg: github.com/signalbox-dev/signalbox/internal
               desc: other modules use the runtime and the generator, which know no suite and no routing model

@@ -16,7 +16,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Targets that install what the tests need.
 TEST_TOOLS := control-plane
 # Packages that `make test RACE=1` runs under the race detector.
-RACE_PACKAGES := ./pkg/... ./internal/routing/... ./internal/dataplane/proxy/... \
+RACE_PACKAGES := ./pkg/... ./internal/runtime/... ./internal/routing/... ./internal/dataplane/proxy/... \
 	./internal/test/e2e/ingress/... ./internal/test/e2e/lifecycle/...
 
 PACKAGES ?= ./...
@@ -44,7 +44,7 @@ dev: control-plane ## The demo, left running until Ctrl-C
 
 .PHONY: build
 build: ## Build bin/signalbox
-	go build -ldflags '-X $(MODULE)/pkg/version.Version=$(VERSION)' -o bin/signalbox ./internal/cmd/signalbox
+	go build -ldflags '-X $(MODULE)/internal/runtime/version.Version=$(VERSION)' -o bin/signalbox ./internal/cmd/signalbox
 
 .PHONY: controllers
 controllers: ## Regenerate all that the type table and the API types determine

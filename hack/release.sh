@@ -20,7 +20,7 @@ for platform; do
 	name=signalbox-$version-${platform/\//-}
 	mkdir -p "$work/$name/docs"
 	CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} go build -trimpath -o "$work/$name/" \
-		-ldflags "-s -w -X $(go list -m)/pkg/version.Version=$version" ./internal/cmd/signalbox
+		-ldflags "-s -w -X $(go list -m)/internal/runtime/version.Version=$version" ./internal/cmd/signalbox
 	cp -R LICENSE README.md config "$work/$name"
 	cp docs/*.md docs/*.svg "$work/$name/docs"
 	tar -czf "$out/$name.tar.gz" -C "$work" "$name"

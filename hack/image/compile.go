@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-const versionVariable = "github.com/signalbox-dev/signalbox/pkg/version.Version"
+const versionVariable = "github.com/signalbox-dev/signalbox/internal/runtime/version.Version"
 
 // compile returns a static Linux binary that bears no trace of where or when it was built.
 func compile(ctx context.Context, root, architecture, version string) ([]byte, error) {

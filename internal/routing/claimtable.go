@@ -3,7 +3,7 @@ package routing
 import (
 	"slices"
 
-	"github.com/signalbox-dev/signalbox/pkg/keyed"
+	"github.com/signalbox-dev/signalbox/internal/runtime/keyed"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 

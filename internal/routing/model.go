@@ -3,8 +3,8 @@ package routing
 import (
 	"slices"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/keyed"
 	"github.com/signalbox-dev/signalbox/internal/tenancy"
-	"github.com/signalbox-dev/signalbox/pkg/keyed"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 

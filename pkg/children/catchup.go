@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/signalbox-dev/signalbox/pkg/store"
+	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 )
 
 const (

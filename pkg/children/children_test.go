@@ -11,11 +11,11 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
 	"github.com/signalbox-dev/signalbox/internal/test/harness"
 	"github.com/signalbox-dev/signalbox/internal/test/testrows"
 	"github.com/signalbox-dev/signalbox/pkg/children"
-	"github.com/signalbox-dev/signalbox/pkg/store"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 

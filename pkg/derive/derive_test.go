@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
 	"github.com/signalbox-dev/signalbox/internal/test/harness"
 	"github.com/signalbox-dev/signalbox/internal/test/testrows"
@@ -24,7 +25,6 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/derive"
 	"github.com/signalbox-dev/signalbox/pkg/read"
 	"github.com/signalbox-dev/signalbox/pkg/status"
-	"github.com/signalbox-dev/signalbox/pkg/store"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 

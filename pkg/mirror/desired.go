@@ -3,9 +3,9 @@ package mirror
 import (
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 	"github.com/signalbox-dev/signalbox/pkg/kind"
 	"github.com/signalbox-dev/signalbox/pkg/status"
-	"github.com/signalbox-dev/signalbox/pkg/store"
 )
 
 // Outcome is what a status function is told. Served is true once the data plane serves the result.

@@ -3,7 +3,7 @@ package mirror
 import (
 	"reflect"
 
-	"github.com/signalbox-dev/signalbox/pkg/store"
+	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 )
 
 // memo is a result that several translations share.

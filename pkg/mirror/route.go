@@ -3,12 +3,12 @@ package mirror
 import (
 	"time"
 
-	"github.com/signalbox-dev/signalbox/pkg/events"
-	"github.com/signalbox-dev/signalbox/pkg/keyed"
+	"github.com/signalbox-dev/signalbox/internal/runtime/events"
+	"github.com/signalbox-dev/signalbox/internal/runtime/keyed"
+	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 	"github.com/signalbox-dev/signalbox/pkg/kind"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 	"github.com/signalbox-dev/signalbox/pkg/status"
-	"github.com/signalbox-dev/signalbox/pkg/store"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 	"github.com/signalbox-dev/signalbox/pkg/watch"
 )

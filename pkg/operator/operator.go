@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
-	"github.com/signalbox-dev/signalbox/pkg/leader"
-	"github.com/signalbox-dev/signalbox/pkg/serve"
+	"github.com/signalbox-dev/signalbox/internal/runtime/leader"
+	"github.com/signalbox-dev/signalbox/internal/runtime/serve"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 

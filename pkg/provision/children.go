@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 	"github.com/signalbox-dev/signalbox/pkg/children"
-	"github.com/signalbox-dev/signalbox/pkg/store"
 )
 
 // blockedRecheck is how soon a child that something unwatched stands in the way of is tried again.

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/signalbox-dev/signalbox/pkg/backoff"
+	"github.com/signalbox-dev/signalbox/internal/runtime/backoff"
 	"github.com/signalbox-dev/signalbox/pkg/children"
 	"github.com/signalbox-dev/signalbox/pkg/kind"
 	"github.com/signalbox-dev/signalbox/pkg/suite"

@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/signalbox-dev/signalbox/pkg/leader"
+	"github.com/signalbox-dev/signalbox/internal/runtime/leader"
 	"github.com/signalbox-dev/signalbox/pkg/provision"
 	"github.com/signalbox-dev/signalbox/pkg/read"
 	"github.com/signalbox-dev/signalbox/pkg/report"

@@ -26,10 +26,10 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/leader"
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
 	"github.com/signalbox-dev/signalbox/internal/test/testrows"
 	"github.com/signalbox-dev/signalbox/internal/test/testrows/toy"
-	"github.com/signalbox-dev/signalbox/pkg/leader"
 	"github.com/signalbox-dev/signalbox/pkg/provision"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 	"github.com/signalbox-dev/signalbox/pkg/kind"
 	"github.com/signalbox-dev/signalbox/pkg/read"
-	"github.com/signalbox-dev/signalbox/pkg/store"
 )
 
 // Injector is what generated code fills an inputs struct from. Its readers work

@@ -21,9 +21,9 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/signalbox-dev/signalbox/pkg/events"
-	"github.com/signalbox-dev/signalbox/pkg/leader"
-	"github.com/signalbox-dev/signalbox/pkg/store"
+	"github.com/signalbox-dev/signalbox/internal/runtime/events"
+	"github.com/signalbox-dev/signalbox/internal/runtime/leader"
+	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 	"github.com/signalbox-dev/signalbox/pkg/watch"
 )
 

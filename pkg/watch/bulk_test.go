@@ -13,10 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 	"github.com/signalbox-dev/signalbox/internal/test/harness"
 	"github.com/signalbox-dev/signalbox/internal/test/testrows"
 	"github.com/signalbox-dev/signalbox/pkg/mirror"
-	"github.com/signalbox-dev/signalbox/pkg/store"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 	"github.com/signalbox-dev/signalbox/pkg/watch"
 )

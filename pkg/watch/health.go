@@ -7,8 +7,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 	"github.com/signalbox-dev/signalbox/pkg/kind"
-	"github.com/signalbox-dev/signalbox/pkg/store"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 
-	"github.com/signalbox-dev/signalbox/pkg/backoff"
+	"github.com/signalbox-dev/signalbox/internal/runtime/backoff"
 )
 
 // listWatch wraps an informer's calls. It reports their failures, and retries

@@ -8,7 +8,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/signalbox-dev/signalbox/pkg/store"
+	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 )
 
 // markerNamespace is not a valid name, so no object's request has it.

@@ -10,9 +10,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/signalbox-dev/signalbox/pkg/backoff"
+	"github.com/signalbox-dev/signalbox/internal/runtime/backoff"
+	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 	"github.com/signalbox-dev/signalbox/pkg/kind"
-	"github.com/signalbox-dev/signalbox/pkg/store"
 )
 
 // Reconciler is what the generator writes.

@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 	"github.com/signalbox-dev/signalbox/pkg/kind"
-	"github.com/signalbox-dev/signalbox/pkg/store"
 )
 
 // lastApplied is kubectl's copy of the whole object, a Secret's data included.

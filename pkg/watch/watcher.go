@@ -10,8 +10,8 @@ import (
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/signalbox-dev/signalbox/pkg/backoff"
-	"github.com/signalbox-dev/signalbox/pkg/store"
+	"github.com/signalbox-dev/signalbox/internal/runtime/backoff"
+	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 )
 
 var retry = backoff.Exponential{First: 250 * time.Millisecond, Max: 5 * time.Second}

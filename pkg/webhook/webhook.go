@@ -13,9 +13,9 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 	"github.com/signalbox-dev/signalbox/pkg/kind"
 	"github.com/signalbox-dev/signalbox/pkg/report"
-	"github.com/signalbox-dev/signalbox/pkg/store"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 

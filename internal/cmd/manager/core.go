@@ -13,11 +13,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
-	"github.com/signalbox-dev/signalbox/pkg/leader"
+	"github.com/signalbox-dev/signalbox/internal/runtime/leader"
+	"github.com/signalbox-dev/signalbox/internal/runtime/version"
 	"github.com/signalbox-dev/signalbox/pkg/mirror"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
-	"github.com/signalbox-dev/signalbox/pkg/version"
 	generated "github.com/signalbox-dev/signalbox/zz_generated"
 )
 

@@ -6,9 +6,9 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/gcpace"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/runtime/serve"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/setup"
 	"github.com/signalbox-dev/signalbox/pkg/report"
-	"github.com/signalbox-dev/signalbox/pkg/serve"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 

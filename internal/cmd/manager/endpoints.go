@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/signalbox-dev/signalbox/pkg/serve"
+	"github.com/signalbox-dev/signalbox/internal/runtime/serve"
 )
 
 // endpointOptions configures the sockets that are about the manager itself.

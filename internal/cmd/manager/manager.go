@@ -16,8 +16,8 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/version"
 	"github.com/signalbox-dev/signalbox/internal/suites/alb/cloud"
-	"github.com/signalbox-dev/signalbox/pkg/version"
 )
 
 // Environment is what a manager takes from its process, so that tests can run several in one.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/serve"
 	"github.com/signalbox-dev/signalbox/internal/suites/alb"
 	"github.com/signalbox-dev/signalbox/internal/suites/approuting"
 	"github.com/signalbox-dev/signalbox/internal/suites/gatewayservices"
@@ -22,7 +23,6 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/suites/networkpolicy"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/setup"
-	"github.com/signalbox-dev/signalbox/pkg/serve"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 	generated "github.com/signalbox-dev/signalbox/zz_generated"
 )

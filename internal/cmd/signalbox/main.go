@@ -18,9 +18,9 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/cmd/inspect"
 	"github.com/signalbox-dev/signalbox/internal/cmd/manager"
 	"github.com/signalbox-dev/signalbox/internal/cmd/migrate"
+	"github.com/signalbox-dev/signalbox/internal/runtime/version"
 	"github.com/signalbox-dev/signalbox/internal/suites/alb/cloud/sdk"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
-	"github.com/signalbox-dev/signalbox/pkg/version"
 )
 
 // exitCoder is an error that chooses the exit status. If its text is empty, nothing is printed.

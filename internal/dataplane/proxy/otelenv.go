@@ -20,7 +20,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/export"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/tracing"
-	"github.com/signalbox-dev/signalbox/pkg/version"
+	"github.com/signalbox-dev/signalbox/internal/runtime/version"
 )
 
 // otelEnv reads OpenTelemetry's variables, named without OTEL_, and gathers their faults. No fault quotes a value, which may be a token.

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
-	"github.com/signalbox-dev/signalbox/pkg/backoff"
-	"github.com/signalbox-dev/signalbox/pkg/leader"
+	"github.com/signalbox-dev/signalbox/internal/runtime/backoff"
+	"github.com/signalbox-dev/signalbox/internal/runtime/leader"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 

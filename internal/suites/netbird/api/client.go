@@ -16,8 +16,8 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/signalbox-dev/signalbox/pkg/backoff"
-	"github.com/signalbox-dev/signalbox/pkg/version"
+	"github.com/signalbox-dev/signalbox/internal/runtime/backoff"
+	"github.com/signalbox-dev/signalbox/internal/runtime/version"
 )
 
 const (

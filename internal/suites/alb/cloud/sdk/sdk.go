@@ -24,8 +24,8 @@ import (
 	"github.com/aws/smithy-go/transport/http/protocol/awsjson"
 	"golang.org/x/time/rate"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/version"
 	"github.com/signalbox-dev/signalbox/internal/suites/alb/cloud"
-	"github.com/signalbox-dev/signalbox/pkg/version"
 )
 
 const (

@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
-	"github.com/signalbox-dev/signalbox/pkg/events"
+	"github.com/signalbox-dev/signalbox/internal/runtime/events"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 

@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/backoff"
+	"github.com/signalbox-dev/signalbox/internal/runtime/leader"
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
-	"github.com/signalbox-dev/signalbox/pkg/backoff"
-	"github.com/signalbox-dev/signalbox/pkg/leader"
 )
 
 func TestSourceGivesWorkOnlyDuringATerm(t *testing.T) {

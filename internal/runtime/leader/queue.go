@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/signalbox-dev/signalbox/pkg/backoff"
+	"github.com/signalbox-dev/signalbox/internal/runtime/backoff"
 )
 
 var defaultRetry = backoff.Exponential{First: 50 * time.Millisecond, Max: 30 * time.Second}

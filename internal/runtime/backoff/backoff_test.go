@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/signalbox-dev/signalbox/pkg/backoff"
+	"github.com/signalbox-dev/signalbox/internal/runtime/backoff"
 )
 
 func TestDelayDoublesUpToTheMaximumAndNeverOverflows(t *testing.T) {
