@@ -9,7 +9,7 @@ func deriveShape() *shape {
 	return &shape{
 		template:  "derive.go.tmpl",
 		arguments: 1,
-		options:   []string{"Required", "Trim", "Class", "Status", "Merge", "Serial"},
+		options:   []string{"Required", "Trim", "Class", "Status", "Merge", "Serial", "GrantsAccess"},
 		creates:   true,
 		reports:   true,
 		read:      readDerive,

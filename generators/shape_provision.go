@@ -15,7 +15,7 @@ func provisionShape() *shape {
 	return &shape{
 		template:  "provision.go.tmpl",
 		arguments: 2,
-		options:   []string{"Required", "Trim", "Class", "Key", "Follow", "Concurrent", "Sweep"},
+		options:   []string{"Required", "Trim", "Class", "Key", "Follow", "Concurrent", "Sweep", "GrantsAccess"},
 		texts:     []string{"Finalizer"},
 		creates:   true,
 		reports:   true,

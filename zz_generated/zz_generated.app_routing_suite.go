@@ -21,33 +21,36 @@ import (
 var suiteAppRouting = suite.Suite{Name: "app-routing", Rows: []suite.Row{
 	{
 		Suite: "app-routing", Shape: suite.Derive, Kind: corev1Service.Info,
-		Identity: "Derive Service.v1 approuting.Ingress Required",
+		Identity: "Derive Service.v1 approuting.Ingress GrantsAccess Required",
 		Grants: []suite.Rule{
 			{Group: "", Resource: "services", Verbs: []string{"get", "list", "watch"}},
 			{Group: "networking.k8s.io", Resource: "ingresses", Verbs: []string{"create", "delete", "get", "list", "patch", "watch"}},
 		},
-		Watches:  []watch.Constructor{watchCoreV1Service, watchNetworkingV1Ingress},
-		Register: suite.WithReconciler[AppRoutingServiceDeriveReconciler],
+		GrantsAccess: true,
+		Watches:      []watch.Constructor{watchCoreV1Service, watchNetworkingV1Ingress},
+		Register:     suite.WithReconciler[AppRoutingServiceDeriveReconciler],
 	},
 	{
 		Suite: "app-routing", Shape: suite.Derive, Kind: networkingv1Ingress.Info,
-		Identity: "Derive Ingress.networking.k8s.io/v1 approuting.Managed approuting.Certificate Required",
+		Identity: "Derive Ingress.networking.k8s.io/v1 approuting.Managed approuting.Certificate GrantsAccess Required",
 		Grants: []suite.Rule{
 			{Group: "networking.k8s.io", Resource: "ingresses", Verbs: []string{"get", "list", "patch", "watch"}},
 			{Group: "secrets-store.csi.x-k8s.io", Resource: "secretproviderclasses", Verbs: []string{"create", "delete", "get", "list", "patch", "watch"}},
 		},
-		Watches:  []watch.Constructor{watchNetworkingV1Ingress, watchSecretsStoreV1SecretProviderClass},
-		Register: suite.WithReconciler[AppRoutingIngressCertificateDeriveReconciler],
+		GrantsAccess: true,
+		Watches:      []watch.Constructor{watchNetworkingV1Ingress, watchSecretsStoreV1SecretProviderClass},
+		Register:     suite.WithReconciler[AppRoutingIngressCertificateDeriveReconciler],
 	},
 	{
 		Suite: "app-routing", Shape: suite.Derive, Kind: networkingv1Ingress.Info,
-		Identity: "Derive Ingress.networking.k8s.io/v1 approuting.Managed approuting.Backend",
+		Identity: "Derive Ingress.networking.k8s.io/v1 approuting.Managed approuting.Backend GrantsAccess",
 		Grants: []suite.Rule{
 			{Group: "networking.k8s.io", Resource: "ingresses", Verbs: []string{"get", "list", "watch"}},
 			{Group: "policy.openservicemesh.io", Resource: "ingressbackends", Verbs: []string{"create", "delete", "get", "list", "patch", "watch"}},
 		},
-		Watches:  []watch.Constructor{watchNetworkingV1Ingress, watchPolicyV1alpha1IngressBackend},
-		Register: suite.WithReconciler[AppRoutingIngressBackendDeriveReconciler],
+		GrantsAccess: true,
+		Watches:      []watch.Constructor{watchNetworkingV1Ingress, watchPolicyV1alpha1IngressBackend},
+		Register:     suite.WithReconciler[AppRoutingIngressBackendDeriveReconciler],
 	},
 	{
 		Suite: "app-routing", Shape: suite.Derive, Kind: secretsstorev1SecretProviderClass.Info,

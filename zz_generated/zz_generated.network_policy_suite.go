@@ -17,13 +17,14 @@ import (
 var suiteNetworkPolicy = suite.Suite{Name: "network-policy", Rows: []suite.Row{
 	{
 		Suite: "network-policy", Shape: suite.Derive, Kind: appconfigv1alpha1AppEnvConfigTemplateV2.Info,
-		Identity: "Derive AppEnvConfigTemplateV2.appconfigmgr.cft.dev/v1alpha1 networkpolicy.Policies Required",
+		Identity: "Derive AppEnvConfigTemplateV2.appconfigmgr.cft.dev/v1alpha1 networkpolicy.Policies GrantsAccess Required",
 		Grants: []suite.Rule{
 			{Group: "appconfigmgr.cft.dev", Resource: "appenvconfigtemplatev2s", Verbs: []string{"get", "list", "watch"}},
 			{Group: "networking.k8s.io", Resource: "networkpolicies", Verbs: []string{"create", "delete", "get", "list", "patch", "watch"}},
 		},
-		Watches:  []watch.Constructor{watchAppconfigmgrV1alpha1AppEnvConfigTemplateV2, watchNetworkingV1NetworkPolicy},
-		Register: suite.WithReconciler[NetworkPolicyAppEnvConfigTemplateV2DeriveReconciler],
+		GrantsAccess: true,
+		Watches:      []watch.Constructor{watchAppconfigmgrV1alpha1AppEnvConfigTemplateV2, watchNetworkingV1NetworkPolicy},
+		Register:     suite.WithReconciler[NetworkPolicyAppEnvConfigTemplateV2DeriveReconciler],
 	},
 	{
 		Suite: "network-policy", Shape: suite.Mirror, Kind: corev1Namespace.Info,

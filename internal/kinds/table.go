@@ -124,9 +124,9 @@ var Table = table.Suites{
 	},
 
 	"app-routing": {
-		table.Derive[corev1.Service](approuting.Ingress, table.Required),
-		table.Derive[netv1.Ingress](approuting.Certificate, table.Class(approuting.Managed), table.Required),
-		table.Derive[netv1.Ingress](approuting.Backend, table.Class(approuting.Managed)),
+		table.Derive[corev1.Service](approuting.Ingress, table.Required, table.GrantsAccess),
+		table.Derive[netv1.Ingress](approuting.Certificate, table.Class(approuting.Managed), table.Required, table.GrantsAccess),
+		table.Derive[netv1.Ingress](approuting.Backend, table.Class(approuting.Managed), table.GrantsAccess),
 		table.Derive[secretsstore.SecretProviderClass](approuting.Placeholder),
 		table.Derive[osmconfig.MeshConfig](approuting.ClientCertificate),
 		table.Mirror[osmpolicy.IngressBackend](),
@@ -138,7 +138,7 @@ var Table = table.Suites{
 	},
 
 	"network-policy": {
-		table.Derive[appconfig.AppEnvConfigTemplateV2](networkpolicy.Policies, table.Required),
+		table.Derive[appconfig.AppEnvConfigTemplateV2](networkpolicy.Policies, table.Required, table.GrantsAccess),
 		table.Mirror[corev1.Namespace](table.Required),
 	},
 
@@ -189,10 +189,10 @@ var netbirdManaged = table.Rows{
 	table.Provision[nbv1.NBRoutingPeer](netbird.EnsureNBRoutingPeer, netbird.DeleteNBRoutingPeer, table.Sweep(netbird.RemotesOfPeers),
 		table.Finalizer("netbird.io/cleanup")),
 	table.Provision[nbv1.NBResource](netbird.EnsureNBResource, netbird.DeleteNBResource, table.Sweep(netbird.ResourcesOfNBResources),
-		table.Finalizer("netbird.io/cleanup", "gateway.netbird.io/resource")),
+		table.Finalizer("netbird.io/cleanup", "gateway.netbird.io/resource"), table.GrantsAccess),
 	table.Provision[nbv1.NBPolicy](netbird.EnsureNBPolicy, netbird.DeleteNBPolicy, table.Sweep(netbird.PoliciesOfNBPolicies),
 		table.Finalizer("netbird.io/cleanup")),
-	table.Derive[corev1.Service](netbird.Expose),
+	table.Derive[corev1.Service](netbird.Expose, table.GrantsAccess),
 
 	table.Provision[nbv1alpha1.Group](netbird.EnsureGroup, netbird.DeleteGroup, table.Finalizer("finalizers.netbird.io/group")),
 	table.Provision[nbv1alpha1.SetupKey](netbird.EnsureSetupKey, netbird.DeleteSetupKey, table.Sweep(netbird.KeysOfSetupKeys),
@@ -201,10 +201,10 @@ var netbirdManaged = table.Rows{
 		table.Finalizer("finalizers.netbird.io/networkrouter")),
 	table.Provision[nbv1alpha1.NetworkResource](netbird.EnsureNetworkResource, netbird.DeleteNetworkResource, table.Sweep(netbird.ResourcesOfNetworkResources),
 		table.Finalizer("finalizers.netbird.io/networkresource")),
-	table.Derive[nbv1alpha1.ClusterProxy](netbird.ClusterProxy, table.Status(netbird.ClusterProxyStatus)),
-	table.Derive[nbv1alpha1.NetworkEgress](netbird.Egress, table.Status(netbird.EgressStatus)),
-	table.Derive[corev1.Service](netbird.ForwarderRules),
-	table.Derive[corev1.Service](netbird.EgressEndpoints),
+	table.Derive[nbv1alpha1.ClusterProxy](netbird.ClusterProxy, table.Status(netbird.ClusterProxyStatus), table.GrantsAccess),
+	table.Derive[nbv1alpha1.NetworkEgress](netbird.Egress, table.Status(netbird.EgressStatus), table.GrantsAccess),
+	table.Derive[corev1.Service](netbird.ForwarderRules, table.GrantsAccess),
+	table.Derive[corev1.Service](netbird.EgressEndpoints, table.GrantsAccess),
 	table.Mirror[corev1.ConfigMap](table.OnlyReferenced),
 	table.Mirror[discoveryv1.EndpointSlice](),
 	table.Mirror[corev1.Namespace](),
@@ -218,6 +218,6 @@ var netbirdGateway = table.Rows{
 		table.Finalizer("signalbox.dev/netbird", routes.EarlierFinalizer)),
 	table.Derive[gatewayv1.TCPRoute](routes.ResolveTCP, table.Status(routes.TCPStatus)),
 	table.Fallback[gatewayv1alpha2.TCPRoute](routes.FromAlpha),
-	table.Derive[corev1.Service](routes.Resources),
+	table.Derive[corev1.Service](routes.Resources, table.GrantsAccess),
 	table.Mirror[gatewayv1beta1.ReferenceGrant](),
 }

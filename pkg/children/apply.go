@@ -55,11 +55,14 @@ func (o *ownedKind[C, K]) applyOne(ctx context.Context, parent metav1.Object, ch
 			Fix("delete it, or rename one of the two"))
 		return nil
 	default:
-		reclaimed, err := o.reclaim(ctx, live)
-		if err != nil {
-			return err
+		reclaimed := false
+		if o.grantsAccess {
+			reclaimed, err = o.reclaim(ctx, live)
+			if err != nil {
+				return err
+			}
 		}
-		if !reclaimed && contains(live.Object, wanted.Object) {
+		if !reclaimed && contains(live.Object, wanted.Object) && isApplied(live, wanted, o.rt.Name) {
 			o.markVerified(live, digest)
 			return nil
 		}

@@ -61,12 +61,14 @@ func Reader[K any](s *suite.Injector, k kind.Of[K]) read.Reader[K] {
 // Syncer applies and prunes the children of one row's parents. It is safe for
 // concurrent use, on different parents.
 type Syncer[C any] struct {
-	rt       *suite.Runtime
-	parent   kind.Info
-	maker    string
-	changed  func(parent store.Key)
-	owned    []anyOwned
-	arrivals atomic.Uint64
+	rt     *suite.Runtime
+	parent kind.Info
+	maker  string
+	// grantsAccess is that of the row.
+	grantsAccess bool
+	changed      func(parent store.Key)
+	owned        []anyOwned
+	arrivals     atomic.Uint64
 	// writers has the owned kinds and the shared ones.
 	writers []kindWriter[C]
 	editors []func(context.Context, metav1.Object, *C, *Outcome) error
@@ -87,7 +89,7 @@ type anyOwned interface {
 // NewSyncer watches the row's children. It calls changed with the parent of each
 // one that changes, under the store's lock, so changed may only queue work.
 func NewSyncer[C any](rt *suite.Runtime, row suite.Row, fields []Field[C], changed func(parent store.Key)) *Syncer[C] {
-	syncer := &Syncer[C]{rt: rt, parent: row.Kind, maker: Maker(row), changed: changed}
+	syncer := &Syncer[C]{rt: rt, parent: row.Kind, maker: Maker(row), grantsAccess: row.GrantsAccess, changed: changed}
 	for _, add := range fields {
 		add(syncer)
 	}
@@ -121,6 +123,8 @@ func (o *Outcome) refuse(finding report.Finding) {
 type Pruning struct {
 	// Off deletes nothing.
 	Off bool
+	// Refused says that the function refused something. That deletes nothing, unless the row grants access.
+	Refused bool
 	// Keep names children, of any kind, that stay as they are although they are not wanted.
 	Keep []string
 	// AsOf, if set, spares the children that reached the store after that revision.
@@ -146,7 +150,7 @@ func (s *Syncer[C]) Sync(ctx context.Context, parent metav1.Object, wanted *C, p
 		for _, o := range s.writers {
 			errs = append(errs, o.apply(ctx, parent, wanted, &out))
 		}
-		if errors.Join(errs...) == nil && !pruning.Off {
+		if errors.Join(errs...) == nil && s.mayPrune(pruning, out) {
 			for _, o := range s.writers {
 				errs = append(errs, o.prune(ctx, parent, wanted, pruning, &out))
 			}
@@ -158,6 +162,15 @@ func (s *Syncer[C]) Sync(ctx context.Context, parent metav1.Object, wanted *C, p
 	err := errors.Join(errs...)
 	out.Incomplete = out.Incomplete || err != nil
 	return out, err
+}
+
+// mayPrune is false after a refusal, since what is missing from the result may be missing only for that.
+// A child that is not in place may be the successor of one that would go. Access is revoked regardless.
+func (s *Syncer[C]) mayPrune(pruning Pruning, applied Outcome) bool {
+	if pruning.Off {
+		return false
+	}
+	return s.grantsAccess || !pruning.Refused && !applied.Incomplete
 }
 
 // Parents lists the parents that children name, whether or not they still exist.

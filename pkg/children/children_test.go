@@ -101,11 +101,11 @@ func TestAChildIsWrittenOnlyWhenItDiffers(t *testing.T) {
 	see(r, r.maps, &corev1.ConfigMap{}, "child")
 	assert.True(t, r.sync(parent, both, children.Pruning{}).Wrote)
 	child = see(r, r.maps, &corev1.ConfigMap{}, "child")
-	assert.Equal(t, both.Maps[0].Data, child.Data)
+	assert.Equal(t, map[string]string{"a": "1", "b": "2", "extra": "3"}, child.Data, "ours is repaired, and theirs stays")
 	assert.Equal(t, "kept", child.Labels["theirs"])
 
 	r.sync(parent, maps(map[string]string{"a": "1"}, "child"), children.Pruning{})
-	assert.Equal(t, map[string]string{"a": "1"}, see(r, r.maps, &corev1.ConfigMap{}, "child").Data, "a field that is no longer wanted goes")
+	assert.Equal(t, map[string]string{"a": "1", "extra": "3"}, see(r, r.maps, &corev1.ConfigMap{}, "child").Data, "a field that is no longer wanted goes")
 }
 
 func TestPruningSparesWhatIsKeptAndWhatIsAnothers(t *testing.T) {
@@ -123,6 +123,7 @@ func TestPruningSparesWhatIsKeptAndWhatIsAnothers(t *testing.T) {
 	recreated.UID = other.UID
 	assert.Zero(t, r.sync(recreated, wanted{}, children.Pruning{}), "the owner is told by UID")
 	assert.Zero(t, r.sync(parent, wanted{}, children.Pruning{Off: true}))
+	assert.Zero(t, r.sync(parent, wanted{}, children.Pruning{Refused: true}))
 	r.sync(parent, wanted{}, children.Pruning{Keep: []string{"kept"}})
 	assert.True(t, r.exists(kept))
 	assert.False(t, r.exists(dropped))

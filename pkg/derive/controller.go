@@ -226,7 +226,9 @@ func (c *Controller[T, C]) sync(ctx context.Context, w *worker[T, C], p *parent,
 		err  error
 	)
 	if !result.Released {
-		made, err = c.children.Sync(ctx, meta, &result.Children, children.Pruning{Off: reads.Unavailable, Keep: result.Keep, AsOf: listed})
+		made, err = c.children.Sync(ctx, meta, &result.Children, children.Pruning{
+			Off: reads.Unavailable, Refused: result.Findings.Refused(), Keep: result.Keep, AsOf: listed,
+		})
 	}
 	findings := slices.Concat(result.Findings, made.Findings)
 	c.report(object, findings)

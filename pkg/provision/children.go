@@ -31,7 +31,8 @@ func (r *Controller[T, S, C]) syncChildren(ctx context.Context, request *Request
 	defer r.childWrites.RUnlock()
 	var errs []error
 	apply := func(m *Member[T, S], wanted *C) {
-		outcome, err := r.syncer.Sync(ctx, r.Kind.Object(m.stored), wanted, children.Pruning{Off: !prune, Keep: request.kept})
+		pruning := children.Pruning{Off: !prune, Refused: m.Findings.Refused(), Keep: request.kept}
+		outcome, err := r.syncer.Sync(ctx, r.Kind.Object(m.stored), wanted, pruning)
 		m.Findings.Add(outcome.Findings...)
 		if errs = append(errs, err); outcome.Blocked {
 			request.RecheckAfter(blockedRecheck)

@@ -42,6 +42,9 @@ type Row struct {
 	// Identity is equal for rows of several suites that do the same work, which is then done once.
 	Identity string
 	Grants   []Rule
+	// GrantsAccess is true if the row's children let somebody in. They then hold nothing
+	// but what the function returns, and are pruned in spite of a refusal.
+	GrantsAccess bool
 	// When lists the conditions that must all hold for the row to be on.
 	When []Condition
 	// Watches has the reconciler of each kind that the row watches.
