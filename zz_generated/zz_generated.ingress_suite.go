@@ -10,6 +10,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/publish"
+	certmanagerv1 "github.com/signalbox-dev/signalbox/pkg/apis/certmanager/v1"
 	"github.com/signalbox-dev/signalbox/pkg/mirror"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 	"github.com/signalbox-dev/signalbox/pkg/watch"
@@ -149,6 +150,37 @@ var suiteIngress = suite.Suite{Name: "ingress", Rows: []suite.Row{
 		Identity: "Global nginx.Global",
 		Register: mirror.Global[nginx.Inputs, *routing.Config]{
 			Name: "Global", Translate: nginx.Global, Inputs: newNginxInputs,
+		}.Register,
+	},
+	{
+		Suite: "ingress", Shape: suite.Route, Kind: certmanagerv1Certificate.Info,
+		Identity: "Route Certificate.cert-manager.io/v1 acme.Challenges",
+		Grants: []suite.Rule{
+			{Group: "cert-manager.io", Resource: "certificates", Verbs: []string{"list", "watch"}},
+		},
+		Watches:  []watch.Constructor{watchCertManagerV1Certificate},
+		Register: CertManagerV1CertificateRoute.Register,
+	},
+	{
+		Suite: "ingress", Shape: suite.Mirror, Kind: certmanagerv1Issuer.Info,
+		Identity: "Mirror Issuer.cert-manager.io/v1",
+		Grants: []suite.Rule{
+			{Group: "cert-manager.io", Resource: "issuers", Verbs: []string{"list", "watch"}},
+		},
+		Watches: []watch.Constructor{watchCertManagerV1Issuer},
+		Register: mirror.Mirror[certmanagerv1.Issuer]{
+			Kind: certmanagerv1Issuer,
+		}.Register,
+	},
+	{
+		Suite: "ingress", Shape: suite.Mirror, Kind: certmanagerv1ClusterIssuer.Info,
+		Identity: "Mirror ClusterIssuer.cert-manager.io/v1",
+		Grants: []suite.Rule{
+			{Group: "cert-manager.io", Resource: "clusterissuers", Verbs: []string{"list", "watch"}},
+		},
+		Watches: []watch.Constructor{watchCertManagerV1ClusterIssuer},
+		Register: mirror.Mirror[certmanagerv1.ClusterIssuer]{
+			Kind: certmanagerv1ClusterIssuer,
 		}.Register,
 	},
 	{

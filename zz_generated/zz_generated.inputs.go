@@ -18,6 +18,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/suites/netbird/routes"
 	"github.com/signalbox-dev/signalbox/internal/suites/networkpolicy"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/acme"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/class"
@@ -121,6 +122,14 @@ func newBackendInputs(s *suite.Injector) backend.Inputs {
 	return backend.Inputs{
 		Settings: suite.Setting[backend.Settings](s),
 		Slices:   suite.Reader(s, discoveryv1EndpointSlice),
+	}
+}
+
+func newAcmeInputs(s *suite.Injector) acme.Inputs {
+	return acme.Inputs{
+		Class:          newClassInputs(s),
+		Issuers:        suite.Reader(s, certmanagerv1Issuer),
+		ClusterIssuers: suite.Reader(s, certmanagerv1ClusterIssuer),
 	}
 }
 

@@ -7,6 +7,7 @@ package generated
 
 import (
 	appconfigv1alpha1 "github.com/signalbox-dev/signalbox/pkg/apis/appconfig/v1alpha1"
+	certmanagerv1 "github.com/signalbox-dev/signalbox/pkg/apis/certmanager/v1"
 	elbv2v1beta1 "github.com/signalbox-dev/signalbox/pkg/apis/elbv2/v1beta1"
 	kongv1 "github.com/signalbox-dev/signalbox/pkg/apis/kong/v1"
 	kongv1alpha1 "github.com/signalbox-dev/signalbox/pkg/apis/kong/v1alpha1"
@@ -53,6 +54,9 @@ var (
 	extensionsv1beta1Ingress                = kind.New[extensionsv1beta1.Ingress](kind.Info{Group: "extensions", Version: "v1beta1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
 	corev1Endpoints                         = kind.New[corev1.Endpoints](kind.Info{Group: "", Version: "v1", Kind: "Endpoints", Resource: "endpoints", Namespaced: true, HasStatus: false})
 	networkingv1beta1IngressClass           = kind.New[networkingv1beta1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1beta1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
+	certmanagerv1Certificate                = kind.New[certmanagerv1.Certificate](kind.Info{Group: "cert-manager.io", Version: "v1", Kind: "Certificate", Resource: "certificates", Namespaced: true, HasStatus: false})
+	certmanagerv1Issuer                     = kind.New[certmanagerv1.Issuer](kind.Info{Group: "cert-manager.io", Version: "v1", Kind: "Issuer", Resource: "issuers", Namespaced: true, HasStatus: false})
+	certmanagerv1ClusterIssuer              = kind.New[certmanagerv1.ClusterIssuer](kind.Info{Group: "cert-manager.io", Version: "v1", Kind: "ClusterIssuer", Resource: "clusterissuers", Namespaced: false, HasStatus: false})
 	kongv1KongConsumer                      = kind.New[kongv1.KongConsumer](kind.Info{Group: "configuration.konghq.com", Version: "v1", Kind: "KongConsumer", Resource: "kongconsumers", Namespaced: true, HasStatus: true})
 	kongv1beta1KongConsumerGroup            = kind.New[kongv1beta1.KongConsumerGroup](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "KongConsumerGroup", Resource: "kongconsumergroups", Namespaced: true, HasStatus: true})
 	kongv1beta1TCPIngress                   = kind.New[kongv1beta1.TCPIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "TCPIngress", Resource: "tcpingresses", Namespaced: true, HasStatus: true})
@@ -120,6 +124,9 @@ var Kinds = []kind.Info{
 	extensionsv1beta1Ingress.Info,
 	corev1Endpoints.Info,
 	networkingv1beta1IngressClass.Info,
+	certmanagerv1Certificate.Info,
+	certmanagerv1Issuer.Info,
+	certmanagerv1ClusterIssuer.Info,
 	kongv1KongConsumer.Info,
 	kongv1beta1KongConsumerGroup.Info,
 	kongv1beta1TCPIngress.Info,
@@ -187,6 +194,9 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	extensionsv1beta1Ingress.Register(scheme, &extensionsv1beta1.IngressList{})
 	corev1Endpoints.Register(scheme, &corev1.EndpointsList{})
 	networkingv1beta1IngressClass.Register(scheme, &networkingv1beta1.IngressClassList{})
+	certmanagerv1Certificate.Register(scheme, &certmanagerv1.CertificateList{})
+	certmanagerv1Issuer.Register(scheme, &certmanagerv1.IssuerList{})
+	certmanagerv1ClusterIssuer.Register(scheme, &certmanagerv1.ClusterIssuerList{})
 	kongv1KongConsumer.Register(scheme, &kongv1.KongConsumerList{})
 	kongv1beta1KongConsumerGroup.Register(scheme, &kongv1beta1.KongConsumerGroupList{})
 	kongv1beta1TCPIngress.Register(scheme, &kongv1beta1.TCPIngressList{})

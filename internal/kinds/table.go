@@ -29,11 +29,13 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/suites/netbird/routes"
 	"github.com/signalbox-dev/signalbox/internal/suites/networkpolicy"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/acme"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/older"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/publish"
 	appconfig "github.com/signalbox-dev/signalbox/pkg/apis/appconfig/v1alpha1"
+	certmanager "github.com/signalbox-dev/signalbox/pkg/apis/certmanager/v1"
 	elbv2api "github.com/signalbox-dev/signalbox/pkg/apis/elbv2/v1beta1"
 	kongv1 "github.com/signalbox-dev/signalbox/pkg/apis/kong/v1"
 	kongv1alpha1 "github.com/signalbox-dev/signalbox/pkg/apis/kong/v1alpha1"
@@ -77,6 +79,9 @@ var Table = table.Suites{
 		table.Include(ingressKinds),
 		table.Fallback[netv1beta1.IngressClass](older.BetaIngressClass),
 		table.Global(nginx.Global),
+		table.Route[certmanager.Certificate](acme.Challenges),
+		table.Mirror[certmanager.Issuer](),
+		table.Mirror[certmanager.ClusterIssuer](),
 		table.Validate[netv1.Ingress](ingress.Review[nginx.Inputs, kong.AnnotationInputs], table.FailOpen),
 	},
 

@@ -35,7 +35,7 @@ func (m *Model[P]) enter(o *object[P]) {
 		m.enterRoute(o, i)
 	}
 	for i := range config.Certificates {
-		if c := &config.Certificates[i]; m.mayUse(o, Public, c.Host, c.hostUse(), c.Field) {
+		if c := &config.Certificates[i]; m.mayUse(o, Public, c.Host, c.Field) {
 			o.hold(m.certificates.enter(keyOfHost(Public, c.Host), owner, c))
 		}
 	}
@@ -51,7 +51,7 @@ func (m *Model[P]) enter(o *object[P]) {
 	}
 	for i := range config.Streams {
 		s := &config.Streams[i]
-		if !m.mayUse(o, s.Scope, s.Host, ownsDeep, s.Field) {
+		if !m.mayUse(o, s.Scope, s.Host, s.Field) {
 			continue
 		}
 		entry := &Entry[Stream, P]{owner, s, m.plane.PrepareStream(owner, s, &o.findings)}
@@ -70,6 +70,8 @@ func (m *Model[P]) enter(o *object[P]) {
 		o.hold(m.globals.enter(p.Name, owner, &Entry[Plugin, P]{owner, p, m.plane.PrepareGlobalPlugin(owner, p, &o.findings)}))
 	}
 
+	m.checkChallenges(o)
+
 	slices.Sort(marks)
 	o.marks = slices.Compact(marks)
 	m.uses.count(owner, config, 1)
@@ -80,7 +82,7 @@ func (o *object[P]) hold(c anyClaim) { o.claims = append(o.claims, c) }
 
 func (m *Model[P]) enterRoute(o *object[P], index int) {
 	route := &o.config.Routes[index]
-	if !m.mayUse(o, route.Scope, route.Host, route.hostUse(), route.Field) {
+	if !m.mayUse(o, route.Scope, route.Host, route.Field) {
 		return
 	}
 	entry := &RouteEntry[P]{index: int32(index)}
@@ -93,7 +95,7 @@ func (m *Model[P]) enterRoute(o *object[P], index int) {
 }
 
 func (m *Model[P]) enterHostPolicy(o *object[P], policy *HostPolicy) {
-	if !m.mayUse(o, Public, policy.Host, owns, policy.Field) {
+	if !m.mayUse(o, Public, policy.Host, policy.Field) {
 		return
 	}
 	host := keyOfHost(Public, policy.Host)
@@ -107,11 +109,11 @@ func (m *Model[P]) enterHostPolicy(o *object[P], policy *HostPolicy) {
 		o.hold(m.hostTLS.enter(host, o.owner, policy))
 	}
 	for _, name := range policy.Aliases {
-		if m.mayUse(o, Public, name, owns, policy.Field) {
+		if m.mayUse(o, Public, name, policy.Field) {
 			o.hold(m.aliases.enter(name, o.owner, &Alias{Host: policy.Host}))
 		}
 	}
-	if policy.RedirectFrom != "" && m.mayUse(o, Public, policy.RedirectFrom, owns, policy.Field) {
+	if policy.RedirectFrom != "" && m.mayUse(o, Public, policy.RedirectFrom, policy.Field) {
 		o.hold(m.aliases.enter(policy.RedirectFrom, o.owner, &Alias{Host: policy.Host, Redirect: cmp.Or(policy.RedirectStatus, http.StatusPermanentRedirect)}))
 	}
 }

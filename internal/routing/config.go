@@ -15,6 +15,7 @@ type Config struct {
 	Hosts        []HostPolicy
 	Streams      []Stream
 	Listeners    []Listener
+	Challenges   []Challenge
 	Consumer     *Consumer
 	Server       *Server
 	// GlobalPlugin applies to every route that has no nearer plugin of its name.

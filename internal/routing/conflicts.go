@@ -13,6 +13,7 @@ const (
 	ReasonCertificateConflict = "CertificateConflict"
 	ReasonHostConflict        = "HostConflict"
 	ReasonHostTaken           = "HostTaken"
+	ReasonSolverNotTrusted    = "SolverNotTrusted"
 	ReasonListenerConflict    = "ListenerConflict"
 	ReasonConsumerConflict    = "ConsumerConflict"
 	ReasonCredentialConflict  = "CredentialConflict" //nolint:gosec // A reason, not a credential.
@@ -22,7 +23,6 @@ const (
 
 // claimTables has a table for each sort of key that objects can claim.
 type claimTables[P any] struct {
-	hostOwners   claimTable[hostKey, hostUse]
 	routes       claimTable[routeKey, *RouteEntry[P]]
 	canaries     claimTable[routeKey, *RouteEntry[P]]
 	certificates claimTable[hostKey, *Certificate]
@@ -54,7 +54,7 @@ func (m *Model[P]) settle() {
 	m.marks.settle(&m.table.counts, affected)
 	for key, host := range m.swapped {
 		host.settleMode()
-		if host.owner = namespaceOf(m.hostOwners.winner(key)); host.rules == nil && host.fallbacks == nil {
+		if host.rules == nil && host.fallbacks == nil {
 			host = nil
 		}
 		m.table.hosts.set(key, host)
@@ -63,8 +63,6 @@ func (m *Model[P]) settle() {
 }
 
 func (m *Model[P]) initClaims() {
-	m.hostOwners.choose = func(claims []*hostClaim) *hostClaim { return m.oldestClaim(claims[0].list.key) }
-	m.hostOwners.publish = func(hostKey, hostUse, hostUse) {}
 	m.initRouteClaims()
 	m.initHostClaims()
 	m.initPortClaims()

@@ -74,7 +74,7 @@ func (m *Model[P]) whyLost(r *Request, entry, winner *RouteEntry[P], deep bool) 
 		return "its wildcard covers only one label"
 	case mismatch != "":
 		return "its " + mismatch + " does not match"
-	case winner == nil || entry.Spec.Host != "" && !m.table.mayCover(entry.Owner.Namespace, r.Scope, r.Host):
+	case winner == nil || !m.table.MayCover(entry.Owner.Namespace, r.Scope, r.Host):
 		return "it matches, but the host belongs to another namespace"
 	case winner.Spec.Host == entry.Spec.Host && winner.Precedence(entry) > 0:
 		return "it matches, but the winner has the same path and a guard"

@@ -38,6 +38,14 @@ func keyOfHost(scope Scope, host string) hostKey {
 	return hostKey{scope, host}
 }
 
+// host undoes keyOfHost.
+func (k hostKey) host() string {
+	if k.isWildcard() {
+		return "*" + k.name
+	}
+	return k.name
+}
+
 func (k hostKey) String() string {
 	switch {
 	case k.name == "":

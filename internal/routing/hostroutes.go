@@ -4,8 +4,6 @@ package routing
 type hostRoutes[P any] struct {
 	rules     *pathNode[P]
 	fallbacks *pathNode[P]
-	// owner is the namespace that the host belongs to, if it belongs to one.
-	owner     string
 	locations locationCounts
 	// regex says whether the trees are in the form of a host of expressions.
 	regex bool

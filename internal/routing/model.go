@@ -2,6 +2,7 @@ package routing
 
 import (
 	"slices"
+	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/runtime/keyed"
 	"github.com/signalbox-dev/signalbox/internal/tenancy"
@@ -38,6 +39,10 @@ type Change struct {
 type Options struct {
 	// Trusted namespaces may add to the hosts of others.
 	Trusted tenancy.Trusted
+	// AssignedHosts are the hosts whose owners the administrator names.
+	AssignedHosts tenancy.AssignedHosts
+	// HostHold is how long a namespace keeps a host after its last object for it has gone.
+	HostHold time.Duration
 	// OnServer, if set, is told of each Server that is published. It must not block.
 	OnServer func(*Server)
 }
@@ -50,8 +55,9 @@ type Model[P any] struct {
 	options Options
 	objects keyed.Map[report.ID, *object[P]]
 	claimTables[P]
-	marks markCounts
-	uses  pluginUses
+	hostOwners hostOwners
+	marks      markCounts
+	uses       pluginUses
 
 	change   Change
 	changed  bool
@@ -84,6 +90,7 @@ func NewModel[P any](table *Table[P], plane DataPlane[P], options Options) *Mode
 		change: Change{Revision: 1, OnlyEndpoints: true},
 	}
 	table.trusted = options.Trusted
+	m.hostOwners.init(options)
 	m.initClaims()
 	return m
 }
@@ -113,7 +120,7 @@ func (m *Model[P]) Remove(id report.ID) {
 	}
 	o.waiting = false
 	for _, c := range o.hostClaims {
-		c.withdraw()
+		m.hostOwners.withdraw(c)
 	}
 	m.objects.Delete(id)
 }

@@ -1,26 +1,50 @@
 package routing
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/keyed"
 	"github.com/signalbox-dev/signalbox/internal/tenancy"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
-// hostUse is how far naming a host makes it an object's.
-type hostUse uint8
+// hostOwners decides which namespace each host belongs to.
+type hostOwners struct {
+	options Options
+	byKey   keyed.Map[hostKey, *hostState]
+	dirty   []*hostState
+	// keeping is false until [Model.KeepHosts], which sets onRecord.
+	keeping  bool
+	onRecord func(HostRecord)
+	// held has, by namespace, the hosts that it keeps though it no longer claims them.
+	held map[string]map[*hostState]bool
+}
 
-const (
-	// borrows is for a wildcard certificate, which many namespaces list and which takes no request.
-	borrows hostUse = iota + 1
-	// owns also covers, for a wildcard, the names of one more label.
-	owns
-	// ownsDeep is for a wildcard that stands for any number of labels.
-	ownsDeep
-)
+// hostState is what is known of one host or wildcard.
+type hostState struct {
+	key hostKey
+	// claims are oldest first.
+	claims []*hostClaim
+	record ownerRecord
+	// owner was decided by the last commit.
+	owner hostOwner
+	dirty bool
+}
 
-type hostClaim = claim[hostKey, hostUse]
+func (s *hostState) Key() hostKey { return s.key }
+
+// hostOwner is whose a host is, and why. Its zero value is nobody.
+type hostOwner struct {
+	namespace string
+	// source is the host or wildcard whose claim or record decided. It is nil if the administrator did.
+	source *hostState
+	// oldest is the claim that decided, if no record did.
+	oldest *hostClaim
+	use    hostUse
+	held   bool
+}
 
 func (k hostKey) isWildcard() bool { return strings.HasPrefix(k.name, ".") }
 
@@ -29,166 +53,238 @@ func (k hostKey) hasOwner() bool {
 	return k.name != "" && (k.scope == Public || k.scope == ClusterLocal)
 }
 
-func (r *Route) hostUse() hostUse {
-	if r.Match.DeepWildcard {
-		return ownsDeep
-	}
-	return owns
-}
-
-func (c *Certificate) hostUse() hostUse {
-	if strings.HasPrefix(c.Host, "*") {
-		return borrows
-	}
-	return owns
-}
-
-// claimHosts enters the object for every host that it names. previous is its last version, or nil.
-func (m *Model[P]) claimHosts(o, previous *object[P]) {
-	if o.owner.Namespace == "" || m.options.Trusted.All() {
+func (h *hostOwners) init(options Options) {
+	h.options, h.held = options, map[string]map[*hostState]bool{}
+	if options.Trusted.All() {
 		return
 	}
-	uses := map[hostKey]hostUse{}
-	note := func(scope Scope, host string, use hostUse) {
-		if key := keyOfHost(scope, host); key.hasOwner() {
-			uses[key] = max(uses[key], use)
-		}
-	}
-	for i := range o.config.Routes {
-		route := &o.config.Routes[i]
-		note(route.Scope, route.Host, route.hostUse())
-	}
-	for i := range o.config.Streams {
-		note(o.config.Streams[i].Scope, o.config.Streams[i].Host, ownsDeep)
-	}
-	for i := range o.config.Certificates {
-		certificate := &o.config.Certificates[i]
-		note(Public, certificate.Host, certificate.hostUse())
-	}
-	for i := range o.config.Hosts {
-		policy := &o.config.Hosts[i]
-		note(Public, policy.Host, owns)
-		note(Public, policy.RedirectFrom, owns)
-		for _, alias := range policy.Aliases {
-			note(Public, alias, owns)
-		}
-	}
-	// Most updates name the same hosts, and then need not move thousands of claims on a shared one.
-	if previous != nil && len(previous.hostClaims) == len(uses) && report.CompareAge(previous.owner, o.owner) == 0 &&
-		!slices.ContainsFunc(previous.hostClaims, func(c *hostClaim) bool { return uses[c.list.key] != c.value }) {
-		o.hostClaims, previous.hostClaims = previous.hostClaims, nil
-		for _, c := range o.hostClaims {
-			c.owner = o.owner
-		}
-		return
-	}
-	for key, use := range uses {
-		o.hostClaims = append(o.hostClaims, m.hostOwners.enter(key, o.owner, use))
+	// An assigned host is its owner's before any object names it.
+	for host := range options.AssignedHosts {
+		h.markDirty(h.stateOf(keyOfHost(Public, host)))
 	}
 }
 
-// firstOwning is the oldest claim that owns exactly this key, or nil.
-func (m *Model[P]) firstOwning(key hostKey) *hostClaim {
-	if c := m.hostOwners.byKey.Get(key); c != nil {
-		for _, claim := range c.claims {
-			if claim.value >= owns {
-				return claim
+func (h *hostOwners) stateOf(key hostKey) *hostState {
+	state := h.byKey.Get(key)
+	if state == nil {
+		state = &hostState{key: key}
+		h.byKey.Put(state)
+	}
+	return state
+}
+
+func (h *hostOwners) markDirty(state *hostState) {
+	if !state.dirty {
+		state.dirty = true
+		h.dirty = append(h.dirty, state)
+	}
+}
+
+// decide says whose a host is. The administrator comes first, then the namespace that has it already, then the oldest object.
+func (h *hostOwners) decide(key hostKey) hostOwner {
+	if !key.hasOwner() || h.options.Trusted.All() {
+		return hostOwner{}
+	}
+	if namespace := h.options.AssignedHosts.OwnerOf(key.host()); namespace != "" {
+		return hostOwner{namespace: namespace, use: ownsDeep}
+	}
+	for state, needed := range h.covering(key) {
+		if record := &state.record; record.isOwn() && record.use >= needed {
+			return hostOwner{namespace: record.namespace, source: state, use: record.use, held: record.isHeld()}
+		}
+	}
+	var oldest *hostClaim
+	for state, needed := range h.covering(key) {
+		first := state.firstOwning()
+		if first == nil || first.use < needed || state.record.isOwn() {
+			continue
+		}
+		if oldest == nil || report.CompareAge(first.owner, oldest.owner) < 0 {
+			oldest = first
+		}
+	}
+	if oldest == nil {
+		return hostOwner{}
+	}
+	return hostOwner{namespace: oldest.owner.Namespace, source: oldest.host, oldest: oldest, use: oldest.use}
+}
+
+// covering yields the host and then each wider wildcard, with the use that it needs in order to own the host.
+// A wildcard counts because a narrower host would take its requests.
+func (h *hostOwners) covering(key hostKey) iter.Seq2[*hostState, hostUse] {
+	return func(yield func(*hostState, hostUse) bool) {
+		if own := h.byKey.Get(key); own != nil && !yield(own, owns) {
+			return
+		}
+		for name, deep := range coveringNames(key.name) {
+			wider := h.byKey.Get(hostKey{key.scope, name})
+			if wider == nil || name == key.name {
+				continue
 			}
+			needed := owns
+			if deep || key.isWildcard() {
+				needed = ownsDeep
+			}
+			if !yield(wider, needed) {
+				return
+			}
+		}
+	}
+}
+
+// firstOwning is the oldest claim that would own the host, or nil.
+func (s *hostState) firstOwning() *hostClaim {
+	for _, claim := range s.claims {
+		if claim.use >= owns {
+			return claim
 		}
 	}
 	return nil
 }
 
-// oldestClaim decides whose a host is. An older wildcard counts, since a narrower host would take its requests.
-func (m *Model[P]) oldestClaim(key hostKey) *hostClaim {
-	if !key.hasOwner() {
-		return nil
-	}
-	oldest := m.firstOwning(key)
-	for name, deep := range coveringNames(key.name) {
-		if name == key.name || name == "" {
-			continue
+// useBy is the most that a namespace's objects make of the host, or zero.
+func (s *hostState) useBy(namespace string) (use hostUse) {
+	for _, claim := range s.claims {
+		if claim.owner.Namespace == namespace {
+			use = max(use, claim.use)
 		}
-		wider := m.firstOwning(hostKey{key.scope, name})
-		if wider != nil && (wider.value == ownsDeep || !deep && !key.isWildcard()) && (oldest == nil || report.CompareAge(wider.owner, oldest.owner) < 0) {
-			oldest = wider
+		if use >= owns && !s.key.isWildcard() {
+			return owns
 		}
 	}
-	return oldest
+	return use
 }
 
-func namespaceOf(c *hostClaim) string {
-	if c == nil {
-		return ""
-	}
-	return c.owner.Namespace
-}
-
-// mayUse is false, with a finding, for a host that belongs to another namespace.
-func (m *Model[P]) mayUse(o *object[P], scope Scope, host string, use hostUse, field string) bool {
-	key := keyOfHost(scope, host)
-	oldest := m.oldestClaim(key)
-	// Only an object under review, which has claimed nothing yet, can be older than the oldest claim.
-	if oldest == nil || m.options.Trusted.Allows(o.owner.Namespace, oldest.owner.Namespace) || use >= owns && report.CompareAge(o.owner, oldest.owner) < 0 {
-		return true
-	}
-	through := ""
-	if wider := oldest.list.key; wider != key {
-		through = ", which has the older " + wider.String()
-	}
-	finding := report.Refusef(ReasonHostTaken, field, "%s belongs to namespace %s%s, so this object adds nothing to it", key, oldest.owner.Namespace, through)
-	if !slices.ContainsFunc(o.findings, func(f report.Finding) bool { return f.Message == finding.Message }) {
-		o.findings.Add(finding.Fix("use another host, or %s", tenancy.Remedy(o.owner.Namespace)))
-	}
-	return false
-}
-
-// settleHostOwners has the objects that claim each host that passed to another namespace entered anew.
+// settleHostOwners publishes each host's owner, and has the objects that claim a host whose owner changed entered anew.
 func (m *Model[P]) settleHostOwners() {
-	m.markNarrowerHosts()
-	for _, c := range m.hostOwners.dirty {
-		if next := m.oldestClaim(c.key); namespaceOf(c.winner) != namespaceOf(next) || next != nil && c.winner.list.key != next.list.key {
-			for _, other := range c.claims {
-				m.enterLater(m.objects.Get(other.owner.ID))
+	h := &m.hostOwners
+	for _, state := range h.dirty {
+		h.followClaims(state)
+	}
+	h.markNarrowerHosts()
+	if h.keeping {
+		h.recordOwners(h.dirty)
+	}
+	for _, state := range h.dirty {
+		previous, next := state.owner, h.decide(state.key)
+		state.owner, state.dirty = next, false
+		if previous.namespace != next.namespace || previous.source != next.source || previous.held != next.held {
+			for _, claim := range state.claims {
+				m.enterLater(m.objects.Get(claim.owner.ID))
 			}
 		}
+		published := publishedOwner{namespace: next.namespace, deep: next.use == ownsDeep}
+		if h.isUnused(state) {
+			h.byKey.Delete(state.key)
+			published = publishedOwner{}
+		}
+		if published != m.table.owners.get(state.key) {
+			m.table.owners.set(state.key, published)
+			m.change.OnlyEndpoints = false
+		}
 	}
-	m.hostOwners.settle(func(report.ID) {})
+	h.dirty = nil
 }
 
-// markNarrowerHosts walks all hosts, but only in the rare commit in which a wildcard passes to another object.
-func (m *Model[P]) markNarrowerHosts() {
+// publishedOwner is what requests need of a hostOwner.
+type publishedOwner struct {
+	namespace string
+	deep      bool
+}
+
+func (h *hostOwners) isUnused(state *hostState) bool {
+	return len(state.claims) == 0 && state.record.namespace == "" && h.options.AssignedHosts[state.key.host()] == ""
+}
+
+// markNarrowerHosts walks all hosts, but only in the rare commit in which a wildcard's owner changes.
+func (h *hostOwners) markNarrowerHosts() {
 	changed := map[hostKey]bool{}
-	for _, c := range m.hostOwners.dirty {
-		if c.key.isWildcard() && !sameOwner(c.winner, m.oldestClaim(c.key)) {
-			changed[c.key] = true
+	for _, state := range h.dirty {
+		if state.key.isWildcard() && state.owner != h.decide(state.key) {
+			changed[state.key] = true
 		}
 	}
 	if len(changed) == 0 {
 		return
 	}
-	for c := range m.hostOwners.byKey.Values() {
-		for name := range coveringNames(c.key.name) {
-			if changed[hostKey{c.key.scope, name}] {
-				c.markDirty()
+	for state := range h.byKey.Values() {
+		for name := range coveringNames(state.key.name) {
+			if changed[hostKey{state.key.scope, name}] {
+				h.markDirty(state)
 			}
 		}
 	}
 }
 
-func sameOwner(a, b *hostClaim) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return a.value == b.value && report.CompareAge(a.owner, b.owner) == 0
+// foreignOwner returns the host's owner, if the object may add nothing to that owner's hosts.
+func (m *Model[P]) foreignOwner(o *object[P], key hostKey) (owner hostOwner, foreign bool) {
+	owner = m.hostOwners.decide(key)
+	return owner, owner.namespace != "" && !m.options.Trusted.Allows(o.owner.Namespace, owner.namespace)
 }
 
-// mayCover reports whether a namespace's wildcard may serve a name, which may be another's host.
-func (t *Table[P]) mayCover(namespace string, scope Scope, name string) bool {
+// mayUse is false, with a finding, for a host that belongs to another namespace.
+func (m *Model[P]) mayUse(o *object[P], scope Scope, host, field string) bool {
+	key := keyOfHost(scope, host)
+	owner, foreign := m.foreignOwner(o, key)
+	if !foreign {
+		return true
+	}
+	finding := report.Refusef(ReasonHostTaken, field, "%s belongs to %s, so this object adds nothing to it", key, owner.describe(key))
+	if slices.ContainsFunc(o.findings, func(f report.Finding) bool { return f.Message == finding.Message }) {
+		return false
+	}
+	first := "use another host"
+	if owner.held {
+		first = "wait until it is free"
+	}
+	o.findings.Add(finding.Fix("%s, or %s, or to hand the host over with --host-owners", first, tenancy.Remedy(o.owner.Namespace)))
+	return false
+}
+
+// describe names the owner of key, and says why it is the owner where that is not plain.
+func (o hostOwner) describe(key hostKey) string {
+	text := "namespace " + o.namespace
+	switch {
+	case o.source == nil:
+		text += ", as --host-owners says"
+	case o.source.key != key:
+		text += ", which has the older " + o.source.key.String()
+	}
+	if o.held {
+		text += ", for as long as --host-hold keeps it after that namespace's last object has gone"
+	}
+	return text
+}
+
+// OwnerOf returns the namespace that a host of the Public scope belongs to, or "".
+func (m *Model[P]) OwnerOf(host string) string { return m.table.ownerOf(Public, host) }
+
+// ownerOf returns the namespace whose host or wildcard a name is, or "".
+func (t *Table[P]) ownerOf(scope Scope, name string) string {
+	if !(hostKey{scope, name}).hasOwner() {
+		return ""
+	}
 	for covering, deep := range coveringNames(name) {
-		if host := t.hosts.get(hostKey{scope, covering}); host != nil && host.owner != "" && !deep {
-			return t.trusted.Allows(namespace, host.owner)
+		if owner := t.owners.get(hostKey{scope, covering}); owner.namespace != "" && (owner.deep || !deep) {
+			return owner.namespace
 		}
 	}
-	return true
+	return ""
+}
+
+// MayCover reports whether a namespace's wildcard, or its rule without a host, may serve a name.
+func (t *Table[P]) MayCover(namespace string, scope Scope, name string) bool {
+	return t.mayServeFor(namespace, t.ownerOf(scope, name))
+}
+
+func (t *Table[P]) mayServeFor(namespace, owner string) bool {
+	return owner == "" || t.trusted.Allows(namespace, owner)
+}
+
+// OwnedHosts yields each host and wildcard of the Public scope that has an owner, whether or not it has routes.
+func (t *Table[P]) OwnedHosts(yield func(host string) bool) {
+	t.owners.entries.Range(func(stored, _ any) bool {
+		key, _ := stored.(hostKey)
+		return key.scope != Public || yield(key.host())
+	})
 }

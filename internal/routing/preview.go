@@ -14,7 +14,7 @@ func (m *Model[P]) Preview(owner *report.Object, config *Config) report.Findings
 	o := &object[P]{owner: owner, config: config, findings: slices.Clip(config.Findings)}
 	for i := range config.Routes {
 		route := &config.Routes[i]
-		if !m.mayUse(o, route.Scope, route.Host, route.hostUse(), route.Field) {
+		if !m.mayUse(o, route.Scope, route.Host, route.Field) {
 			continue
 		}
 		entry := &RouteEntry[P]{Entry: Entry[Route, P]{owner, route, m.plane.PrepareRoute(owner, route, &o.findings)}}

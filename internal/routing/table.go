@@ -3,7 +3,6 @@ package routing
 import (
 	"cmp"
 	"iter"
-	"strings"
 	"sync/atomic"
 
 	"github.com/signalbox-dev/signalbox/internal/tenancy"
@@ -24,6 +23,7 @@ type Table[P any] struct {
 	trusted tenancy.Trusted
 
 	hosts        syncMap[hostKey, *hostRoutes[P]]
+	owners       syncMap[hostKey, publishedOwner]
 	aliases      syncMap[string, *Alias]
 	closedHosts  syncMap[string, *HostPolicy]
 	clientAuth   syncMap[string, *HostPolicy]
@@ -73,25 +73,31 @@ func (t *Table[P]) Route(r *Request) *RouteEntry[P] {
 }
 
 // route tries hosts from the narrowest, each with its rules and then its fallback.
+// A wider host's route takes no request of another namespace's host.
 func (t *Table[P]) route(r *Request) (best *RouteEntry[P]) {
-	owner := ""
 	for name, deep := range coveringNames(r.Host) {
 		host := t.hosts.get(hostKey{r.Scope, name})
-		if host == nil || owner != "" && host.owner != "" && !t.trusted.Allows(host.owner, owner) {
+		if host == nil {
 			continue
 		}
 		entry := host.best(r, deep)
-		if entry != nil && (best == nil || entry.Spec.outranksOnKong(best.Spec) && (owner == "" || t.trusted.Allows(entry.Owner.Namespace, owner))) {
+		if entry == nil || name != r.Host && !t.MayCover(entry.Owner.Namespace, r.Scope, r.Host) {
+			continue
+		}
+		if best == nil || t.outranks(entry, best) {
 			best = entry
 		}
-		if best != nil && (!best.Spec.ranksAsKong() || t.wideKongRoutes.Load() == 0) {
+		if !best.Spec.ranksAsKong() || t.wideKongRoutes.Load() == 0 {
 			return best
-		}
-		if owner == "" && (!deep || entry != nil) {
-			owner = host.owner
 		}
 	}
 	return best
+}
+
+// outranks reports whether a wider host's route comes before a narrower one's, as it can on Kong.
+func (t *Table[P]) outranks(wider, narrower *RouteEntry[P]) bool {
+	owner := t.owners.get(keyOfHost(narrower.Spec.Scope, narrower.Spec.Host)).namespace
+	return wider.Spec.outranksOnKong(narrower.Spec) && t.mayServeFor(wider.Owner.Namespace, owner)
 }
 
 // HostView is the host-wide policy that a name in the Public scope falls under.
@@ -165,7 +171,7 @@ func (t *Table[P]) TLS(name string) (settings *ServerTLS, known bool) {
 // default one. It may be nil. named reports whether any object asked for TLS on that name.
 func (t *Table[P]) Certificate(sni string) (pair *KeyPair, named bool) {
 	for name, deep := range coveringNames(sni) {
-		if certificate := t.certificates.get(name); certificate.Certificate != nil && !deep && (name == sni || t.mayCover(certificate.namespace, Public, sni)) {
+		if certificate := t.certificates.get(name); certificate.Certificate != nil && !deep && (name == sni || t.MayCover(certificate.namespace, Public, sni)) {
 			named = named || name != ""
 			if certificate.KeyPair != nil {
 				return certificate.KeyPair, named
@@ -191,7 +197,7 @@ func (t *Table[P]) Listener(port Port, host string) *Listener {
 // Stream returns the narrowest stream of the scope that covers the SNI, or nil.
 func (t *Table[P]) Stream(scope Scope, sni string) *Entry[Stream, P] {
 	for name := range coveringNames(sni) {
-		if stream := t.streams.get(hostKey{scope, name}); stream != nil && (name == sni || t.mayCover(stream.Owner.Namespace, scope, sni)) {
+		if stream := t.streams.get(hostKey{scope, name}); stream != nil && (name == sni || t.MayCover(stream.Owner.Namespace, scope, sni)) {
 			return stream
 		}
 	}
@@ -237,17 +243,6 @@ func (t *Table[P]) AllCertificates() iter.Seq[*Certificate] {
 	return func(yield func(*Certificate) bool) {
 		t.certificates.values(func(entry certificateEntry) bool { return yield(entry.Certificate) })
 	}
-}
-
-// UnderForeignWildcard reports whether a wildcard that may not serve the host covers it.
-func (t *Table[P]) UnderForeignWildcard(host string) bool {
-	name := strings.Replace(host, "*", "any", 1)
-	for covering := range coveringNames(name) {
-		if wider := t.hosts.get(hostKey{Public, covering}); wider != nil && !t.mayCover(wider.owner, Public, name) {
-			return true
-		}
-	}
-	return false
 }
 
 // AllEndpoints yields the addresses of every Service port.

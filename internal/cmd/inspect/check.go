@@ -15,6 +15,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
+	certmanager "github.com/signalbox-dev/signalbox/pkg/apis/certmanager/v1"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
@@ -122,7 +123,7 @@ func (w *loaded) check() *Report {
 	// By kind alone, so that older versions count too.
 	routed, ours := map[schema.GroupKind]bool{{Group: "extensions", Kind: "Ingress"}: true}, map[report.ID]bool{}
 	for _, row := range w.Rows() {
-		if row.Shape == "Route" && row.Kind.Kind != "Service" {
+		if row.Shape == "Route" && row.Kind.Kind != "Service" && row.Kind.Group != certmanager.GroupName {
 			routed[row.Kind.GroupVersionKind().GroupKind()] = true
 		}
 	}

@@ -20,12 +20,11 @@ const (
 )
 
 // needsTrust lists the reasons of the findings that --trusted-namespaces removes.
-var needsTrust = []string{routing.ReasonHostTaken, routing.ReasonConsumerNotTrusted, reasonWildcardNotTrusted}
+var needsTrust = []string{routing.ReasonHostTaken, routing.ReasonSolverNotTrusted, routing.ReasonConsumerNotTrusted, reasonWildcardNotTrusted}
 
 // hostUse is what all objects together ask of a public host.
 type hostUse struct {
-	name   string
-	oldest *report.Object
+	name, owner string
 	// complete is true if the host's own routes take all its requests.
 	complete, hasCertificate bool
 }
@@ -44,11 +43,8 @@ func (w *loaded) hostFindings() map[report.ID]report.Findings {
 			}
 			use := hosts[route.Host]
 			if use == nil {
-				use = &hostUse{name: route.Host, oldest: owner}
+				use = &hostUse{name: route.Host, owner: w.OwnerOf(route.Host)}
 				hosts[route.Host] = use
-			}
-			if report.CompareAge(owner, use.oldest) < 0 {
-				use.oldest = owner
 			}
 			use.complete = use.complete || route.Match.Path.Type == routing.PathPrefix && route.Match.Path.Value == "/"
 			use.hasCertificate = use.hasCertificate || slices.ContainsFunc(config.Certificates, func(c routing.Certificate) bool { return c.Host == route.Host })
@@ -59,6 +55,7 @@ func (w *loaded) hostFindings() map[report.ID]report.Findings {
 		if _, parent, found := strings.Cut(name, "."); found && name[0] != '*' {
 			byWildcard["*."+parent] = append(byWildcard["*."+parent], hosts[name])
 		}
+		byWildcard[""] = append(byWildcard[""], hosts[name])
 	}
 
 	found, namespaces := map[report.ID]report.Findings{}, slices.Sorted(maps.Keys(hostless))
@@ -75,7 +72,7 @@ func (w *loaded) hostFindings() map[report.ID]report.Findings {
 	return found
 }
 
-// wildcardFindings say where a wildcard stops short of another namespace's host, which it would otherwise serve.
+// wildcardFindings say where a wildcard, or a rule without a host, stops short of another namespace's host, which it would otherwise serve.
 func (w *loaded) wildcardFindings(owner *report.Object, config *routing.Config, byWildcard map[string][]*hostUse) (findings report.Findings) {
 	told := map[string]bool{}
 	warn := func(wildcard, field, what string, lacks func(*hostUse) bool) {
@@ -84,8 +81,8 @@ func (w *loaded) wildcardFindings(owner *report.Object, config *routing.Config, 
 		}
 		told[what+wildcard] = true
 		for _, use := range byWildcard[wildcard] {
-			if lacks(use) && (what != "rule" || report.CompareAge(use.oldest, owner) < 0) && !w.trusted.Allows(owner.Namespace, use.oldest.Namespace) {
-				findings.Add(report.Warnf(reasonWildcardNotTrusted, field, "host %s belongs to namespace %s, so this %s does not serve it", use.name, use.oldest.Namespace, what).
+			if lacks(use) && use.owner != "" && !w.trusted.Allows(owner.Namespace, use.owner) {
+				findings.Add(report.Warnf(reasonWildcardNotTrusted, field, "host %s belongs to namespace %s, so this %s does not serve it", use.name, use.owner, what).
 					Fix("if it should, %s", tenancy.Remedy(owner.Namespace)))
 				return
 			}
@@ -100,7 +97,7 @@ func (w *loaded) wildcardFindings(owner *report.Object, config *routing.Config, 
 	}
 	for _, certificate := range config.Certificates {
 		// ingress-nginx uses a certificate only for the hosts of its Ingress's rules.
-		if !nginx || told["rule"+certificate.Host] {
+		if certificate.Host != "" && (!nginx || told["rule"+certificate.Host]) {
 			warn(certificate.Host, certificate.Field, "certificate", func(use *hostUse) bool { return !use.hasCertificate })
 		}
 	}

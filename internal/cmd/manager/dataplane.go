@@ -6,8 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/setup"
+	"github.com/signalbox-dev/signalbox/internal/tenancy/hostkeeper"
 	"github.com/signalbox-dev/signalbox/pkg/mirror"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
@@ -49,6 +52,7 @@ const previewTimeout = 2 * time.Second
 func attach[P any](c *core, table *routing.Table[P], plane routing.DataPlane[P]) *routing.Model[P] {
 	model := routing.NewModel(table, plane, c.Model)
 	c.model, c.engine = model, mirror.NewEngine[routing.Output](c.rt, model)
+	c.keepHosts(model)
 	suite.Provide[routing.Counter](c.rt, table)
 	suite.Provide(c.rt, routing.Previewer(func(owner *report.Object, config *routing.Config) report.Findings {
 		previewed := make(chan report.Findings, 1)
@@ -62,4 +66,16 @@ func attach[P any](c *core, table *routing.Table[P], plane routing.DataPlane[P])
 	}))
 	c.metrics.MustRegister(certificateExpiry[P]{table})
 	return model
+}
+
+// keepHosts has each host stay with the namespace that served it first. Files have no past, so there age decides.
+func (c *core) keepHosts(model hostkeeper.Model) {
+	election := types.NamespacedName{Namespace: c.RuntimeNamespace, Name: c.LeaseName}
+	switch {
+	case c.Trusted.All() || c.rt.Client == nil:
+	case c.Offline:
+		hostkeeper.Read(c.rt, c.engine, model, election)
+	default:
+		hostkeeper.Keep(c.rt, c.engine, model, election)
+	}
 }

@@ -27,6 +27,7 @@ type Offline struct {
 // anyModel is a routing.Model of any data plane.
 type anyModel interface {
 	Outcome(id report.ID) (served bool, findings []report.Finding)
+	OwnerOf(host string) string
 	Configs(yield func(*report.Object, *routing.Config) bool)
 }
 
@@ -110,6 +111,9 @@ func (o *Offline) Findings(id report.ID) []report.Finding {
 
 // Configs yields what each object that is ours translates to.
 func (o *Offline) Configs() iter.Seq2[*report.Object, *routing.Config] { return o.model.Configs }
+
+// OwnerOf returns the namespace that a public host belongs to, or "".
+func (o *Offline) OwnerOf(host string) string { return o.model.OwnerOf(host) }
 
 // Candidates is [routing.Model.Candidates], for the built-in proxy.
 func (o *Offline) Candidates(r *routing.Request, winner *routing.RouteEntry[*proxy.Program]) []routing.Candidate[*proxy.Program] {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/tenancy"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
@@ -88,15 +89,13 @@ func (b *builder) addRoutes() {
 func (b *builder) placeHost(name string) (placed []*placement) {
 	host := b.hosts[name]
 	slices.SortFunc(host.routes, (*routeEntry).Precedence)
-	entries, strays := b.withStrays(host)
-	numbered := b.needsNumbers(name, host)
+	entries, strays := host.withWiderRoutes()
+	hasWiderRules := slices.ContainsFunc(entries[len(host.routes):], func(e hostEntry) bool { return !e.Spec.Fallback })
+	numbered := hasWiderRules || host.numbered || b.needsNumbers(name, host)
 	byKey, taken := map[placementKey]*placement{}, map[string]bool{}
 	for i, entry := range entries {
 		g, path := entry.Program, &entry.Spec.Match.Path
-		p := &placement{entry.Owner, g.route, unmatched, []*Program{g}}
-		if spec := entry.Spec; !spec.Implicit || !spec.Fallback || spec.Closed != "" || host.closed {
-			p.stage = b.stageOf(entry.Owner, g, host)
-		}
+		p := &placement{entry.Owner, g.route, b.stageOfEntry(entry, host), []*Program{g}}
 		if p.stage == gone {
 			continue
 		}
@@ -104,8 +103,15 @@ func (b *builder) placeHost(name string) (placed []*placement) {
 			p.route.RegexPriority = new(int32(strings.Count(name, ".")<<20 + len(entries) - i))
 		}
 		paths := kongPaths(entry.Spec, numbered)
-		if p.stage == bare {
-			paths, p.route.Methods, p.route.Headers, p.route.SNIs = []string{literalStart(path)}, nil, nil, nil
+		switch {
+		case p.stage == bare:
+			paths = []string{literalStart(path)}
+		case entry.blocked && path.Type == routing.PathRegex:
+			// Kong may refuse another namespace's expression, which must not cost this host its routes.
+			paths = []string{"~" + literalStart(path)}
+		}
+		if p.stage == bare || entry.blocked {
+			p.route.Methods, p.route.Headers, p.route.SNIs = nil, nil, nil
 			p.route.Tags, p.route.Protocols = tagsOf(entry.Owner, nil), httpProtocols(nil)
 		} else if g.https != nil && (!g.https.IfCertificate || host.hasCertificate) {
 			p.route.Protocols = []string{strings.TrimSuffix(p.route.Protocols[0], "s") + "s"}
@@ -129,6 +135,10 @@ func (b *builder) placeHost(name string) (placed []*placement) {
 	}
 	if strays != open && !taken["/"] && !taken["~/"] {
 		g := &Program{route: route{entity: entity{Name: "signalbox.rest." + strings.ReplaceAll(name, "*", "_")}, Protocols: httpProtocols(nil), Paths: []string{"/"}, RegexPriority: new(int32(0))}}
+		if numbered && isWildcard(name) {
+			// It has to outrank a wider wildcard's longer paths and expressions.
+			g.route.Paths, g.route.RegexPriority = []string{"~/"}, new(int32(strings.Count(name, ".")<<20))
+		}
 		g.signature = g.route.Name
 		placed = append(placed, &placement{&report.Object{}, g.route, strays, []*Program{g}})
 	}
@@ -140,28 +150,27 @@ func (b *builder) placeHost(name string) (placed []*placement) {
 	return placed
 }
 
+func (b *builder) stageOfEntry(entry hostEntry, host *hostView) stage {
+	spec := entry.Spec
+	keepsStrays := spec.Implicit && spec.Fallback && spec.Closed == "" && !host.closed
+	if entry.blocked || keepsStrays {
+		return unmatched
+	}
+	current := b.stageOf(entry.Owner, entry.Program, entry.host)
+	if other := entry.host.overreaching[entry.routeEntry]; other != "" {
+		b.tell(entry.Owner.ID, report.Refusef(routing.ReasonHostTaken, entry.Program.field,
+			"for its conditions, Kong would rank this route above those of %s, which is another namespace's, so its path answers 503", other).
+			Fix("give it a host of its own, or %s", tenancy.Remedy(entry.Owner.Namespace)))
+		return max(current, bare)
+	}
+	return current
+}
+
 func conditionsOf(r *route) string {
 	if len(r.Methods)+len(r.Headers)+len(r.SNIs) == 0 {
 		return ""
 	}
 	return string(encode([]any{r.Methods, r.Headers, r.SNIs}))
-}
-
-// withStrays says what becomes of the requests that no route of the host takes. open lets them go on to wider hosts.
-func (b *builder) withStrays(host *hostView) (entries []*routeEntry, strays stage) {
-	if host.closed {
-		return host.routes, closed
-	}
-	if !host.sealed {
-		return host.routes, open
-	}
-	// The host "" sorts first, so its routes are in order by now, with any fallback last.
-	if everyHost := b.hosts[""]; everyHost != nil && len(everyHost.routes) > 0 {
-		if last := everyHost.routes[len(everyHost.routes)-1]; last.Spec.Fallback {
-			return append(slices.Clip(host.routes), last), unmatched
-		}
-	}
-	return host.routes, unmatched
 }
 
 func (b *builder) widerWildcard(name string) *hostView {

@@ -38,8 +38,13 @@ type snapshot struct {
 type hostView struct {
 	routes         []*routeEntry
 	hasCertificate bool
-	// sealed keeps the host's unmatched requests from another namespace's wildcard.
-	sealed bool
+	// wider has the wildcards that cover the host and the rules without a host, narrowest first.
+	// It is set only if one of them has a route that may not serve the host.
+	wider []widerHost
+	// numbered is true if the routes may not keep priorities of their own.
+	numbered bool
+	// overreaching are the routes that Kong would rank above those of the host that each maps to, which is another namespace's.
+	overreaching map[*routeEntry]string
 	// closed is true if the whole host answers 503, and guard then names what Kong lacks, if that is why.
 	closed bool
 	guard  string
@@ -69,6 +74,8 @@ func takeSnapshot(table *Table, revision uint64) *snapshot {
 			s.note(table, entry.Program)
 		}
 	}
+	s.confineWiderRoutes(table)
+	s.confineWildcardCertificates(table)
 	for _, entry := range s.consumers {
 		s.trusted[entry] = table.Realm(entry.Owner.Namespace) == table.Realm("")
 		for i := range entry.Spec.Credentials {
@@ -88,7 +95,7 @@ func (s *snapshot) host(table *Table, name string) *hostView {
 		return host
 	}
 	closed, auth := table.HostPolicy(name)
-	host = &hostView{closed: closed != "" || auth != nil, sealed: name != "" && table.UnderForeignWildcard(name)}
+	host = &hostView{closed: closed != "" || auth != nil}
 	if auth != nil {
 		host.guard = "a check of client certificates"
 	}

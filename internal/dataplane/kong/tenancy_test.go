@@ -3,14 +3,18 @@ package kong_test
 import (
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
+	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/tenancy"
+	"github.com/signalbox-dev/signalbox/internal/test/certs"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
@@ -18,7 +22,7 @@ type tenants struct{ *rig }
 
 func newTenants(t *testing.T, trusted ...string) tenants {
 	r := offline(t)
-	r.model = routing.NewModel(r.table, r.plane, routing.Options{Trusted: tenancy.Trusted(trusted)})
+	r.model = routing.NewModel(r.table, r.plane, routing.Options{Trusted: tenancy.Trusted(trusted), HostHold: time.Hour})
 	r.plane.Attach(r.model, r.do)
 	return tenants{r}
 }
@@ -94,4 +98,59 @@ func TestNamesThatCollideAcrossNamespacesDoNotFailTheDocument(t *testing.T) {
 	r.put("a", "eve", consumer("eve", "r"))
 	r.put("z-ops", "root", consumer("root", "r"))
 	assert.Equal(t, []string{"root [{r}]", "eve []"}, r.admitted())
+}
+
+func TestNoWiderRouteTakesARequestOfAnotherNamespacesHost(t *testing.T) {
+	compared := 0
+	for seed := range uint64(600) {
+		random, r := rand.New(rand.NewPCG(seed, 2)), newTenants(t, "ops")
+		r.do(func() { r.model.KeepHosts(func(routing.HostRecord) {}) })
+		hasConditions := seed%3 == 0
+		// Where a copy cannot be exact, Kong answers 404 for more than the table does.
+		mayCloseMore := hasConditions
+		for i := range 2 + random.IntN(6) {
+			namespace := pick(random, "one", "two", "ops")
+			one := randomRoute(t, random, fmt.Sprint(namespace, "-", i), false)
+			one.Closed = ""
+			mayCloseMore = mayCloseMore || one.Match.Path.Type == routing.PathRegex || namespace == "ops" && strings.HasPrefix(one.Host, "*")
+			if hasConditions && !one.Fallback {
+				one.Match.Methods = pick(random, nil, []string{http.MethodGet})
+				one.Match.SNIs = pick(random, nil, nil, []string{"a.test"})
+			}
+			r.put(namespace, fmt.Sprint(i), &routing.Config{Routes: []routing.Route{one}})
+		}
+		// Its hosts are held, with no routes.
+		r.do(func() { r.model.Remove(report.ID{Kind: "Test", Namespace: "one", Name: "0"}) })
+		config := r.config()
+		for _, host := range []string{"a.test", "b.test", "c.test", "x.a.test"} {
+			owner := r.model.OwnerOf(host)
+			for _, path := range []string{"/", "/a", "/a/", "/a/b", "/ab", "/a/b/c/d", "/b"} {
+				got := serviceAt(config, host, path)
+				for _, foreign := range []string{"one", "two"} {
+					if owner != "" && owner != foreign {
+						require.NotContains(t, got, foreign+"-", "seed %d: %s%s belongs to %s", seed, host, path, owner)
+					}
+				}
+				entry := r.table.Route(&routing.Request{Host: host, Path: path, Method: http.MethodGet})
+				if !mayCloseMore && entry != nil && host != "x.a.test" {
+					compared++
+					require.Equal(t, "shop."+entry.Spec.Backends[0].Service.Name+".80", got, "seed %d: %s%s", seed, host, path)
+				}
+			}
+		}
+	}
+	assert.Greater(t, compared, 1000)
+}
+
+func TestAnotherNamespacesWildcardCertificateIsNotOffered(t *testing.T) {
+	r, ca := newTenants(t), certs.NewCA("ca")
+	certificate := func(host, name string) *routing.Config {
+		issued := ca.Issue(name)
+		return &routing.Config{Certificates: []routing.Certificate{{Host: host, KeyPair: &routing.KeyPair{Digest: name, CertPEM: issued.CertPEM, KeyPEM: issued.KeyPEM}}}}
+	}
+	r.guard("t1")
+	r.put("t2", "wide", certificate("*.test", "*.test"))
+	r.put("", "default", certificate("", "default"))
+	config := r.config()
+	assert.Equal(t, config.Named("snis", "*")["certificate"], config.Named("snis", "t1.test")["certificate"])
 }

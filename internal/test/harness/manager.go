@@ -70,9 +70,8 @@ func (e *Env) Roles(flags ...string) []controlplane.Role {
 	for suite := range strings.SplitSeq(values["--suites"], ",") {
 		add(suite, "")
 	}
-	if values["--leader-elect"] == "true" {
-		add("leader-election", values["--runtime-namespace"])
-	}
+	// The owners of hosts are stored in Leases with or without an election.
+	add("leader-election", values["--runtime-namespace"])
 	if values["--metrics-secure"] == "true" {
 		add("metrics-auth", "")
 	}

@@ -54,7 +54,7 @@ func rankOf(route Entity, own, path string) []int {
 			conditions++
 		}
 	}
-	if slices.ContainsFunc(Texts(route, "hosts"), func(host string) bool { return host[0] == '*' }) {
+	if route["hosts"] == nil || slices.ContainsFunc(Texts(route, "hosts"), func(host string) bool { return host[0] == '*' }) {
 		plainHosts = 0
 	}
 	rank := []int{conditions, plainHosts, len(object(route, "headers"))}

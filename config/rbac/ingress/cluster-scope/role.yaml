@@ -28,3 +28,10 @@ rules:
   verbs:
   - list
   - watch
+- apiGroups:
+  - cert-manager.io
+  resources:
+  - clusterissuers
+  verbs:
+  - list
+  - watch

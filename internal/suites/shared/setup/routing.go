@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -40,12 +41,17 @@ func (f *RoutingFlags) BindFlags(o *Options) {
 	fs.StringSliceVar(&f.publish.Addresses, "publish-address", nil, "IP addresses or host names that go into status, in place of a Service's.")
 	fs.Var((*ObjectFlag)(&f.certs.Default), "default-certificate", "TLS Secret for clients that name no known host. Without it, a self-signed one.")
 	fs.StringSliceVar(&f.sharedSecrets, "shared-secrets", nil, "Secrets, each as namespace/name, that objects in any namespace may name.")
+	fs.Var(&o.Model.AssignedHosts, "host-owners", "Hosts to hand to a namespace, each as host=namespace. *.example.com stands for every name under it.")
+	fs.DurationVar(&o.Model.HostHold, "host-hold", 5*time.Minute, "How long a namespace keeps a host or an ALB group after its last object for it has gone.")
 }
 
 // Complete implements Flags.
 func (f *RoutingFlags) Complete(o *Options) error {
 	if f.publish.Service.Name != "" && len(f.publish.Addresses) > 0 {
 		return errors.New("--publish-service and --publish-address exclude each other; keep one")
+	}
+	if o.Model.HostHold < 0 {
+		return errors.New("--host-hold cannot be negative; 0 frees a host at once")
 	}
 	for _, address := range f.publish.Addresses {
 		if ip, err := netip.ParseAddr(address); (err != nil || ip.Zone() != "") && len(validation.IsDNS1123Subdomain(address)) > 0 {

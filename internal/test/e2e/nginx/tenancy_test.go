@@ -19,7 +19,7 @@ func tenants(t *testing.T, trustSecond bool) (first, second *site) {
 	e := harness.New(t)
 	names := []string{e.Namespace, e.NewNamespace()}
 	older, younger := e.In(min(names[0], names[1])), e.In(max(names[0], names[1]))
-	flags := []string{"--ingress-class=signalbox,nginx", "--enable-ssl-passthrough"}
+	flags := []string{"--ingress-class=signalbox,nginx", "--enable-ssl-passthrough", "--host-hold=0s"}
 	if trustSecond {
 		flags = append(flags, "--trusted-namespaces="+younger.Namespace)
 	}
