@@ -59,7 +59,7 @@ var watchGatewayV1GatewayClass = watch.ReconciledBy(gatewayapiv1GatewayClass, fu
 // GatewayV1GatewayClassRoute has each stored GatewayClass translated and served.
 var GatewayV1GatewayClassRoute = &mirror.Route[gatewayapiv1.GatewayClass, *routing.Config]{
 	Kind:      gatewayapiv1GatewayClass,
-	Class:     suite.Bind(gateway.ClassServed, noInputs),
+	Class:     suite.Bind(gateway.ClassServed, newGatewayClassInputs),
 	Translate: suite.Bind(gateway.Class, noInputs),
 	Status: &status.Rule[gatewayapiv1.GatewayClass, *routing.Config, struct{}, gatewayapiv1.GatewayClassStatus]{
 		Compute: gateway.ClassStatus,

@@ -203,6 +203,12 @@ func noInputs(s *suite.Injector) struct{} {
 	return struct{}{}
 }
 
+func newGatewayClassInputs(s *suite.Injector) gateway.ClassInputs {
+	return gateway.ClassInputs{
+		Settings: suite.Setting[layout.Settings](s),
+	}
+}
+
 func newGatewayListenerInputs(s *suite.Injector) gateway.ListenerInputs {
 	return gateway.ListenerInputs{
 		Parents:    newGatewayParentInputs(s),

@@ -63,7 +63,9 @@ type Reader struct {
 	Scheme *runtime.Scheme
 	// Wants returns the version of a kind to decode it as, from the Scheme, or "" to skip it.
 	Wants func(schema.GroupVersionKind) (version string)
-	Stdin io.Reader
+	// OnSkipped, if set, sees each object that is not wanted. It must copy what it keeps of the fields.
+	OnSkipped func(object Skipped, fields map[string]any)
+	Stdin     io.Reader
 
 	Objects  []*Object
 	Problems []Problem

@@ -104,7 +104,11 @@ func (f *file) readObject(value any, lines *position, implied schema.GroupVersio
 		f.decode(fields, metadata, lines, gvk)
 	default:
 		namespace, _ := metadata["namespace"].(string)
-		f.Skipped = append(f.Skipped, Skipped{Kind: gvk, Namespace: namespace, Name: name, File: f.name, Line: lines.line})
+		skipped := Skipped{Kind: gvk, Namespace: namespace, Name: name, File: f.name, Line: lines.line}
+		f.Skipped = append(f.Skipped, skipped)
+		if f.OnSkipped != nil {
+			f.OnSkipped(skipped, fields)
+		}
 	}
 }
 

@@ -34,6 +34,9 @@ type Report struct {
 	Summary  Summary            `json:"summary"`
 	// TrustedNamespaces is the value that --trusted-namespaces needs, unless it has one that will do.
 	TrustedNamespaces []string `json:"trustedNamespaces,omitempty"`
+	// Installations is empty if only the command line's flags were used.
+	Installations []InstallationReport `json:"installations,omitempty"`
+	Notes         []string             `json:"notes,omitempty"`
 }
 
 // Summary counts objects by verdict.
@@ -57,6 +60,8 @@ type ObjectReport struct {
 	// Verdict is served, different, ignored or refused.
 	Verdict  string          `json:"verdict"`
 	Findings []FindingReport `json:"findings"`
+	// Installations are those that take the object, if several were checked.
+	Installations []string `json:"installations,omitempty"`
 }
 
 // FindingReport is a report.Finding with its line.
@@ -76,7 +81,8 @@ func CheckCommand() *cobra.Command {
 		Use:   "check [-f PATH...]",
 		Short: "Say what would be served, ignored or refused, and why",
 		Long: fmt.Sprintf(`Say what the manager would serve, ignore or refuse in manifests or a cluster, and why.
-It takes every flag of the manager, and writes nothing.
+On a cluster it takes the flags of each installation there. Any flag of the manager
+replaces theirs. It writes nothing.
 
 One object may have up to %d MiB, %d values and %d levels.
 Exit status: 0 clean, 1 findings, 2 unreadable or empty input.`, manifest.MaxBytes>>20, manifest.MaxValues, manifest.MaxDepth),
@@ -84,14 +90,16 @@ Exit status: 0 clean, 1 findings, 2 unreadable or empty input.`, manifest.MaxByt
   helm template shop ./chart | signalbox check -f - -o json
   signalbox check --ingress-class=nginx -o html > report.html    # the current cluster`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			w, err := from.load(cmd, args)
+			installations, err := from.load(cmd, args)
 			if err != nil {
 				return err
 			}
-			if !w.fromFiles {
-				w.addControllerConfigMaps(cmd.Context())
+			for _, w := range installations {
+				if !w.fromFiles {
+					w.addControllerConfigMaps(cmd.Context())
+				}
 			}
-			result := w.check()
+			result := checkAll(installations)
 			if from.output == "html" {
 				err = result.writeHTML(cmd.OutOrStdout())
 			} else {
@@ -131,16 +139,17 @@ func (w *loaded) check() *Report {
 		ours[owner.ID] = true
 	}
 	acrossObjects := w.hostFindings()
+	ofListeners, ofPolicies := w.listenerFindings(), w.policyFindings()
 
 	for _, object := range w.objects {
 		id, findings, listed := idOf(object), object.Findings, routed[object.Kind.GroupKind()]
 		if configMap, ok := object.Object.(*corev1.ConfigMap); ok {
 			findings, listed = w.checkConfigMap(configMap)
 		}
-		findings = slices.Concat(findings, w.forReport(w.Findings(id)), acrossObjects[id])
+		findings = slices.Concat(findings, w.forReport(w.Findings(id)), acrossObjects[id], ofListeners[id], ofPolicies[id])
 		verdict := verdictOf(findings)
 		if routed[object.Kind.GroupKind()] && !ours[id] && !object.Findings.Refused() {
-			verdict, findings = ignored, append(findings, whyIgnored(object))
+			verdict, findings = ignored, append(findings, w.whyIgnored(object))
 		}
 		if !listed && verdict == served {
 			result.Summary.Other++
@@ -159,6 +168,7 @@ var merelyAbsent = []string{backend.ReasonServiceNotFound, certs.ReasonSecretNot
 
 // forReport makes a note of what may well exist in the cluster, though not in the files, and of what changes nothing for somebody who moves.
 func (w *loaded) forReport(findings []report.Finding) []report.Finding {
+	findings = slices.Clone(findings)
 	for i := range findings {
 		switch finding := &findings[i]; {
 		case w.fromFiles && slices.Contains(merelyAbsent, finding.Reason):

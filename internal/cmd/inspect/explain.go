@@ -28,7 +28,8 @@ func ExplainCommand() *cobra.Command {
 		Use:   "explain URL [-f PATH...]",
 		Short: "Say which object, rule, filters and backend would serve a request",
 		Long: `Say which object, rule, filters and backend would serve a request, and which rules
-would lose it and why. It sends no request, and takes every flag of the manager.
+would lose it and why. It sends no request. On a cluster it takes the flags of each
+installation there. Any flag of the manager replaces theirs.
 
 Exit status: 0 a route takes the request, 1 none does or it is closed, 2 unreadable input.`,
 		Example: `  signalbox explain https://shop.example.com/api/orders -f deploy/ --ingress-class=nginx
@@ -43,14 +44,18 @@ Exit status: 0 a route takes the request, 1 none does or it is closed, 2 unreada
 			if err != nil {
 				return unreadable(err)
 			}
-			w, err := from.load(cmd, slices.Delete(args, at, at+1))
+			installations, err := from.load(cmd, slices.Delete(args, at, at+1))
 			if err != nil {
 				return err
 			}
-			if plane, _ := w.Proxy(); plane == nil {
-				return unreadable(errors.New("explain follows the built-in proxy; leave out --dataplane"))
+			installations = slices.DeleteFunc(installations, func(w *loaded) bool {
+				plane, _ := w.Proxy()
+				return plane == nil
+			})
+			if len(installations) == 0 {
+				return unreadable(errors.New("explain follows the built-in proxy; give --dataplane=builtin"))
 			}
-			result := w.explain(request)
+			result := explain(installations, request)
 			if err := from.print(cmd.OutOrStdout(), result, result.print); err != nil {
 				return unreadable(err)
 			}

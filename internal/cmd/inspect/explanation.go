@@ -10,6 +10,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/manifest"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
@@ -22,11 +23,14 @@ type Explanation struct {
 	// Answers has an entry for each way into the proxy that has routes for the host.
 	Answers  []Answer           `json:"answers"`
 	Problems []manifest.Problem `json:"problems,omitempty"`
+	Notes    []string           `json:"notes,omitempty"`
 }
 
 // Answer is what one entry point does with the request.
 type Answer struct {
 	Entrance string `json:"entrance"`
+	// Installation is empty if only the command line's flags were used.
+	Installation string `json:"installation,omitempty"`
 	// Status is set if the proxy answers by itself, whatever guards say, and Reason says why.
 	Status int    `json:"status,omitempty"`
 	Reason string `json:"reason,omitempty"`
@@ -37,6 +41,8 @@ type Answer struct {
 	Backends []BackendReport `json:"backends,omitempty"`
 	Canary   *CanaryReport   `json:"canary,omitempty"`
 	Losers   []Rule          `json:"losers,omitempty"`
+	// Warnings name the policies of other products that the winner would be served without.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Rule is a route and where it was written.
@@ -80,35 +86,39 @@ func (e *Explanation) exit() error {
 	}
 }
 
-func (w *loaded) explain(r *request) *Explanation {
-	result := &Explanation{Method: r.Method, URL: r.url, Problems: w.problems}
-	var public Answer
-	for i, point := range w.entryPoints(r) {
-		answer := w.answer(point, r.Values, r.refused)
-		if i == 0 {
-			public = answer
-		}
-		if answer.Status != http.StatusNotFound && (i == 0 || r.refused == nil) || len(answer.Losers) > 0 {
-			result.Answers = append(result.Answers, answer)
+func explain(installations []*loaded, r *request) *Explanation {
+	result := &Explanation{Method: r.Method, URL: r.url}
+	var unrouted []Answer
+	for _, w := range installations {
+		result.Problems = appendNew(result.Problems, w.problems)
+		result.Notes = appendNew(result.Notes, w.notes)
+		for i, point := range w.entryPoints(r) {
+			answer := w.answer(point, r.Values, r.refused)
+			public := i == 0
+			if answer.Status != http.StatusNotFound && (public || r.refused == nil) || len(answer.Losers) > 0 {
+				result.Answers = append(result.Answers, answer)
+			} else if public {
+				unrouted = append(unrouted, answer)
+			}
 		}
 	}
 	if len(result.Answers) == 0 {
-		public.Reason += w.ignoredHint()
-		result.Answers = []Answer{public}
+		result.Answers = unrouted
+		result.Answers[0].Reason += ignoredHint(installations)
 	}
 	return result
 }
 
 // ignoredHint names the commonest cause of an empty table.
-func (w *loaded) ignoredHint() string {
-	if count := w.check().Summary.Ignored; count > 0 {
+func ignoredHint(installations []*loaded) string {
+	if count := checkAll(installations).Summary.Ignored; count > 0 {
 		return fmt.Sprintf("; objects of other classes were left out (%d), which --ingress-class can add", count)
 	}
 	return ""
 }
 
 func (w *loaded) answer(point entryPoint, values routing.Values, refused error) Answer {
-	answer := Answer{Entrance: point.name}
+	answer := Answer{Entrance: point.name, Installation: w.plan.name}
 	if refused != nil {
 		answer.Status, answer.Reason = http.StatusBadRequest, refused.Error()
 		return answer
@@ -138,6 +148,9 @@ func (w *loaded) answer(point entryPoint, values routing.Values, refused error) 
 	} else {
 		values.Matched = &entry.Spec.Match.Path
 		answer.Winner, answer.Filters = new(w.rule(entry)), plane.Steps(entry)
+		for _, finding := range w.policyFindings()[entry.Owner.ID] {
+			answer.Warnings = append(answer.Warnings, finding.Message)
+		}
 		if !entry.Spec.Implicit {
 			answer.Backends = w.rewrittenBackends(entry, entry, &values)
 		}
@@ -172,6 +185,9 @@ func (w *loaded) ownAnswer(entry *routeEntry, values *routing.Values) (status in
 			}
 			return filter.Status, "the route redirects"
 		}
+	}
+	if entry.Spec.Field == nginx.HealthCheckField {
+		return http.StatusOK, "the proxy answers this health check itself"
 	}
 	if entry.Spec.Implicit {
 		return http.StatusNotFound, "no rule of the host matches"

@@ -15,6 +15,9 @@ func (e *Explanation) print(p *printer) {
 			p.linef("")
 		}
 		p.linef("%s at %s", p.style(bold, e.Method+" "+e.URL), answer.Entrance)
+		if answer.Installation != "" {
+			p.linef("  flags    %s", answer.Installation)
+		}
 		if answer.Winner != nil {
 			answer.Winner.print(p, p.style(green, "route   "))
 		}
@@ -34,7 +37,13 @@ func (e *Explanation) print(p *printer) {
 			p.linef("           gets %.4g%% of such requests", 100*canary.Share)
 			printBackends(p, canary.Backends)
 		}
+		for _, warning := range answer.Warnings {
+			p.linef("  %s %s", p.style(red, "warning "), warning)
+		}
 		printLosers(p, answer.Losers)
+	}
+	for _, note := range e.Notes {
+		p.linef("%s", p.style(yellow, note))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/suites/alb"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
 	"github.com/signalbox-dev/signalbox/internal/tenancy"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
@@ -35,7 +36,7 @@ func (w *loaded) hostFindings() map[report.ID]report.Findings {
 	for owner, config := range w.Configs() {
 		for i := range config.Routes {
 			route := &config.Routes[i]
-			if route.Scope != routing.Public {
+			if route.Scope != routing.Public || route.Field == nginx.HealthCheckField {
 				continue
 			}
 			if route.Host == "" {

@@ -8,17 +8,20 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/manifest"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/class"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/layout"
 	"github.com/signalbox-dev/signalbox/pkg/report"
+	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 
 const reasonOtherClass = "OtherClass"
 
-func whyIgnored(object *manifest.Object) report.Finding {
+func (w *loaded) whyIgnored(object *manifest.Object) report.Finding {
 	if object.Object.GetDeletionTimestamp() != nil {
 		return report.Notef("Deleting", "metadata.deletionTimestamp", "it is being deleted")
 	}
 	if object.Kind.Group == gatewayv1.GroupName {
-		return report.Notef(reasonOtherClass, "spec", "it does not lead to a GatewayClass whose controller is signalbox.dev/gateway-controller").
+		settings, _ := suite.Provided[layout.Settings](w.Runtime())
+		return report.Notef(reasonOtherClass, "spec", "it does not lead to a GatewayClass whose controller is %s", settings.Controller()).
 			Fix("include its Gateway and GatewayClass")
 	}
 	name, field := classOf(object)

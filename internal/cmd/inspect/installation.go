@@ -17,6 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/signalbox-dev/signalbox/internal/cmd/manager"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/class"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/installation"
 )
 
 // Workload is a Deployment or DaemonSet that runs the manager.
@@ -37,12 +39,12 @@ type Workload struct {
 	Caveats []string `json:"caveats,omitempty"`
 
 	container corev1.Container
-	settings  manager.OfflineFlags
+	settings  settings
 	flags     *pflag.FlagSet
 }
 
-// findWorkloads returns those of one installation. namespace may be empty.
-func findWorkloads(ctx context.Context, api client.Reader, namespace string) (found []*Workload, err error) {
+// listWorkloads returns those of every installation. namespace may be empty.
+func listWorkloads(ctx context.Context, api client.Reader, namespace string) (found []*Workload, err error) {
 	var (
 		deployments appsv1.DeploymentList
 		daemonSets  appsv1.DaemonSetList
@@ -52,12 +54,10 @@ func findWorkloads(ctx context.Context, api client.Reader, namespace string) (fo
 			return nil, fmt.Errorf("cannot look for the installation: %w; name its namespace with -n", err)
 		}
 	}
-	var namespaces []string
 	add := func(kind string, meta *metav1.ObjectMeta, pod *corev1.PodSpec, ready, wanted int32) {
 		for _, c := range pod.Containers {
 			if len(c.Args) > 0 && c.Args[0] == "manager" {
 				found = append(found, &Workload{Kind: kind, Namespace: meta.Namespace, Name: meta.Name, Image: c.Image, Ready: ready, Wanted: wanted, container: c})
-				namespaces = append(namespaces, meta.Namespace)
 			}
 		}
 	}
@@ -68,6 +68,19 @@ func findWorkloads(ctx context.Context, api client.Reader, namespace string) (fo
 	for i := range deployments.Items {
 		d := &deployments.Items[i]
 		add("Deployment", &d.ObjectMeta, &d.Spec.Template.Spec, d.Status.ReadyReplicas, *d.Spec.Replicas)
+	}
+	return found, nil
+}
+
+// findWorkloads returns those of one installation. namespace may be empty.
+func findWorkloads(ctx context.Context, api client.Reader, namespace string) ([]*Workload, error) {
+	found, err := listWorkloads(ctx, api, namespace)
+	if err != nil {
+		return nil, err
+	}
+	var namespaces []string
+	for _, workload := range found {
+		namespaces = append(namespaces, workload.Namespace)
 	}
 	slices.Sort(namespaces)
 	switch namespaces = slices.Compact(namespaces); len(namespaces) {
@@ -107,6 +120,8 @@ func (w *Workload) environment(ctx context.Context, api client.Reader) map[strin
 			env[variable.Name] = variable.Value
 		case from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace":
 			env[variable.Name] = w.Namespace
+		case from.FieldRef != nil && from.FieldRef.FieldPath == "status.podIP":
+			env[variable.Name] = "127.0.0.1" // Nothing is bound, so any address will do.
 		case from.ConfigMapKeyRef != nil:
 			if value, ok := configMap(from.ConfigMapKeyRef.Name)[from.ConfigMapKeyRef.Key]; ok {
 				env[variable.Name] = value
@@ -118,8 +133,8 @@ func (w *Workload) environment(ctx context.Context, api client.Reader) map[strin
 
 // readFlags parses the container's arguments and environment as the manager does.
 func (w *Workload) readFlags(ctx context.Context, api client.Reader) error {
-	w.settings, w.flags = manager.NewOfflineFlags(), pflag.NewFlagSet(w.Name, pflag.ContinueOnError)
-	w.settings.AddTo(w.flags)
+	w.flags = pflag.NewFlagSet(w.Name, pflag.ContinueOnError)
+	manager.NewOfflineFlags().AddTo(w.flags)
 	w.flags.ParseErrorsAllowlist.UnknownFlags = true
 	env, args := w.environment(ctx, api), slices.Clone(w.container.Args[1:])
 	for i := range args {
@@ -136,6 +151,7 @@ func (w *Workload) readFlags(ctx context.Context, api client.Reader) error {
 		if flag.Name == "kubeconfig" || strings.HasSuffix(flag.Name, "-file") || strings.HasSuffix(flag.Name, "-path") || strings.HasSuffix(flag.Name, "-dir") {
 			return nil
 		}
+		w.settings = append(w.settings, setting{flag.Name, value})
 		return w.flags.Set(flag.Name, value)
 	}
 	errs := []error{w.flags.ParseAll(args, set)}
@@ -154,6 +170,24 @@ func (w *Workload) readFlags(ctx context.Context, api client.Reader) error {
 
 func (w *Workload) flag(name string) string { return w.flags.Lookup(name).Value.String() }
 
+func (w *Workload) installation() installation.Name { return installation.Name(w.flag("installation")) }
+
+// plan names the default class too, so that it can be told from other installations'.
+func (w *Workload) plan() plan {
+	settings := w.settings
+	if !settings.has("ingress-class") {
+		settings = append(slices.Clone(settings), setting{"ingress-class", w.installation().Qualify(class.Own)})
+	}
+	return plan{name: w.Kind + " " + w.Namespace + "/" + w.Name, settings: settings}
+}
+
+func (w *Workload) leaseName() string {
+	if w.settings.has("leader-election-id") {
+		return w.flag("leader-election-id")
+	}
+	return w.installation().Qualify(manager.Name)
+}
+
 // readState finds the leader and the addresses.
 func (w *Workload) readState(ctx context.Context, api client.Reader) {
 	if w.Ready == 0 {
@@ -161,7 +195,7 @@ func (w *Workload) readState(ctx context.Context, api client.Reader) {
 	}
 	if w.flag("leader-elect") == "true" {
 		var lease coordinationv1.Lease
-		err := api.Get(ctx, client.ObjectKey{Namespace: w.flag("runtime-namespace"), Name: w.flag("leader-election-id")}, &lease)
+		err := api.Get(ctx, client.ObjectKey{Namespace: w.flag("runtime-namespace"), Name: w.leaseName()}, &lease)
 		if w.Leader = holder(&lease.Spec); client.IgnoreNotFound(err) != nil {
 			w.caveat("its leader is unknown: %v", err)
 		} else if w.Leader == "" {

@@ -79,7 +79,8 @@ func (r *Report) printObjects(p *printer) {
 		if object.File != "" {
 			place = fmt.Sprintf("%s:%d", object.File, object.Line)
 		}
-		p.linef("%s %s  %s", p.style(styles[object.Verdict], fmt.Sprintf("%-9s", object.Verdict)), p.style(bold, id.String()), p.style(faint, place))
+		beside := strings.TrimSpace(place + "  " + strings.Join(object.Installations, ", "))
+		p.linef("%s %s  %s", p.style(styles[object.Verdict], fmt.Sprintf("%-9s", object.Verdict)), p.style(bold, id.String()), p.style(faint, beside))
 		for _, finding := range object.Findings {
 			if object.File != "" {
 				place = fmt.Sprintf("%s:%d: ", object.File, finding.Line)
@@ -118,6 +119,16 @@ func (r *Report) printObjects(p *printer) {
 
 func (r *Report) print(p *printer) {
 	r.printObjects(p)
+	for _, installation := range r.Installations {
+		if installation.Flags == "" {
+			p.linef("Checked with the flags of %s", installation.Name)
+		} else {
+			p.linef("Checked as an installation of its own, %s: %s", installation.Name, installation.Flags)
+		}
+	}
+	for _, note := range r.Notes {
+		p.linef("%s", p.style(yellow, note))
+	}
 	s := r.Summary
 	if s == (Summary{}) && len(r.Problems) == 0 {
 		p.linef("%s", p.style(yellow, "The input holds no object, so nothing was checked."))

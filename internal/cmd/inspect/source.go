@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -52,14 +53,21 @@ type source struct {
 	// html offers that format too.
 	html    bool
 	manager manager.OfflineFlags
+	// given are the manager's flags on the command line.
+	given settings
 }
 
 func (s *source) bindFlags(cmd *cobra.Command, shown ...string) {
 	fs := cmd.Flags()
 	fs.StringArrayVarP(&s.paths, "filename", "f", nil, "File or folder of manifests, or - for standard input. Without it, the cluster.")
-	fs.StringVarP(&s.namespace, "namespace", "n", corev1.NamespaceDefault, "Namespace of the manifests that name none.")
+	fs.StringVarP(&s.namespace, "namespace", "n", corev1.NamespaceDefault, "With -f, the namespace of the manifests that name none. Without it, that of the installation, to check no other.")
 	s.manager = manager.NewOfflineFlags()
-	s.manager.AddTo(fs, append(shown, "kubeconfig", "ingress-class", "controller-class", "watch-ingress-without-class", "watch-namespace", "trusted-namespaces", "shared-secrets", "configmap", "enable-ssl-passthrough")...)
+	managerFlags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	s.manager.AddTo(managerFlags, append(shown, "kubeconfig", "installation", "ingress-class", "controller-class", "watch-ingress-without-class", "watch-namespace", "trusted-namespaces", "host-owners", "shared-secrets", "configmap", "enable-ssl-passthrough")...)
+	managerFlags.VisitAll(func(flag *pflag.Flag) {
+		flag.Value = recordedValue{Value: flag.Value, name: flag.Name, list: &s.given}
+		fs.AddFlag(flag)
+	})
 	s.bindOutput(cmd)
 }
 
@@ -84,9 +92,18 @@ func (s *source) bindOutput(cmd *cobra.Command) {
 	})
 }
 
-// loaded is the objects, and what the manager made of them.
+// loaded is the objects, and what one installation's manager made of them.
 type loaded struct {
 	*manager.Offline
+	plan  plan
+	flags *pflag.FlagSet
+	// installations are all that are checked in this run, and controllers all of ingress-nginx's in the input.
+	installations []*loaded
+	controllers   []*nginxController
+	configMaps    configMapGetter
+	policies      []*policy
+	notes         []string
+
 	fromFiles bool
 	// objects are in the order of the input. One that was read twice stands where it was read last.
 	objects  []*manifest.Object
@@ -106,36 +123,51 @@ func idOf(object *manifest.Object) report.ID {
 }
 
 // load takes morePaths beside the flags', as a shell makes of -f *.yaml.
-func (s *source) load(cmd *cobra.Command, morePaths []string) (w *loaded, err error) {
+func (s *source) load(cmd *cobra.Command, morePaths []string) (installations []*loaded, err error) {
 	if err := s.checkOutput(); err != nil {
 		return nil, err
 	}
 	if len(s.paths) == 0 && len(morePaths) > 0 {
 		return nil, unreadable(errors.New("put -f before the paths of manifests"))
 	}
-	w = &loaded{fromFiles: len(s.paths) > 0, byID: map[report.ID]*manifest.Object{}}
 	// The line would run into what is being typed.
 	typed := slices.Contains(s.paths, "-") && isTerminal(os.Stdin)
-	w.progress = startProgress(cmd.ErrOrStderr(), isTerminal(cmd.ErrOrStderr()) && !typed)
-	defer w.progress.stop()
-	if w.fromFiles {
-		err = w.readFiles(s, slices.Concat(s.paths, morePaths), cmd.InOrStdin())
+	shown := startProgress(cmd.ErrOrStderr(), isTerminal(cmd.ErrOrStderr()) && !typed)
+	defer shown.stop()
+	if len(s.paths) > 0 {
+		installations, err = s.readFiles(slices.Concat(s.paths, morePaths), cmd.InOrStdin(), shown)
 	} else {
 		ctrllog.SetLogger(logr.Discard())
 		klog.SetLogger(logr.Discard())
-		err = w.readCluster(cmd.Context(), s)
+		chosen := ""
+		if cmd.Flags().Changed("namespace") {
+			chosen = s.namespace
+		}
+		installations, err = s.readCluster(cmd.Context(), chosen, shown)
 	}
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	w.takeTrusted(cmd.Flags())
-	return w, nil
+	for _, w := range installations {
+		w.installations = installations
+	}
+	return installations, nil
 }
 
-func (w *loaded) takeTrusted(flags *pflag.FlagSet) {
+// open builds the plan's manager. cluster is nil for files.
+func (w *loaded) open(cluster *rest.Config) error {
+	options, flags, err := w.plan.settings.parse()
+	if err == nil {
+		w.Offline, err = options.Open(cluster)
+	}
+	if err != nil && w.plan.name != "" {
+		return fmt.Errorf("%s: %w", w.plan.name, err)
+	}
+	w.flags = flags
 	if trusted, ok := flags.Lookup("trusted-namespaces").Value.(*tenancy.Trusted); ok {
 		w.trusted = *trusted
 	}
+	return err
 }
 
 // place says where a field of an object was written, or "" for an object from the cluster.

@@ -106,7 +106,7 @@ func readStatus(ctx context.Context, kubeconfig, namespace string, shown *progre
 		}
 		workload.readState(ctx, api)
 	}
-	if err := result.translate(ctx, config, shown); err != nil {
+	if err := result.translate(ctx, config, api, shown); err != nil {
 		return nil, err
 	}
 	shown.begin("Reading Events")
@@ -120,7 +120,7 @@ func (w *Workload) routes() bool {
 }
 
 // translate runs the translation of the workload that routes, if there is one.
-func (s *Status) translate(ctx context.Context, config *rest.Config, shown *progress) error {
+func (s *Status) translate(ctx context.Context, config *rest.Config, api client.Reader, shown *progress) error {
 	var router *Workload
 	for _, workload := range s.Workloads {
 		if workload.routes() && router != nil {
@@ -132,11 +132,10 @@ func (s *Status) translate(ctx context.Context, config *rest.Config, shown *prog
 	if router == nil {
 		return nil
 	}
-	w := &loaded{byID: map[report.ID]*manifest.Object{}, progress: shown}
-	if err := w.loadCluster(ctx, router.settings, config); err != nil {
+	w := &loaded{plan: router.plan(), progress: shown}
+	if err := w.loadCluster(ctx, config, api); err != nil {
 		return err
 	}
-	w.takeTrusted(router.flags)
 	s.Report = *w.check()
 	return nil
 }
@@ -146,6 +145,7 @@ func (s *Status) addEvents(ctx context.Context, api client.Reader) {
 	for _, object := range s.Objects {
 		findings[report.ID{Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}.String()] = object.Findings
 	}
+	source := s.Workloads[0].installation().Qualify(manager.Name)
 	var namespaces []string
 	for _, workload := range s.Workloads {
 		watched, _ := workload.flags.GetStringSlice("watch-namespace") // It is of that type.
@@ -157,7 +157,7 @@ func (s *Status) addEvents(ctx context.Context, api client.Reader) {
 	}
 	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(namespaces))) {
 		var list corev1.EventList
-		if err := api.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{"source": "signalbox", "type": corev1.EventTypeWarning}); err != nil {
+		if err := api.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{"source": source, "type": corev1.EventTypeWarning}); err != nil {
 			s.Problems = append(s.Problems, manifest.Problem{File: clusterName, Message: "cannot read the installation's Events: " + err.Error()})
 		}
 		for i := range list.Items {

@@ -52,7 +52,7 @@ func newCore(o *options, env Environment, offline bool) (*core, error) {
 		return nil, err
 	}
 	c.Runtime = suite.Options{
-		Config: env.RESTConfig, AddToScheme: generated.AddToScheme, Log: c.Log, Metrics: c.metrics,
+		Name: o.Installation.Qualify(Name), Config: env.RESTConfig, AddToScheme: generated.AddToScheme, Log: c.Log, Metrics: c.metrics,
 		Namespaces: o.watchNamespaces, AlsoWatch: map[schema.GroupKind][]string{},
 	}
 	if o.LeaderElect {

@@ -15,12 +15,14 @@ import (
 // endpointOptions configures the sockets that are about the manager itself.
 type endpointOptions struct {
 	health, metrics, pprof string
+	balancerHealth         string
 	secureMetrics          bool
 	metricsCertDir         string
 }
 
 func (o *endpointOptions) bindFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&o.health, "health-probe-bind-address", ":8081", "Address for /healthz and /readyz; 0 turns it off.")
+	fs.StringVar(&o.balancerHealth, "balancer-health-bind-address", "0", "Address for a load balancer's health check, on any path. Unlike /readyz, it fails from the start of --shutdown-delay. 0 turns it off.")
 	fs.StringVar(&o.metrics, "metrics-bind-address", "0", "Address for Prometheus /metrics; 0 turns it off.")
 	fs.BoolVar(&o.secureMetrics, "metrics-secure", false, "Serve metrics over HTTPS, to bearer tokens that may get the non-resource URL /metrics.")
 	fs.StringVar(&o.metricsCertDir, "metrics-cert-path", "", "Folder with tls.crt and tls.key for --metrics-secure, reloaded when they change. Without it, a self-signed pair.")
@@ -30,6 +32,10 @@ func (o *endpointOptions) bindFlags(fs *pflag.FlagSet) {
 func (m *Manager) listen() (err error) {
 	o := m.endpoints
 	if m.bound.Health, err = m.bind("health-probe", o.health, serve.Probes(m.rt.Watches, m.Ready), nil); err != nil {
+		return err
+	}
+
+	if m.bound.BalancerHealth, err = m.bind("balancer-health", o.balancerHealth, http.HandlerFunc(m.answerBalancer), nil); err != nil {
 		return err
 	}
 
@@ -66,6 +72,15 @@ func (m *Manager) listen() (err error) {
 	traffic := m.builtin.proxy.Addresses()
 	m.bound.HTTP, m.bound.HTTPS, m.bound.ClusterLocal = traffic.HTTP, traffic.HTTPS, traffic.ClusterLocal
 	return nil
+}
+
+// answerBalancer fails while the proxy still accepts, so that a balancer has the whole delay to move its traffic.
+func (m *Manager) answerBalancer(w http.ResponseWriter, _ *http.Request) {
+	if m.signalled.Load() || m.Ready() != nil {
+		http.Error(w, "not ready", http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = w.Write([]byte("ok"))
 }
 
 func (m *Manager) bind(name, address string, handler http.Handler, security *tls.Config) (bound string, err error) {

@@ -35,7 +35,7 @@ type Environment struct {
 }
 
 // Addresses are the sockets that a manager has bound. One that is off is empty.
-type Addresses struct{ HTTP, HTTPS, ClusterLocal, Health, Metrics, Pprof, Webhooks string }
+type Addresses struct{ HTTP, HTTPS, ClusterLocal, Health, BalancerHealth, Metrics, Pprof, Webhooks string }
 
 // Manager is one replica.
 type Manager struct {
@@ -46,6 +46,8 @@ type Manager struct {
 	bound       Addresses
 	// wasReady stays true: an API outage must not take every replica out of service.
 	wasReady, stopping atomic.Bool
+	// signalled is true from the start of --shutdown-delay, and stopping from its end.
+	signalled atomic.Bool
 }
 
 // New parses the flags and binds the sockets. It calls no API.
@@ -117,6 +119,7 @@ func (m *Manager) Run(ctx context.Context) error {
 
 func (m *Manager) drain(ctx context.Context) {
 	m.Log.Info("Shutting down", "delay", m.shutdownDelay.String())
+	m.signalled.Store(true)
 	if m.server != nil {
 		m.server.DisableKeepAlives()
 	}

@@ -27,6 +27,9 @@ import (
 	generated "github.com/signalbox-dev/signalbox/zz_generated"
 )
 
+// Name is that of the lease, the field manager and the source of Events, before the installation's is added.
+const Name = "signalbox"
+
 const namespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
 // options are the flags that concern every suite.
@@ -63,6 +66,7 @@ func newOptions() *options {
 	fs := o.Group("Cluster and suites")
 	fs.StringVar(&o.kubeconfig, "kubeconfig", "", "Path of a kubeconfig. Without it: $KUBECONFIG, ~/.kube/config, then the pod's service account.")
 	fs.StringSliceVar(&o.Suites, "suites", []string{"ingress", "kong", "knative", "gateway"}, "Suites to run, from "+strings.Join(suite.Names(generated.Suites), ", ")+".")
+	fs.Var(&o.Installation, "installation", "Sets this installation apart from others in the cluster. Its controller names end in /NAME, and its default class and lease are signalbox-NAME.")
 	fs.StringSliceVar(&o.disabledKinds, "disable-kinds", nil, "Rows to switch off, each as Kind, Kind.group or suite/Kind.")
 	fs.StringSliceVar(&o.watchNamespaces, "watch-namespace", nil, "Namespaces to watch. Empty is all.")
 	fs.Var(&o.Trusted, "trusted-namespaces", "Namespaces that may add to other namespaces' hosts and ALB groups or share their Key Vault certificates, and whose KongConsumers count on their routes. * is all.")
@@ -71,7 +75,7 @@ func newOptions() *options {
 
 	fs = o.Group("Replicas and shutdown")
 	fs.BoolVar(&o.LeaderElect, "leader-elect", false, "Let only one replica write. All of them serve.")
-	fs.StringVar(&o.LeaseName, "leader-election-id", "signalbox", "Name of the lease.")
+	fs.StringVar(&o.LeaseName, "leader-election-id", Name, "Name of the lease.")
 	fs.DurationVar(&o.leaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long the others wait for a silent leader.")
 	fs.DurationVar(&o.shutdownDelay, "shutdown-delay", 0, "How long to stay ready and keep accepting after SIGTERM, while load balancers catch up.")
 	fs.DurationVar(&o.shutdownTimeout, "shutdown-timeout", 30*time.Second, "How long open requests then have to finish.")
@@ -113,6 +117,9 @@ func (o *options) complete() error {
 	if o.RuntimeNamespace == "" {
 		own, _ := os.ReadFile(namespaceFile) // Absent outside a pod.
 		o.RuntimeNamespace = strings.TrimSpace(string(own))
+	}
+	if !o.FlagSet.Changed("leader-election-id") {
+		o.LeaseName = o.Installation.Qualify(Name)
 	}
 	return o.validate()
 }

@@ -30,7 +30,9 @@ func (in ParentInputs) named(ref *gatewayv1.ParentReference, namespace string) *
 // even if its Gateway went while no controller ran.
 func (in ParentInputs) servesRoute(namespace string, refs []gatewayv1.ParentReference, stored []gatewayv1.RouteParentStatus) bool {
 	return slices.ContainsFunc(refs, func(ref gatewayv1.ParentReference) bool { return in.named(&ref, namespace) != nil }) ||
-		slices.ContainsFunc(stored, func(entry gatewayv1.RouteParentStatus) bool { return entry.ControllerName == layout.Controller })
+		slices.ContainsFunc(stored, func(entry gatewayv1.RouteParentStatus) bool {
+			return entry.ControllerName == in.Layout.Settings.Controller()
+		})
 }
 
 // attach finds the listeners of a parent that take a route, or says why none does.

@@ -101,6 +101,7 @@ type PolicyInputs struct {
 // Policy is the translation of a BackendTLSPolicy. Routes carry it out, so it has only a status.
 type Policy struct {
 	routing.Config
+	controller          gatewayv1.GatewayController
 	gateways            []types.NamespacedName
 	targets             []policyTarget
 	refused, unresolved *fault
@@ -114,12 +115,14 @@ type policyTarget struct {
 // PolicyServed reports whether a Gateway of ours could use the policy, or once did.
 func PolicyServed(policy *gatewayv1.BackendTLSPolicy, in ParentInputs) bool {
 	return in.Layout.Settings.Offline || len(in.ours()) > 0 ||
-		slices.ContainsFunc(policy.Status.Ancestors, func(a gatewayv1.PolicyAncestorStatus) bool { return a.ControllerName == layout.Controller })
+		slices.ContainsFunc(policy.Status.Ancestors, func(a gatewayv1.PolicyAncestorStatus) bool {
+			return a.ControllerName == in.Layout.Settings.Controller()
+		})
 }
 
 // BackendTLSPolicy checks a policy. It learns which Gateways use it from counts, so that it reads no route.
 func BackendTLSPolicy(policy *gatewayv1.BackendTLSPolicy, in PolicyInputs) *Policy {
-	p := &Policy{gateways: in.Parents.ours()}
+	p := &Policy{controller: in.Parents.Layout.Settings.Controller(), gateways: in.Parents.ours()}
 	_, refused, unresolved := in.References.backendTLS(policy)
 	p.refused, p.unresolved = note(&p.Config, refused), note(&p.Config, unresolved...)
 	if len(policy.Spec.Options) > 0 {
@@ -173,10 +176,13 @@ func PolicyStatus(policy *gatewayv1.BackendTLSPolicy, outcome mirror.Outcome[*Po
 		c := conditions{generation: policy.Generation}
 		c.setTrueUnless(accepted, refused)
 		c.setTrueUnless(resolvedRefs, p.unresolved)
-		status.Ancestors = append(status.Ancestors, gatewayv1.PolicyAncestorStatus{ControllerName: layout.Controller, Conditions: c.list, AncestorRef: gatewayv1.ParentReference{
+		status.Ancestors = append(status.Ancestors, gatewayv1.PolicyAncestorStatus{ControllerName: p.controller, Conditions: c.list, AncestorRef: gatewayv1.ParentReference{
 			Group: new(gatewayv1.Group(gatewayv1.GroupName)), Kind: new(gatewayv1.Kind(layout.GatewayKind)),
 			Namespace: new(gatewayv1.Namespace(gateway.Namespace)), Name: gatewayv1.ObjectName(gateway.Name),
 		}})
+	}
+	if len(status.Ancestors) == 0 {
+		status.Ancestors = noAncestors(p.controller)
 	}
 	return status, true
 }

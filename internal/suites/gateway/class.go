@@ -63,9 +63,12 @@ var supportedFeatures = []features.FeatureName{
 	features.SupportUDPRoute,
 }
 
+// ClassInputs is what choosing GatewayClasses reads.
+type ClassInputs struct{ Settings layout.Settings }
+
 // ClassServed reports whether the class names this controller.
-func ClassServed(class *gatewayv1.GatewayClass, _ struct{}) bool {
-	return class.Spec.ControllerName == layout.Controller
+func ClassServed(class *gatewayv1.GatewayClass, in ClassInputs) bool {
+	return class.Spec.ControllerName == in.Settings.Controller()
 }
 
 // Class serves nothing by itself, and only reports what is wrong.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -159,26 +158,4 @@ func MergeListenerSet(current, desired gatewayv1.ListenerSetStatus) gatewayv1.Li
 // routeStatus is the status of any kind of route.
 type routeStatus interface {
 	gatewayv1.HTTPRouteStatus | gatewayv1.GRPCRouteStatus | gatewayv1.TLSRouteStatus | gatewayv1.TCPRouteStatus | gatewayv1.UDPRouteStatus
-}
-
-// MergeRoute keeps other controllers' entries and transition times.
-func MergeRoute[S routeStatus](current, desired S) S {
-	return S{RouteStatus: gatewayv1.RouteStatus{Parents: mergeEntries(gatewayv1.HTTPRouteStatus(current).Parents, gatewayv1.HTTPRouteStatus(desired).Parents,
-		func(p *gatewayv1.RouteParentStatus) bool { return p.ControllerName == layout.Controller },
-		func(a, b *gatewayv1.RouteParentStatus) bool {
-			return equality.Semantic.DeepEqual(a.ParentRef, b.ParentRef)
-		},
-		func(p *gatewayv1.RouteParentStatus) *[]metav1.Condition { return &p.Conditions })}}
-}
-
-// MergePolicy keeps other controllers' ancestors, and adds none beyond the API's limit.
-func MergePolicy(current, desired gatewayv1.PolicyStatus) gatewayv1.PolicyStatus {
-	const maxAncestors = 16
-	merged := mergeEntries(current.Ancestors, desired.Ancestors,
-		func(a *gatewayv1.PolicyAncestorStatus) bool { return a.ControllerName == layout.Controller },
-		func(a, b *gatewayv1.PolicyAncestorStatus) bool {
-			return equality.Semantic.DeepEqual(a.AncestorRef, b.AncestorRef)
-		},
-		func(a *gatewayv1.PolicyAncestorStatus) *[]metav1.Condition { return &a.Conditions })
-	return gatewayv1.PolicyStatus{Ancestors: merged[:min(len(merged), maxAncestors)]}
 }

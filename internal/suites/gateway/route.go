@@ -39,6 +39,7 @@ type RouteInputs[P Plugins] struct {
 // Route is the translation of a route of any kind.
 type Route struct {
 	routing.Config
+	controller gatewayv1.GatewayController
 	parents    []parentResult
 	unresolved *fault
 	// invalid has an entry for each rule, which is nil if the rule is valid.
@@ -65,7 +66,7 @@ type translation struct {
 type fill func(t *translation, listeners []attachment)
 
 func translate[P Plugins](kind string, meta *metav1.ObjectMeta, refs []gatewayv1.ParentReference, hostnames []gatewayv1.Hostname, rules int, in RouteInputs[P], fill fill) *Route {
-	t := &translation{Route: &Route{invalid: make([]*fault, rules)}, key: layout.Key{Kind: kind, Namespace: meta.Namespace, Name: meta.Name}}
+	t := &translation{Route: &Route{controller: in.Parents.Layout.Settings.Controller(), invalid: make([]*fault, rules)}, key: layout.Key{Kind: kind, Namespace: meta.Namespace, Name: meta.Name}}
 	t.in = RouteInputs[Plugins]{in.Parents, in.Conflicts, in.References, in.Services, in.Policies, in.Plugins}
 	var (
 		gateways []types.NamespacedName
@@ -194,7 +195,10 @@ func statusOfRoute[S routeStatus](generation int64, outcome mirror.Outcome[*Rout
 		if refused == nil && len(dropped) > 0 {
 			c.set(partiallyInvalid, metav1.ConditionTrue, string(gatewayv1.RouteReasonUnsupportedValue), "Dropped Rule "+strings.Join(dropped, ". Dropped Rule "))
 		}
-		status.Parents = append(status.Parents, gatewayv1.RouteParentStatus{ParentRef: parent.ref, ControllerName: layout.Controller, Conditions: c.list})
+		status.Parents = append(status.Parents, gatewayv1.RouteParentStatus{ParentRef: parent.ref, ControllerName: r.controller, Conditions: c.list})
+	}
+	if len(status.Parents) == 0 {
+		status.Parents = noParents(r.controller)
 	}
 	return S{RouteStatus: status}, outcome.Served || len(dropped) > 0
 }

@@ -46,7 +46,7 @@ func (f *Flags) Complete(o *setup.Options) (err error) {
 		return fmt.Errorf("--gateway-proxy-labels: %q is not a list of labels; write key=value,key=value", f.labels)
 	}
 	f.services.ClusterDomain = o.ClusterDomain
-	f.layout = layout.Settings{Namespace: cmp.Or(o.RuntimeNamespace, setup.InstallNamespace), Offline: o.Offline}
+	f.layout = layout.Settings{Installation: o.Installation, Namespace: cmp.Or(o.RuntimeNamespace, setup.InstallNamespace), Offline: o.Offline}
 	if o.Runs("gateway") || o.Runs("gateway-services") {
 		o.AlsoWatch(o.RuntimeNamespace, setup.Service)
 	}

@@ -67,6 +67,9 @@ func Services(gateway *gatewayv1.Gateway, in Inputs) (result derive.Result[Child
 		return derive.Release[Children]()
 	}
 	laid := in.Layout.Of(gateway)
+	if laid == nil && in.leftToAnother(gateway) {
+		return derive.Release[Children]()
+	}
 	if laid == nil {
 		return result
 	}

@@ -32,6 +32,9 @@ type Settings struct {
 	Named     bool
 	LastSeen  *LastSeen
 
+	// HealthCheckPath is answered with 200 for hosts that no rule names. It may be empty.
+	HealthCheckPath string
+
 	TCPServices, UDPServices types.NamespacedName
 	// DefaultBackend is the Service for unmatched requests and error pages.
 	DefaultBackend types.NamespacedName

@@ -1,6 +1,9 @@
 package nginx
 
 import (
+	"fmt"
+	"strings"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -20,6 +23,7 @@ func (f *Flags) BindFlags(o *setup.Options) {
 	fs.Var((*setup.ObjectFlag)(&f.settings.TCPServices), "tcp-services-configmap", "ConfigMap that maps TCP ports to Services.")
 	fs.Var((*setup.ObjectFlag)(&f.settings.UDPServices), "udp-services-configmap", "ConfigMap that maps UDP ports to Services.")
 	fs.Var((*setup.ObjectFlag)(&f.settings.DefaultBackend), "default-backend-service", "Service for requests that no rule matches, and for custom-http-errors.")
+	fs.StringVar(&f.settings.HealthCheckPath, "health-check-path", "/healthz", "Path that answers 200 for unknown hosts, if a class of ingress-nginx's is served. Empty is none.")
 	fs.BoolVar(&f.settings.Passthrough, "enable-ssl-passthrough", false, "Allow the ssl-passthrough annotation.")
 	fs.BoolVar(&f.settings.NoCatchAll, "disable-catch-all", false, "Refuse the Ingresses that have a defaultBackend.")
 	fs.BoolVar(&f.settings.NoExternalName, "disable-svc-external-name", false, "Refuse the rules of Ingresses that lead to an ExternalName Service.")
@@ -28,6 +32,9 @@ func (f *Flags) BindFlags(o *setup.Options) {
 // Complete implements setup.Flags.
 func (f *Flags) Complete(o *setup.Options) error {
 	s, configMapKind := &f.settings, schema.GroupKind{Kind: "ConfigMap"}
+	if s.HealthCheckPath != "" && !strings.HasPrefix(s.HealthCheckPath, "/") {
+		return fmt.Errorf("--health-check-path: %q is not a path; start it with a slash", s.HealthCheckPath)
+	}
 	s.Named, s.Trusted, s.LastSeen = o.FlagSet.Changed("configmap") && s.ConfigMap.Name != "", o.Trusted, &LastSeen{}
 	if s.Named || o.Routing.Class.MayServe(routing.Nginx) {
 		o.AlsoWatch(s.ConfigMap.Namespace, configMapKind)

@@ -25,6 +25,9 @@ func Global(in Inputs) *routing.Config {
 			config.Server.Source = c.data
 			c.addServers(config)
 		}
+		if path := in.Settings.HealthCheckPath; path != "" {
+			config.Routes = append(config.Routes, healthCheckRoute(path))
+		}
 	}
 	if name := in.Settings.DefaultBackend; name.Name != "" {
 		config.Routes = append(config.Routes, routing.Route{

@@ -7,10 +7,11 @@ import (
 	netv1 "k8s.io/api/networking/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/installation"
 	"github.com/signalbox-dev/signalbox/pkg/read"
 )
 
-// Controller names, as IngressClasses give them.
+// Controller names, as IngressClasses give them. An installation that has a name adds it to ours.
 const (
 	Controller      = "signalbox.dev/ingress-controller"
 	NginxController = "k8s.io/ingress-nginx"
@@ -19,16 +20,20 @@ const (
 
 var (
 	// conventional gives the controller of a class that has no IngressClass.
-	conventional = map[string]string{"nginx": NginxController, "kong": KongController, "signalbox": ""}
+	conventional = map[string]string{"nginx": NginxController, "kong": KongController}
 	dialects     = map[string]routing.Dialect{NginxController: routing.Nginx, KongController: routing.Kong}
 )
+
+// Own is the name of an installation's own classes, before its name is added.
+const Own = "signalbox"
 
 // Annotation names an object's class. On an Ingress, spec.ingressClassName comes first.
 const Annotation = "kubernetes.io/ingress.class"
 
 // Settings says which classes are served, beside those whose controller is ours.
 type Settings struct {
-	Names []string
+	Installation installation.Name
+	Names        []string
 	// SideBySide are served too, while their status is left to their own controller.
 	SideBySide []string
 	// NginxController is a further name for ingress-nginx's controller. It may be empty.
@@ -38,6 +43,15 @@ type Settings struct {
 }
 
 func (s Settings) listed() []string { return slices.Concat(s.Names, s.SideBySide) }
+
+// conventionalController gives the controller that a class's name implies. It is empty for our own.
+func (s Settings) conventionalController(name string) (controller string, known bool) {
+	if name == Own || name == s.Installation.Qualify(Own) {
+		return "", true
+	}
+	controller, known = conventional[name]
+	return controller, known
+}
 
 // Inputs is what the decision reads.
 type Inputs struct {
@@ -78,13 +92,13 @@ func (in Inputs) Named(name string) Class {
 		return Class{}
 	}
 	class := Class{Name: name, SideBySide: slices.Contains(in.Settings.SideBySide, name)}
-	controller, known := conventional[name]
+	controller, known := in.Settings.conventionalController(name)
 	if object != nil {
 		controller, class.Parameters = object.Spec.Controller, object.Spec.Parameters
 	} else if !known {
 		controller = in.Settings.NginxController
 	}
-	class.Served = class.SideBySide || controller == Controller || slices.Contains(in.Settings.Names, name)
+	class.Served = class.SideBySide || controller == in.Settings.Installation.Controller(Controller) || slices.Contains(in.Settings.Names, name)
 	if class.Dialect = dialects[controller]; controller != "" && controller == in.Settings.NginxController {
 		class.Dialect = routing.Nginx
 	}
@@ -118,7 +132,7 @@ func (in Inputs) firstListed(dialect routing.Dialect) string {
 // MayServe is Serves before any IngressClass is known, when only the conventional names say whose a class is.
 func (s Settings) MayServe(dialect routing.Dialect) bool {
 	return slices.ContainsFunc(s.listed(), func(name string) bool {
-		controller, known := conventional[name]
+		controller, known := s.conventionalController(name)
 		return !known || dialects[controller] == dialect
 	})
 }

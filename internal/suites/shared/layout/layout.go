@@ -16,12 +16,13 @@ import (
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/installation"
 	"github.com/signalbox-dev/signalbox/pkg/read"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
 const (
-	// Controller is the controllerName of the GatewayClasses that are served.
+	// Controller is the controllerName of the GatewayClasses that are served, unless the installation has a name.
 	Controller = "signalbox.dev/gateway-controller"
 	// assumedClass is taken to be ours when manifests are checked without their GatewayClass.
 	assumedClass = "signalbox"
@@ -35,10 +36,16 @@ const (
 
 // Settings are shared by both suites.
 type Settings struct {
+	Installation installation.Name
 	// Namespace holds the Gateways' Services.
 	Namespace string
 	// Offline is true when objects come from files, so that no Service is to be expected.
 	Offline bool
+}
+
+// Controller is the controllerName of this installation's GatewayClasses.
+func (s Settings) Controller() gatewayv1.GatewayController {
+	return gatewayv1.GatewayController(s.Installation.Controller(Controller))
 }
 
 // Inputs is what laying out a Gateway reads.
@@ -92,10 +99,11 @@ type Layout struct {
 // Class returns the Gateway's class if that is ours, and otherwise nil with any error in reading it.
 func (in Inputs) Class(gateway *gatewayv1.Gateway) (*gatewayv1.GatewayClass, error) {
 	class, err := in.Classes.Get("", string(gateway.Spec.GatewayClassName))
+	assumed := string(gateway.Spec.GatewayClassName) == in.Settings.Installation.Qualify(assumedClass)
 	switch {
-	case errors.Is(err, read.ErrNotFound) && in.Settings.Offline && gateway.Spec.GatewayClassName == assumedClass:
+	case errors.Is(err, read.ErrNotFound) && in.Settings.Offline && assumed:
 		return &gatewayv1.GatewayClass{}, nil
-	case err != nil || class.Spec.ControllerName != Controller:
+	case err != nil || class.Spec.ControllerName != in.Settings.Controller():
 		return nil, err
 	default:
 		return class, nil

@@ -32,7 +32,7 @@ type RoutingFlags struct {
 // BindFlags implements Flags.
 func (f *RoutingFlags) BindFlags(o *Options) {
 	fs := o.Group(RoutingGroup)
-	fs.StringSliceVar(&f.Class.Names, "ingress-class", []string{"signalbox"},
+	fs.StringSliceVar(&f.Class.Names, "ingress-class", []string{class.Own},
 		"Class names to serve, whichever controller their IngressClass names. Classes of controller "+class.Controller+" are served too.")
 	fs.StringSliceVar(&f.Class.SideBySide, "side-by-side-class", nil, "Class names to serve without writing status, beside the controller that has them now.")
 	fs.StringVar(&f.Class.NginxController, "controller-class", "", "A controller name that means ingress-nginx, as "+class.NginxController+" does. Listed classes without an IngressClass count as its too.")
@@ -47,6 +47,10 @@ func (f *RoutingFlags) BindFlags(o *Options) {
 
 // Complete implements Flags.
 func (f *RoutingFlags) Complete(o *Options) error {
+	f.Class.Installation = o.Installation
+	if !o.FlagSet.Changed("ingress-class") {
+		f.Class.Names = []string{o.Installation.Qualify(class.Own)}
+	}
 	if f.publish.Service.Name != "" && len(f.publish.Addresses) > 0 {
 		return errors.New("--publish-service and --publish-address exclude each other; keep one")
 	}

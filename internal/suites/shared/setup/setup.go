@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/installation"
 	"github.com/signalbox-dev/signalbox/internal/tenancy"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
@@ -33,6 +34,7 @@ type Flags interface {
 // Options is what every suite's flags may use. During BindFlags, nothing is filled in yet.
 type Options struct {
 	Suites           []string
+	Installation     installation.Name
 	Trusted          tenancy.Trusted
 	RuntimeNamespace string
 	ClusterName      string
