@@ -7,6 +7,11 @@ image:
   pullPolicy: ""
 imagePullSecrets: []
 
+# Sets this release apart from others in the cluster. Its controller names then end in /NAME, and the class name
+# signalbox, in the values below, stands for signalbox-NAME. If this is empty, the first release has no name, a later
+# one is named after the release, and an upgrade keeps what it has. `helm template` sees no other release, so set it there.
+installation: ""
+
 # Also app-routing, network-policy, alb and netbird. Each brings its role, CRDs and webhooks.
 # Those that create things run in the second Deployment, under `controllers`.
 suites: [ingress, kong, knative, gateway, gateway-services]
@@ -25,6 +30,8 @@ gatewayClass: signalbox
 watchNamespaces: []
 # Those that may share other namespaces' hosts, ALB groups and routes. "*" is all.
 trustedNamespaces: []
+# Hands hosts to namespaces, such as {shop.example.com: shop}.
+hostOwners: {}
 # Each as namespace/name.
 sharedSecrets: []
 defaultCertificate: ""
@@ -33,7 +40,11 @@ defaultCertificate: ""
 # With neither, ingress-nginx/ingress-nginx-controller is read if it is there.
 config: {}
 existingConfigMap: ""
+# As in ingress-nginx's chart: headers for responses and for backends. They replace those keys of config.
+addHeaders: {}
+proxySetHeaders: {}
 # As in ingress-nginx, "5432": "db/postgres:5432". Each port is added to the Service.
+# If the manager would use that port for itself, it takes another.
 tcpServices: {}
 udpServices: {}
 
@@ -58,19 +69,35 @@ autoscaling:
 podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
+  # Replaces maxUnavailable, unless it is empty.
+  minAvailable: ""
+# Empty starts a new pod before an old one stops, unless they would share a node's ports.
+updateStrategy: {}
+# Gives a load balancer time to find a new replica before an old one goes.
+minReadySeconds: 10
 # Node labels over which the pods are spread, where possible unless `required`.
 spread:
   topologyKeys: [kubernetes.io/hostname, topology.kubernetes.io/zone]
   required: false
 # Neither of these is admitted at the pod security levels baseline and restricted.
 hostNetwork: false
-# Such as {http: 80, https: 443}. With hostNetwork, the manager listens on these itself.
+# Such as {http: 80, https: 443}. With hostNetwork, the manager listens on these itself, and those two are the default.
 hostPorts: {}
+# Beside hostPorts, the Service's other ports open on the nodes too.
+extraHostPorts: true
+# With hostNetwork, metrics and Knative's cluster-local hosts listen on loopback. Set this if nothing outside
+# can reach the nodes' own IP addresses, to have them listen there. metrics.secure or a ServiceMonitor does so for metrics.
+privateNodeIPs: false
+# Where the pod takes HTTP and HTTPS. Empty is {http: 8000, https: 8443}.
+containerPorts: {}
+# For a load balancer that probes the pods, as it does ingress-nginx's on 10254. It fails from SIGTERM on. 0 is none.
+healthCheckPort: 0
 # Also serve HTTP/3, which adds UDP port 443 to the Service.
 http3: false
 # After SIGTERM: how long to keep accepting, and then how long open requests have.
+# The delay must outlast the load balancer's health check, which is 20 s for an NLB.
 shutdown:
-  delaySeconds: 15
+  delaySeconds: 30
   timeoutSeconds: 40
 # Any flag of `signalbox manager`, such as --access-log.
 extraArgs: []
@@ -89,10 +116,13 @@ affinity: {}
 podAnnotations: {}
 podLabels: {}
 serviceAccountAnnotations: {}
+# Further fields of the pod's spec, such as hostAliases or dnsConfig. They replace the chart's own.
+extraPodSpec: {}
 
 service:
   type: LoadBalancer
   annotations: {}
+  labels: {}
   # Local keeps the client's address, which address lists and rate limits use.
   externalTrafficPolicy: Local
   loadBalancerClass: ""
@@ -100,12 +130,23 @@ service:
   loadBalancerSourceRanges: []
   externalIPs: []
   ipFamilyPolicy: ""
+  # Further fields of the Service's spec, such as sessionAffinity.
+  extraSpec: {}
+  # 0 leaves a port out.
+  ports: {http: 80, https: 443}
+  # Such as {http: http, https: https}, from which some clouds choose their health check.
+  appProtocols: {}
   # Such as {http: 30080, https: 30443}.
   nodePorts: {}
   # Behind a balancer that ends TLS, {https: http}. A number leads to a server in the config's http-snippet.
   targetPorts: {}
   # Each takes name and port, and may take protocol, targetPort and nodePort.
   extraPorts: []
+  # Add the ports of tcpServices and udpServices.
+  streamPorts: true
+# Further Services for the same pods, such as {internal: {type: LoadBalancer, annotations: …}}, which is named
+# signalbox-internal. Each takes the keys of service, and needs a type. Status shows only the first Service's addresses.
+extraServices: {}
 # What goes into status in place of the Service's addresses.
 publishAddresses: []
 

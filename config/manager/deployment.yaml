@@ -25,7 +25,7 @@ spec:
       # Their variables would start with SIGNALBOX_, as those for flags do.
       enableServiceLinks: false
       # More than --shutdown-delay and --shutdown-timeout together.
-      terminationGracePeriodSeconds: 60
+      terminationGracePeriodSeconds: 75
       nodeSelector:
         kubernetes.io/os: linux
       securityContext:
@@ -59,7 +59,7 @@ spec:
             - --https-address=:8443
             - --health-probe-bind-address=:8081
             - --metrics-bind-address=:8080
-            - --shutdown-delay=15s
+            - --shutdown-delay=30s
             - --shutdown-timeout=40s
           env:
             - name: POD_NAMESPACE

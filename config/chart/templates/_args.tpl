@@ -1,9 +1,12 @@
 {{/* The manager's arguments, as a YAML list. Takes (list $ key component). */}}
 {{- define "signalbox.args" -}}
 {{- $ := index . 0 }}{{ $key := index . 1 }}{{ $component := index . 2 }}{{ $values := $.Values }}
-{{- $args := list "manager" "--leader-elect" "--runtime-namespace=$(POD_NAMESPACE)" "--health-probe-bind-address=:8081" "--metrics-bind-address=:8080" }}
+{{- $args := list "manager" "--leader-elect" "--runtime-namespace=$(POD_NAMESPACE)" }}
+{{- $addresses := include "signalbox.addresses" (list $ $key) | fromYaml }}
 {{- /* A flag whose value is empty is left out. */}}
 {{- $flags := dict "suites" (join "," $component.suites) "watch-namespace" (join "," $values.watchNamespaces) "trusted-namespaces" (join "," $values.trustedNamespaces) }}
+{{- $flags = merge $flags (dict "installation" (include "signalbox.installation" $) "health-probe-bind-address" $addresses.health "metrics-bind-address" $addresses.metrics) }}
+{{- if and $component.webhooks (ne $addresses.webhook ":9443") }}{{ $_ := set $flags "webhook-bind-address" $addresses.webhook }}{{ end }}
 {{- if $values.metrics.secure }}{{ $args = append $args "--metrics-secure" }}{{ end }}
 {{- if $component.webhooks }}{{ $_ := set $flags "webhook-cert-path" "/etc/signalbox/webhook" }}{{ end }}
 
@@ -15,25 +18,30 @@
     {{- $flags = merge $flags (dict "netbird-api-key-file" "/etc/signalbox/netbird/NB_API_KEY" "netbird-router-namespace" $values.netbird.routerNamespace) }}
   {{- end }}
 {{- else }}
-  {{- $classes := $values.ingressClasses }}{{ $secrets := $values.sharedSecrets }}
+  {{- $classes := list }}{{ $secrets := $values.sharedSecrets }}
+  {{- range $values.ingressClasses }}{{ $classes = append $classes (include "signalbox.class" (list $ .)) }}{{ end }}
   {{- if has "app-routing" $values.suites }}
     {{- $classes = append $classes "webapprouting.kubernetes.azure.com" }}
     {{- $secrets = append $secrets "kube-system/osm-ingress-client-cert" }}
   {{- end }}
   {{- if ne (join "," $classes) "signalbox" }}{{ $args = append $args (print "--ingress-class=" (join "," $classes)) }}{{ end }}
+  {{- $owners := list }}
+  {{- range $host, $namespace := $values.hostOwners }}{{ $owners = append $owners (print $host "=" $namespace) }}{{ end }}
   {{- if $values.http3 }}{{ $args = append $args "--http3" }}{{ end }}
-  {{- $ports := include "signalbox.listenPorts" $ | fromYaml }}
+  {{- if ne (get $addresses "cluster-local") ":8001" }}{{ $_ := set $flags "cluster-local-address" (get $addresses "cluster-local") }}{{ end }}
   {{- $flags = merge $flags (dict
-    "http-address" (printf ":%d" (int $ports.http))
-    "https-address" (printf ":%d" (int $ports.https))
+    "http-address" $addresses.http
+    "https-address" $addresses.https
+    "balancer-health-bind-address" (get $addresses "health-check")
     "shutdown-delay" (printf "%ds" (int $values.shutdown.delaySeconds))
     "shutdown-timeout" (printf "%ds" (int $values.shutdown.timeoutSeconds))
     "side-by-side-class" (join "," $values.sideBySideClasses)
+    "host-owners" (join "," $owners)
     "shared-secrets" (join "," $secrets)
     "default-certificate" $values.defaultCertificate
     "publish-address" (join "," $values.publishAddresses)
     "publish-service" (ternary "$(POD_NAMESPACE)/signalbox" "" (empty $values.publishAddresses))
-    "configmap" (ternary $values.existingConfigMap "$(POD_NAMESPACE)/signalbox-config" (empty $values.config))
+    "configmap" (ternary $values.existingConfigMap "$(POD_NAMESPACE)/signalbox-config" (not (or $values.config $values.addHeaders $values.proxySetHeaders)))
     "tcp-services-configmap" (ternary "" "$(POD_NAMESPACE)/signalbox-tcp" (empty $values.tcpServices))
     "udp-services-configmap" (ternary "" "$(POD_NAMESPACE)/signalbox-udp" (empty $values.udpServices))
     "cluster-local-service" (ternary "$(POD_NAMESPACE)/signalbox-cluster-local" "" (has "knative" $values.suites))) }}
@@ -44,7 +52,17 @@
 {{- concat $args (ternary $values $values.controllers (eq $key "proxy")).extraArgs | toYaml }}
 {{- end }}
 
-{{/* The ports on which the pod takes HTTP and HTTPS. */}}
-{{- define "signalbox.listenPorts" -}}
-{{ merge dict (ternary .Values.hostPorts dict .Values.hostNetwork) (dict "http" 8000 "https" 8443) | toYaml }}
+{{/* The addresses on which a component listens, as YAML by port name. Takes (list $ key). */}}
+{{- define "signalbox.addresses" -}}
+{{- $values := (first .).Values }}
+{{- $hosts := dict }}
+{{- if and (eq (index . 1) "proxy") $values.hostNetwork }}
+  {{- /* A node's addresses may be public, so only traffic is taken on all of them. */}}
+  {{- $node := "[$(POD_IP)]" }}{{ $loopback := "127.0.0.1" }}
+  {{- $scraped := or $values.privateNodeIPs $values.metrics.secure $values.metrics.serviceMonitor.enabled }}
+  {{- $hosts = dict "health" $loopback "webhook" $node "metrics" (ternary $node $loopback $scraped) "cluster-local" (ternary $node $loopback (eq (toString $values.privateNodeIPs) "true")) }}
+{{- end }}
+{{- range $name, $port := include "signalbox.listenPorts" . | fromYaml }}
+{{ $name }}: {{ printf "%s:%d" (get $hosts $name) (int $port) | quote }}
+{{- end }}
 {{- end }}

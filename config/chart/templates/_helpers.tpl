@@ -3,13 +3,20 @@ Objects in the release's namespace have the same names and selectors as those of
 Only cluster-scoped ones start with this, so that each namespace can have a release.
 */}}
 {{- define "signalbox.prefix" -}}
+{{- with include "signalbox.installation" . -}}
+signalbox-{{ . }}
+{{- else -}}
 {{ ternary .Release.Name (print .Release.Name "-signalbox") (contains "signalbox" .Release.Name) }}
+{{- end }}
 {{- end }}
 
 {{- define "signalbox.labels" -}}
 app.kubernetes.io/name: signalbox
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- with include "signalbox.installation" . }}
+signalbox.dev/installation: {{ quote . }}
+{{- end }}
 {{- end }}
 
 {{/* The start of a namespaced object's metadata. Takes (list $ name). */}}
@@ -56,23 +63,4 @@ service account, its suites, and the files of its webhooks by suite.
   {{- $_ := set $components $key $component }}
 {{- end }}
 {{- toYaml $components }}
-{{- end }}
-
-{{/* The Service's ports beside http and https, as a YAML list. */}}
-{{- define "signalbox.extraPorts" -}}
-{{- $ports := list }}
-{{- $taken := dict }}
-{{- range .Values.service.extraPorts }}
-  {{- $port := merge (deepCopy .) (dict "protocol" "TCP" "targetPort" .port) }}
-  {{- $_ := set $taken (printf "%s/%d" $port.protocol (int .port)) true }}
-  {{- $ports = append $ports $port }}
-{{- end }}
-{{- range $protocol, $services := dict "TCP" .Values.tcpServices "UDP" .Values.udpServices }}
-  {{- range $port, $_ := $services }}
-    {{- if not (hasKey $taken (print $protocol "/" $port)) }}
-      {{- $ports = append $ports (dict "name" (print (lower $protocol) "-" $port) "protocol" $protocol "port" (int $port) "targetPort" (int $port)) }}
-    {{- end }}
-  {{- end }}
-{{- end }}
-{{- toYaml $ports }}
 {{- end }}

@@ -1,12 +1,13 @@
 {{/* DB-less Kong beside the manager. Its Admin API listens on loopback, so credentials and keys never leave the pod. */}}
 {{- define "signalbox.kong" -}}
-- name: kong
+{{- $ports := include "signalbox.listenPorts" (list . "proxy") | fromYaml -}}
+- name: kong{{ include "signalbox.containerSuffix" . }}
   image: {{ quote .Values.kong.image }}
   env:
     - {name: KONG_DATABASE, value: "off"}
     - {name: KONG_PREFIX, value: /kong/prefix}
-    - {name: KONG_PROXY_LISTEN, value: "0.0.0.0:8000, 0.0.0.0:8443 http2 ssl"}
-    - {name: KONG_PORT_MAPS, value: "80:8000, 443:8443"}
+    - {name: KONG_PROXY_LISTEN, value: "0.0.0.0:{{ $ports.http }}, 0.0.0.0:{{ $ports.https }} http2 ssl"}
+    - {name: KONG_PORT_MAPS, value: "80:{{ $ports.http }}, 443:{{ $ports.https }}"}
     - {name: KONG_ADMIN_LISTEN, value: "127.0.0.1:8444"}
     - {name: KONG_ADMIN_GUI_LISTEN, value: "off"}
     - {name: KONG_STATUS_LISTEN, value: "0.0.0.0:8100"}

@@ -3,7 +3,10 @@
 {{- $ := index . 0 }}{{ $key := index . 1 }}{{ $component := index . 2 }}{{ $values := $.Values }}
 {{- $proxy := eq $key "proxy" }}
 {{- $own := ternary $values $values.controllers $proxy }}
-{{- $kong := and $proxy (eq $values.dataplane "kong") -}}
+{{- $kong := and $proxy (eq $values.dataplane "kong") }}
+{{- $hostNetwork := and $proxy $values.hostNetwork }}
+{{- $lowPorts := and $proxy (include "signalbox.lowPorts" $) }}
+{{- $ports := include "signalbox.listenPorts" (list $ $key) | fromYaml -}}
 metadata:
   labels:
     {{- merge (include "signalbox.selector" $key | fromYaml) $own.podLabels | toYaml | nindent 4 }}
@@ -16,7 +19,7 @@ spec:
   {{- if $proxy }}
   terminationGracePeriodSeconds: {{ add $values.shutdown.delaySeconds $values.shutdown.timeoutSeconds 5 }}
   {{- end }}
-  {{- if and $proxy $values.hostNetwork }}
+  {{- if $hostNetwork }}
   hostNetwork: true
   dnsPolicy: ClusterFirstWithHostNet
   {{- end }}
@@ -25,9 +28,7 @@ spec:
     runAsNonRoot: true
     seccompProfile:
       type: RuntimeDefault
-    {{- $low := false }}
-    {{- range include "signalbox.extraPorts" $ | fromYamlArray }}{{ if and (int .targetPort) (lt (int .targetPort) 1024) }}{{ $low = true }}{{ end }}{{ end }}
-    {{- if and $proxy $low (not $values.hostNetwork) }}
+    {{- if and $lowPorts (not $hostNetwork) }}
     sysctls:
       - {name: net.ipv4.ip_unprivileged_port_start, value: "0"}
     {{- end }}
@@ -43,12 +44,15 @@ spec:
     {{- end }}
   {{- end }}
   containers:
-    - name: manager
+    - name: manager{{ if and $proxy (not $kong) }}{{ include "signalbox.containerSuffix" $ }}{{ end }}
       {{- with $values.image }}
       {{- $tag := .tag | default (ternary $.Chart.AppVersion "" (empty .digest)) }}
       image: "{{ .repository }}{{ with $tag }}:{{ . }}{{ end }}{{ with .digest }}@{{ . }}{{ end }}"
       {{- end }}
       {{- include "signalbox.optional" (dict "imagePullPolicy" $values.image.pullPolicy "envFrom" $own.envFrom "resources" $own.resources) | nindent 6 }}
+      {{- if and $lowPorts $hostNetwork }}
+      command: [/lowports, /signalbox]
+      {{- end }}
       args:
         {{- include "signalbox.args" . | nindent 8 }}
       env:
@@ -56,26 +60,35 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: metadata.namespace
+        {{- if $hostNetwork }}
+        - name: POD_IP
+          valueFrom:
+            fieldRef:
+              fieldPath: status.podIP
+        {{- end }}
         {{- if and (has "alb" $component.suites) $values.alb.region }}
         - {name: AWS_REGION, value: {{ quote $values.alb.region }}}
         {{- end }}
         {{- with $own.env }}{{ toYaml . | nindent 8 }}{{ end }}
       ports:
         {{- if and $proxy (not $kong) }}{{ include "signalbox.trafficPorts" $ | nindent 8 }}{{ end }}
-        - {name: metrics, containerPort: 8080}
-        - {name: health, containerPort: 8081}
+        - {name: metrics, containerPort: {{ get $ports "metrics" }}}
+        - {name: health, containerPort: {{ get $ports "health" }}}
+        {{- with get $ports "health-check" }}
+        - {name: health-check, containerPort: {{ . }}}
+        {{- end }}
         {{- if has "knative" $component.suites }}
-        - {name: cluster-local, containerPort: 8001}
+        - {name: cluster-local, containerPort: {{ get $ports "cluster-local" }}}
         {{- end }}
         {{- if $component.webhooks }}
-        - {name: webhook, containerPort: 9443}
+        - {name: webhook, containerPort: {{ get $ports "webhook" }}}
         {{- end }}
       readinessProbe:
-        httpGet: {path: /readyz, port: health}
+        httpGet: {path: /readyz, port: health{{ if $hostNetwork }}, host: 127.0.0.1{{ end }}}
         periodSeconds: 2
         timeoutSeconds: 2
       livenessProbe:
-        httpGet: {path: /healthz, port: health}
+        httpGet: {path: /healthz, port: health{{ if $hostNetwork }}, host: 127.0.0.1{{ end }}}
         periodSeconds: 10
         timeoutSeconds: 5
         failureThreshold: 6
@@ -84,6 +97,9 @@ spec:
         readOnlyRootFilesystem: true
         capabilities:
           drop: [ALL]
+          {{- if and $lowPorts $hostNetwork }}
+          add: [NET_BIND_SERVICE]
+          {{- end }}
       {{- $mounts := $own.extraVolumeMounts }}{{ $volumes := $own.extraVolumes }}
       {{- if $proxy }}
         {{- /* It has no size limit, since passing one evicts the pod. */}}
@@ -105,29 +121,4 @@ spec:
     {{- $volumes = append $volumes (dict "name" "kong" "emptyDir" (dict "sizeLimit" "1Gi")) }}
     {{- end }}
   {{- include "signalbox.optional" (dict "volumes" $volumes) | nindent 2 }}
-{{- end }}
-
-{{- define "signalbox.trafficPorts" -}}
-{{- range $name, $port := include "signalbox.listenPorts" . | fromYaml }}
-- name: {{ $name }}
-  containerPort: {{ int $port }}
-  {{- with get $.Values.hostPorts $name }}
-  hostPort: {{ int . }}
-  {{- end }}
-{{- end }}
-{{- if .Values.http3 }}
-- name: http3
-  containerPort: {{ int (include "signalbox.listenPorts" . | fromYaml).https }}
-  protocol: UDP
-  {{- with .Values.hostPorts.https }}
-  hostPort: {{ int . }}
-  {{- end }}
-{{- end }}
-{{- if .Values.hostPorts }}
-{{- range include "signalbox.extraPorts" . | fromYamlArray }}
-{{- if int .targetPort }}
-- {containerPort: {{ int .targetPort }}, hostPort: {{ int (ternary .targetPort .port $.Values.hostNetwork) }}, protocol: {{ .protocol }}}
-{{- end }}
-{{- end }}
-{{- end }}
 {{- end }}

@@ -7,7 +7,7 @@
 apiVersion: networking.k8s.io/v1
 kind: IngressClass
 metadata:
-  name: {{ quote .name }}
+  name: {{ include "signalbox.class" (list $ .name) | quote }}
   labels:
     {{- include "signalbox.labels" $ | nindent 4 }}
   {{- if .default }}
@@ -15,16 +15,16 @@ metadata:
     ingressclass.kubernetes.io/is-default-class: "true"
   {{- end }}
 spec:
-  controller: {{ .controller | default "signalbox.dev/ingress-controller" | quote }}
+  controller: {{ .controller | default (include "signalbox.controller" (list $ "signalbox.dev/ingress-controller")) | quote }}
 {{- end }}
 {{- if and .Values.gatewayClass (has "gateway" .Values.suites) (.Capabilities.APIVersions.Has "gateway.networking.k8s.io/v1/GatewayClass") }}
 ---
 apiVersion: gateway.networking.k8s.io/v1
 kind: GatewayClass
 metadata:
-  name: {{ quote .Values.gatewayClass }}
+  name: {{ include "signalbox.class" (list . .Values.gatewayClass) | quote }}
   labels:
     {{- include "signalbox.labels" . | nindent 4 }}
 spec:
-  controllerName: signalbox.dev/gateway-controller
+  controllerName: {{ include "signalbox.controller" (list . "signalbox.dev/gateway-controller") }}
 {{- end }}

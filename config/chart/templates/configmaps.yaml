@@ -1,4 +1,12 @@
-{{- range $name, $data := dict "signalbox-config" .Values.config "signalbox-tcp" .Values.tcpServices "signalbox-udp" .Values.udpServices }}
+{{- $config := deepCopy .Values.config }}
+{{- $all := dict "signalbox-config" $config "signalbox-tcp" .Values.tcpServices "signalbox-udp" .Values.udpServices }}
+{{- range $key, $headers := dict "add-headers" .Values.addHeaders "proxy-set-headers" .Values.proxySetHeaders }}
+  {{- if $headers }}
+    {{- $_ := set $all (print "signalbox-" $key) $headers }}
+    {{- $_ := set $config $key (printf "%s/signalbox-%s" $.Release.Namespace $key) }}
+  {{- end }}
+{{- end }}
+{{- range $name, $data := $all }}
 {{- if $data }}
 ---
 apiVersion: v1

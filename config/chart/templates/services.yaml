@@ -1,30 +1,58 @@
+{{/*
+Stops an upgrade that would lose a port. Takes (list $ name ports).
+
+A client-side patch, which is Helm 3's and that of a release that Helm 3 installed, tells ports apart
+by number alone. It cannot add or change a port whose number the other protocol has too.
+*/}}
+{{- define "signalbox.checkPatch" }}
+{{- $ := index . 0 }}{{ $name := index . 1 }}{{ $wanted := index . 2 }}
+{{- $shared := include "signalbox.sharedPorts" (list $wanted "port") | fromYamlArray }}
+{{- $live := lookup "v1" "Service" $.Release.Namespace $name }}
+{{- $serverSide := false }}
+{{- range dig "metadata" "managedFields" list $live }}
+  {{- if and (eq .manager "helm") (eq .operation "Apply") (semverCompare ">=4.0.0-0" $.Capabilities.HelmVersion.Version) }}{{ $serverSide = true }}{{ end }}
+{{- end }}
+{{- if and $live (not $serverSide) }}
+  {{- range $port := $shared }}
+    {{- $inPlace := false }}
+    {{- range $live.spec.ports }}
+      {{- if eq (merge (deepCopy $port) . | toJson) (toJson .) }}
+        {{- if eq .protocol ($port.protocol | default "TCP") }}{{ $inPlace = true }}{{ end }}
+      {{- end }}
+    {{- end }}
+    {{- if not $inPlace }}
+      {{- $patch := dict "spec" (dict "ports" $wanted) | toJson }}
+      {{- fail (printf "Service %s is to have port %d for both TCP and UDP, and Helm's client-side patch would drop one. Run this, and then upgrade again: kubectl --namespace=%s patch service %s --type=merge --patch='%s'" $name (int $port.port) $.Release.Namespace $name $patch) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
 {{- if (include "signalbox.components" . | fromYaml).proxy }}
-{{- with .Values.service }}
-{{- $outside := ne .type "ClusterIP" }}
+{{- range $name, $service := include "signalbox.services" . | fromYaml }}
+{{- $ports := include "signalbox.servicePorts" (list $ $service) | fromYamlArray }}
+{{- if not $ports }}{{ fail (printf "Service %s would have no port; give it one under ports or extraPorts" $name) }}{{ end }}
+{{- $seen := dict }}
+{{- range $ports }}
+  {{- $key := printf "%s port %d" (.protocol | default "TCP") (int .port) }}
+  {{- if hasKey $seen $key }}{{ fail (printf "Service %s would have %s twice, as %s and %s; change one of them" $name $key (get $seen $key) .name) }}{{ end }}
+  {{- $_ := set $seen $key .name }}
+{{- end }}
+{{- include "signalbox.checkPatch" (list $ $name $ports) }}
+{{- $spec := pick . "type" "externalIPs" "ipFamilyPolicy" }}
+{{- if ne .type "ClusterIP" }}{{ $spec = merge $spec (pick . "externalTrafficPolicy") }}{{ end }}
+{{- if eq .type "LoadBalancer" }}{{ $spec = merge $spec (pick . "loadBalancerClass" "loadBalancerIP" "loadBalancerSourceRanges") }}{{ end }}
+{{- $spec = include "signalbox.optional" $spec | fromYaml }}
+{{- range $key, $value := .extraSpec }}{{ $_ := set $spec $key $value }}{{ end }}
+{{- $_ := set $spec "selector" (include "signalbox.selector" "proxy" | fromYaml) }}
+{{- $_ := set $spec "ports" $ports }}
 ---
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "signalbox.metadata" (list $ "signalbox") | nindent 2 }}
-  {{- include "signalbox.optional" (pick . "annotations") | nindent 2 }}
+  {{- merge (include "signalbox.metadata" (list $ $name) | fromYaml) (include "signalbox.optional" (pick . "labels" "annotations") | fromYaml) | toYaml | nindent 2 }}
 spec:
-  {{- include "signalbox.optional" (pick . "type" "externalIPs" "ipFamilyPolicy") | nindent 2 }}
-  {{- if $outside }}
-  externalTrafficPolicy: {{ .externalTrafficPolicy }}
-  {{- end }}
-  {{- if eq .type "LoadBalancer" }}
-  {{- include "signalbox.optional" (pick . "loadBalancerClass" "loadBalancerIP" "loadBalancerSourceRanges") | nindent 2 }}
-  {{- end }}
-  selector:
-    {{- include "signalbox.selector" "proxy" | nindent 4 }}
-  ports:
-    {{- $ports := list (dict "name" "http" "port" 80 "targetPort" (.targetPorts.http | default "http") "nodePort" .nodePorts.http) (dict "name" "https" "port" 443 "targetPort" (.targetPorts.https | default "https") "nodePort" .nodePorts.https) }}
-    {{- if $.Values.http3 }}
-    {{- $ports = append $ports (dict "name" "http3" "port" 443 "protocol" "UDP" "targetPort" "http3" "nodePort" .nodePorts.https) }}
-    {{- end }}
-    {{- range concat $ports (include "signalbox.extraPorts" $ | fromYamlArray) }}
-    - {{- include "signalbox.optional" (ternary . (omit . "nodePort") $outside) | nindent 6 }}
-    {{- end }}
+  {{- toYaml $spec | nindent 2 }}
 {{- end }}
 {{- end }}
 ---

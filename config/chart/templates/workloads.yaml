@@ -13,21 +13,25 @@ spec:
   replicas: {{ int $own.replicas }}
   {{- end }}
   {{ ternary "strategy" "updateStrategy" (eq $kind "Deployment") }}:
-    {{- if and $proxy (or $.Values.hostNetwork $.Values.hostPorts) }}
+    {{- if and $proxy $.Values.updateStrategy }}
+    {{- toYaml $.Values.updateStrategy | nindent 4 }}
+    {{- else if and $proxy (or $.Values.hostNetwork $.Values.hostPorts) }}
     {{- /* A new pod cannot start beside one that holds the node's ports. */}}
     rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
     {{- else }}
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
     {{- end }}
   {{- if $proxy }}
-  {{- /* Gives a load balancer time to find a new replica before an old one goes. */}}
-  minReadySeconds: 10
+  minReadySeconds: {{ ternary $.Values.minReadySeconds 10 (hasKey $.Values "minReadySeconds") | int }}
   {{- end }}
   selector:
     matchLabels:
       {{- include "signalbox.selector" $key | nindent 6 }}
   template:
-    {{- include "signalbox.pod" (list $ $key $component) | nindent 4 }}
+    {{- $pod := include "signalbox.pod" (list $ $key $component) | fromYaml }}
+    {{- with $pod.Error }}{{ fail . }}{{ end }}
+    {{- range $field, $value := $own.extraPodSpec }}{{ $_ := set $pod.spec $field $value }}{{ end }}
+    {{- toYaml $pod | nindent 4 }}
 {{- if and $own.podDisruptionBudget.enabled (eq $kind "Deployment") }}
 ---
 apiVersion: policy/v1
@@ -35,7 +39,11 @@ kind: PodDisruptionBudget
 metadata:
   {{- include "signalbox.metadata" (list $ $component.name) | nindent 2 }}
 spec:
+  {{- with $own.podDisruptionBudget.minAvailable }}
+  minAvailable: {{ . }}
+  {{- else }}
   maxUnavailable: {{ $own.podDisruptionBudget.maxUnavailable }}
+  {{- end }}
   selector:
     matchLabels:
       {{- include "signalbox.selector" $key | nindent 6 }}

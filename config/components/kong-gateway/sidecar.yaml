@@ -35,7 +35,7 @@
     lifecycle:
       preStop:
         exec:
-          command: [kong, quit, --wait=15, --timeout=40]
+          command: [kong, quit, --wait=30, --timeout=40]
     resources:
       requests: {cpu: 250m, memory: 512Mi}
     securityContext:

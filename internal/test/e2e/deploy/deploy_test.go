@@ -86,20 +86,25 @@ func inSystem(name string) metav1.ObjectMeta {
 
 func deployed(e *harness.Env, name string) *installation {
 	e.T.Helper()
-	in := &installation{deployment: &appsv1.Deployment{ObjectMeta: inSystem(name)}}
+	return deployedIn(e, systemNamespace, name)
+}
+
+func deployedIn(e *harness.Env, namespace, name string) *installation {
+	e.T.Helper()
+	in := &installation{deployment: &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}}
 	e.Get(in.deployment)
 	pod := in.deployment.Spec.Template.Spec
 	require.Equal(e.T, "manager", pod.Containers[0].Args[0])
 	for _, flag := range pod.Containers[0].Args[1:] {
 		for _, variable := range pod.Containers[0].Env {
 			if from := variable.ValueFrom; from != nil && from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace" {
-				flag = strings.ReplaceAll(flag, "$("+variable.Name+")", systemNamespace)
+				flag = strings.ReplaceAll(flag, "$("+variable.Name+")", namespace)
 			}
 		}
 		in.flags = append(in.flags, flag)
 	}
 	var err error
-	in.credentials, err = e.ControlPlane.ServiceAccountConfig(e.T.Context(), systemNamespace, pod.ServiceAccountName)
+	in.credentials, err = e.ControlPlane.ServiceAccountConfig(e.T.Context(), namespace, pod.ServiceAccountName)
 	require.NoError(e.T, err)
 	in.awaitRoles(e, pod.ServiceAccountName)
 	return in
@@ -108,12 +113,12 @@ func deployed(e *harness.Env, name string) *installation {
 func (in *installation) awaitRoles(e *harness.Env, account string) {
 	e.T.Helper()
 	add := func(namespace, name string, subjects []rbacv1.Subject) {
-		if !slices.Contains(subjects, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: systemNamespace, Name: account}) {
+		if !slices.Contains(subjects, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: in.deployment.Namespace, Name: account}) {
 			return
 		}
 		role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		e.Get(role)
-		require.NoError(e.T, e.ControlPlane.AwaitRole(e.T.Context(), systemNamespace, account, controlplane.Role{Namespace: namespace, Rules: role.Rules}))
+		require.NoError(e.T, e.ControlPlane.AwaitRole(e.T.Context(), in.deployment.Namespace, account, controlplane.Role{Namespace: namespace, Rules: role.Rules}))
 		in.roles = append(in.roles, strings.TrimPrefix(namespace+"/"+name, "/"))
 	}
 	var clusterWide rbacv1.ClusterRoleBindingList

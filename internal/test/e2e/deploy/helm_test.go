@@ -34,22 +34,37 @@ import (
 
 const chart = "config/chart"
 
-var helmPath = sync.OnceValues(func() ([]byte, error) {
-	install := exec.Command(controlplane.RepoPath("hack/helm.sh"))
-	install.Stderr = os.Stderr
-	return install.Output()
-})
+// The scripts that install Helm 4 and Helm 3, and the last release's source. Each prints a path.
+var (
+	helm4    = installed("hack/helm.sh")
+	helm3    = installed("hack/helm.sh", "3")
+	released = installed("hack/released.sh")
+)
 
-// helm runs against the test's cluster, with values as a file if there are any. It returns standard output and standard error.
+func installed(script string, args ...string) func() (string, error) {
+	return sync.OnceValues(func() (string, error) {
+		install := exec.Command(controlplane.RepoPath(script), args...)
+		install.Stderr = os.Stderr
+		path, err := install.Output()
+		return strings.TrimSpace(string(path)), err
+	})
+}
+
+// helm runs Helm 4 against the test's cluster, with values as a file if there are any.
 func helm(e *harness.Env, values string, args ...string) (stdout, stderr string, err error) {
 	e.T.Helper()
-	path, err := helmPath()
+	return runHelm(e, helm4, values, args...)
+}
+
+func runHelm(e *harness.Env, program func() (string, error), values string, args ...string) (stdout, stderr string, err error) {
+	e.T.Helper()
+	path, err := program()
 	require.NoError(e.T, err)
 	if values != "" {
 		args = append(args, "--values=-")
 	}
 	home := filepath.Dir(e.ControlPlane.Kubeconfig)
-	cmd := exec.CommandContext(context.Background(), strings.TrimSpace(string(path)), append(args, "--namespace="+systemNamespace)...)
+	cmd := exec.CommandContext(context.Background(), path, append([]string{"--namespace=" + systemNamespace}, args...)...)
 	cmd.Env = []string{"KUBECONFIG=" + e.ControlPlane.Kubeconfig, "HOME=" + home}
 	var messages strings.Builder
 	cmd.Dir, cmd.Stdin, cmd.Stderr = controlplane.RepoPath(), strings.NewReader(values), &messages
@@ -219,41 +234,23 @@ func TestHelmRefusesMistakes(t *testing.T) {
 	e := harness.New(t)
 	for values, want := range map[string]string{
 		"replica: 3": "replica",
-		"service: {externalTraficPolicy: Cluster}":      "externalTraficPolicy",
-		"controllers: {resources: {limit: {}}}":         "limit",
-		"kind: Daemonset":                               "DaemonSet",
-		"sharedSecrets: [wildcard]":                     "sharedSecrets",
-		"extraArgs: [--suites=alb]":                     "list it in suites",
-		"suites: [ingres]":                              `no suite "ingres"; choose from alb, `,
-		"suites: [leader-election]":                     "no suite",
-		"suites: [alb]":                                 "needs clusterName",
-		"{config: {a: b}, existingConfigMap: a/b}":      "keep one",
-		"{hostNetwork: true, hostPorts: {http: 80}}":    "cannot bind port 80",
-		"{kind: DaemonSet, autoscaling: {enabled: on}}": "cannot be scaled",
+		"service: {externalTraficPolicy: Cluster}":                  "externalTraficPolicy",
+		"controllers: {resources: {limit: {}}}":                     "limit",
+		"kind: Daemonset":                                           "DaemonSet",
+		"sharedSecrets: [wildcard]":                                 "sharedSecrets",
+		"extraArgs: [--suites=alb]":                                 "list it in suites",
+		"suites: [ingres]":                                          `no suite "ingres"; choose from alb, `,
+		"suites: [leader-election]":                                 "no suite",
+		"suites: [alb]":                                             "needs clusterName",
+		"{config: {a: b}, existingConfigMap: a/b}":                  "keep one",
+		`tcpServices: {"443": "a/b:443"}`:                           "TCP port 443 twice",
+		`{tcpServices: {"10254": "a/b:1"}, healthCheckPort: 10254}`: "port 10254 is wanted for health-check",
+		"service: {ports: {http: 0, https: 0}}":                     "no port",
+		"extraServices: {internal: {annotations: {a: b}}}":          "type",
+		"{kind: DaemonSet, autoscaling: {enabled: on}}":             "cannot be scaled",
 	} {
 		_, stderr, err := helm(e, values, "template", "signalbox", chart)
 		require.Error(t, err, values)
 		assert.Contains(t, stderr, want, values)
-	}
-}
-
-func TestHelmHostPorts(t *testing.T) {
-	e := harness.New(t)
-	for values, want := range map[string][]corev1.ContainerPort{
-		`{hostPorts: {http: 80}, udpServices: {"53": "a/b:53"}}`: {
-			{Name: "http", ContainerPort: 8000, HostPort: 80}, {Name: "https", ContainerPort: 8443}, {ContainerPort: 53, HostPort: 53, Protocol: corev1.ProtocolUDP},
-		},
-		"{hostNetwork: true, hostPorts: {http: 8888}}": {{Name: "http", ContainerPort: 8888, HostPort: 8888}},
-	} {
-		text := mustHelm(e, values, "template", "signalbox", chart, "--set=kind=DaemonSet")
-		var objects rendered
-		for document := range strings.SplitSeq(text, "\n---\n") {
-			objects = append(objects, []byte(document))
-		}
-		set := ofKind[appsv1.DaemonSet](t, objects, "DaemonSet")[0]
-		assert.Subset(t, set.Spec.Template.Spec.Containers[0].Ports, want)
-		assert.Contains(t, set.Spec.Template.Spec.Containers[0].Args, fmt.Sprint("--http-address=:", want[0].ContainerPort))
-		set.Namespace = e.Namespace
-		require.NoError(t, e.Client.Create(t.Context(), set, client.DryRunAll))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -16,8 +17,12 @@ import (
 
 func status(e *harness.Env, args ...string) (output string, code int) {
 	e.T.Helper()
+	return runCommand(e, inspect.StatusCommand(), args...)
+}
+
+func runCommand(e *harness.Env, cmd *cobra.Command, args ...string) (output string, code int) {
+	e.T.Helper()
 	var out bytes.Buffer
-	cmd := inspect.StatusCommand()
 	cmd.SilenceUsage, cmd.SilenceErrors = true, true
 	cmd.SetOut(&out)
 	cmd.SetArgs(append(args, "--kubeconfig="+e.ControlPlane.Kubeconfig))
