@@ -3,175 +3,166 @@ package migrate
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	netv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
-	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/cmd/ingressnginx"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/class"
-	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
-// The flags that name a ConfigMap. Both controllers have them.
-const (
-	configMapFlag = "configmap"
-	tcpFlag       = "tcp-services-configmap"
-	udpFlag       = "udp-services-configmap"
-)
-
-// installation is how ingress-nginx runs.
-type installation struct {
-	source string
-	flags  map[string]string
-	// configMaps has, by flag, the content of those that were found.
-	configMaps map[string]map[string]string
-	classes    []string
-	services   []*corev1.Service
-	// containerPorts are by name.
-	containerPorts map[string]int32
-
-	kind                   string
-	replicas               *int32
-	autoscaling            *autoscaling
-	hostNetwork, hostPorts bool
-	nodeSelector           map[string]string
-	tolerations            []corev1.Toleration
-}
-
-// controller is the name that its IngressClasses give.
-func (from *installation) controller() string {
-	return cmp.Or(from.flags["controller-class"], class.NginxController)
-}
-
-// servedClasses has the name of --ingress-class only if it is needed, since it may be another controller's class.
-func (from *installation) servedClasses(ingresses []*netv1.Ingress) []string {
-	names, annotated := slices.Clone(from.classes), cmp.Or(from.flags["ingress-class"], "nginx")
-	if len(names) == 0 || slices.ContainsFunc(ingresses, func(i *netv1.Ingress) bool { return i.Annotations[class.Annotation] == annotated }) {
-		names = append(names, annotated)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// needlessFlags run ingress-nginx's own machinery, which the chart sets up in its own way.
-var needlessFlags = strings.Fields(`election-id election-ttl disable-leader-election publish-service publish-status-address report-node-internal-ip-address
-	validating-webhook validating-webhook-certificate validating-webhook-key update-status update-status-on-shutdown status-update-interval sync-period sync-rate-limit
-	v logtostderr profiling healthz-port healthz-host health-check-path status-port stream-port http-port https-port default-server-port ssl-passthrough-proxy-port
-	enable-annotation-validation enable-ssl-chain-completion disable-full-test disable-sync-events shutdown-grace-period post-shutdown-grace-period
-	controller-class ingress-class ingress-class-by-name enable-metrics metrics-per-host metrics-per-undefined-host monitor-max-batch-size maxmind-license-key`)
-
-func convert(from *installation, all *objects) *settings {
+// convert takes the cluster's other controllers too, so as to serve nothing of theirs.
+func convert(from *installation, others []*installation, all *objects) *settings {
 	to := &settings{source: from.source, configMapNames: map[string]string{}}
-	v := &to.Values
-	v.SideBySideClasses = from.servedClasses(all.ingresses)
-	// A class that only an annotation names has no IngressClass to say whose it is.
-	unmarked := slices.ContainsFunc(v.SideBySideClasses, func(name string) bool { return name != "nginx" && !slices.Contains(from.classes, name) })
-	if controller := from.controller(); unmarked || controller != class.NginxController {
-		v.ExtraArgs = append(v.ExtraArgs, "--controller-class="+controller)
-	}
+	to.notes, to.needless = slices.Concat(all.notes, from.notes), from.needless
+	to.convertClasses(from, others, all)
+	to.classes = to.Values.SideBySideClasses
 	for _, flag := range slices.Sorted(maps.Keys(from.flags)) {
-		to.convertFlag(from, flag, from.flags[flag])
+		to.convertFlag(from, all, flag, from.flags[flag])
 	}
-	v.Config, v.TCPServices, v.UDPServices = maps.Clone(from.configMaps[configMapFlag]), from.configMaps[tcpFlag], from.configMaps[udpFlag]
-	to.convertConfig(all)
-	if from.configMaps[configMapFlag]["allow-cross-namespace-resources"] != "false" {
-		for _, ingress := range all.ingresses {
-			v.SharedSecrets = append(v.SharedSecrets, nginx.ForeignSecrets(ingress)...)
-		}
-		v.SharedSecrets = slices.Compact(slices.Sorted(slices.Values(v.SharedSecrets)))
-	}
-	v.Kind, v.Replicas, v.Autoscaling, v.NodeSelector, v.Tolerations = from.kind, from.replicas, from.autoscaling, from.nodeSelector, from.tolerations
-	if v.HostNetwork = from.hostNetwork; from.hostPorts && !from.hostNetwork {
-		v.HostPorts = map[string]int{"http": 80, "https": 443}
-	}
-	if from.hostNetwork || from.hostPorts {
-		to.notef("Both controllers would bind the nodes' ports. Until the take-over, keep them on different nodes with nodeSelector.")
-	}
+	to.convertConfig(from, all)
+	to.convertSharedSecrets(from, all)
+	to.convertWorkload(from)
 	to.convertServices(from)
+	to.convertHostPorts(from)
 	return to
 }
 
-func (to *settings) convertFlag(from *installation, flag, value string) {
+func classOf(ingress *netv1.Ingress) string {
+	return cmp.Or(ptr.Deref(ingress.Spec.IngressClassName, ""), ingress.Annotations[class.Annotation])
+}
+
+// convertClasses adds the class of --ingress-class only if it is needed, since it may be another controller's.
+func (to *settings) convertClasses(from *installation, others []*installation, all *objects) {
+	v, annotated := &to.Values, from.flags.AnnotatedClass()
+	v.SideBySideClasses = slices.Clone(from.classes)
+	inUse := slices.ContainsFunc(objectsOf[*netv1.Ingress](all), func(i *netv1.Ingress) bool { return i.Annotations[class.Annotation] == annotated })
+	anothers := slices.ContainsFunc(others, func(other *installation) bool { return slices.Contains(other.classes, annotated) }) ||
+		slices.ContainsFunc(objectsOf[*netv1.IngressClass](all), func(c *netv1.IngressClass) bool {
+			return c.Name == annotated && c.Spec.Controller != from.flags.Controller()
+		})
+	byName := from.flags["ingress-class-by-name"] == "true"
+	switch {
+	case slices.Contains(from.classes, annotated):
+	case inUse && anothers && !byName:
+		to.notef("This controller also serves Ingresses whose annotation names %s, which is another's class. They are left to that one, since Signalbox would serve the whole class.", annotated)
+	case inUse || byName || len(from.classes) == 0 && !anothers:
+		v.SideBySideClasses = append(v.SideBySideClasses, annotated)
+	case annotated != "nginx":
+		to.notef("The class %s of --ingress-class is left out, since no Ingress that was read has it as an annotation. Add it to sideBySideClasses if one does.", annotated)
+	}
+	slices.Sort(v.SideBySideClasses)
+
+	// A class that only an annotation names has no IngressClass to say whose it is.
+	unmarked := slices.ContainsFunc(v.SideBySideClasses, func(name string) bool { return name != "nginx" && !slices.Contains(from.classes, name) })
+	if controller := from.flags.Controller(); unmarked || controller != class.NginxController {
+		v.ExtraArgs = append(v.ExtraArgs, "--controller-class="+controller)
+	}
+}
+
+// needlessFlags run ingress-nginx's own machinery, which the chart sets up in its own way.
+var needlessFlags = strings.Fields(`apiserver-host certificate-authority deep-inspect default-server-port disable-full-test disable-leader-election disable-sync-events
+	dynamic-configuration-retries election-id election-ttl enable-annotation-validation enable-metrics enable-ssl-chain-completion health-check-timeout
+	internal-logger-address kubeconfig logtostderr metrics-per-host monitor-max-batch-size post-shutdown-grace-period profiler-address profiler-port profiling
+	ssl-passthrough-proxy-port status-port status-update-interval stream-port sync-period sync-rate-limit update-status-on-shutdown v
+	validating-webhook validating-webhook-certificate validating-webhook-key`)
+
+// flagsReadElsewhere are carried over with the classes, the workload or the Services.
+var flagsReadElsewhere = strings.Fields(`controller-class healthz-host healthz-port http-port https-port ingress-class ingress-class-by-name publish-service shutdown-grace-period`)
+
+func (to *settings) convertFlag(from *installation, all *objects, flag, value string) {
 	v := &to.Values
 	switch flag {
-	case configMapFlag, tcpFlag, udpFlag:
-		to.configMapNames[flag] = value
-		_, found := from.configMaps[flag]
-		if flag == configMapFlag {
-			to.foundConfigMap = found
-		}
-		if !found && flag == configMapFlag {
-			v.ExistingConfigMap = value
-			to.notef("ConfigMap %s was not found. Routes answer 503 while it is missing, since it may hold guards.", value)
-		} else if !found {
-			to.notef("ConfigMap %s was not found, so its ports are left out.", value)
-		}
+	case ingressnginx.ConfigMapFlag, ingressnginx.TCPFlag, ingressnginx.UDPFlag:
+		to.convertConfigMapFlag(from, flag, value)
 	case "default-ssl-certificate":
 		v.DefaultCertificate = value
 	case "watch-namespace":
 		v.WatchNamespaces = strings.Fields(value)
+	case "watch-namespace-selector":
+		to.convertNamespaceSelector(from, all, value)
+	case "publish-status-address":
+		v.PublishAddresses = strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == ' ' })
+		to.notef("publishAddresses keeps %s, which leads to ingress-nginx now. Point it at Signalbox, or change it, for the take-over.", value)
 	case "enable-ssl-passthrough", "disable-catch-all", "disable-svc-external-name", "watch-ingress-without-class":
 		v.ExtraArgs = append(v.ExtraArgs, "--"+flag+"="+value)
+	case "health-check-path":
+		if value != "/healthz" {
+			v.ExtraArgs = append(v.ExtraArgs, "--"+flag+"="+value)
+		}
 	case "default-backend-service":
 		v.ExtraArgs = append(v.ExtraArgs, "--"+flag+"="+value)
 		to.notef("Service %s stays the default backend. Keep it when you uninstall ingress-nginx.", value)
 	case "annotations-prefix":
 		if value+"/" != nginx.Prefix {
-			to.notef("Annotations are read only under %s. Those under %s, guards too, must be renamed before you move traffic.", nginx.Prefix, value)
+			v.SideBySideClasses = []string{}
+			to.notef("No class is served, since guards under %s would be ignored. Copy those annotations to %s, and then set sideBySideClasses to %v.", value, nginx.Prefix, to.classes)
 		}
+	case "update-status":
+		if value == "false" {
+			to.notef("ingress-nginx writes no status. If Signalbox should write none either, keep its classes in sideBySideClasses.")
+		}
+	case "report-node-internal-ip-address":
+		to.notef("Status has a node's external address if it has one. To keep the internal ones, list them in publishAddresses.")
+	case "enable-topology-aware-routing":
+		to.notef("The flag --%s has no counterpart, so expect traffic between zones.", flag)
 	default:
-		if !slices.Contains(needlessFlags, flag) {
-			to.notef("The flag --%s has no counterpart.", flag)
+		if slices.Contains(needlessFlags, flag) {
+			to.needsNothing("--" + flag)
+		} else if !slices.Contains(flagsReadElsewhere, flag) {
+			to.notef("The flag --%s has no counterpart. Check that nothing of yours relies on it.", flag)
 		}
 	}
 }
 
-// timeoutFlags replace the keys whose settings are fixed when the proxy starts.
-var timeoutFlags = map[string]string{
-	"client-header-timeout": "client-header-timeout", "client-body-timeout": "client-body-timeout", "keep-alive": "client-idle-timeout", "proxy-stream-timeout": "stream-idle-timeout",
+func (to *settings) convertConfigMapFlag(from *installation, flag, name string) {
+	to.configMapNames[flag] = name
+	_, found := from.configMaps[flag]
+	switch {
+	case flag == ingressnginx.ConfigMapFlag && found:
+		to.foundConfigMap = true
+	case flag == ingressnginx.ConfigMapFlag:
+		to.Values.ExistingConfigMap = name
+		to.notef("ConfigMap %s was not found. Routes answer 503 while it is missing, since it may hold guards.", name)
+	case !found:
+		to.notef("ConfigMap %s was not found, so its ports are left out.", name)
+	}
 }
 
-func (to *settings) convertConfig(all *objects) {
+// convertNamespaceSelector never leaves the list empty, which would serve every namespace.
+func (to *settings) convertNamespaceSelector(from *installation, all *objects, text string) {
+	if text == "" {
+		return
+	}
 	v := &to.Values
-	for _, key := range slices.Sorted(maps.Keys(timeoutFlags)) {
-		if limit, ok := routing.ParseNginxTime(v.Config[key]); ok && limit > 0 {
-			v.ExtraArgs = append(v.ExtraArgs, "--"+timeoutFlags[key]+"="+limit.String())
-			delete(v.Config, key)
+	selector, err := labels.Parse(text)
+	for _, namespace := range objectsOf[*corev1.Namespace](all) {
+		if err == nil && selector.Matches(labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: namespace.Name})) {
+			v.WatchNamespaces = append(v.WatchNamespaces, namespace.Name)
 		}
 	}
-	if buffers := headerBuffers.FindStringSubmatch(v.Config["large-client-header-buffers"]); buffers != nil {
-		count, _ := strconv.Atoi(buffers[1]) // The expression admits only short numbers.
-		size, _ := strconv.Atoi(buffers[2])
-		v.ExtraArgs = append(v.ExtraArgs, "--max-request-line-bytes="+strconv.Itoa(size<<10), "--max-header-bytes="+strconv.Itoa(count*size<<10))
-		delete(v.Config, "large-client-header-buffers")
+	if len(v.WatchNamespaces) == 0 {
+		v.WatchNamespaces = []string{from.namespace}
+		to.notef("No Namespace that was read matches --watch-namespace-selector=%s, so only %s is watched. List the others in watchNamespaces.", text, from.namespace)
+		return
 	}
-	if v.Config["disable-access-log"] != "true" {
-		v.ExtraArgs = append(v.ExtraArgs, "--access-log")
-	}
-	delete(v.Config, "allow-cross-namespace-resources")
-	for _, key := range []string{"add-headers", "proxy-set-headers"} {
-		if name := v.Config[key]; name != "" {
-			to.notef("ConfigMap %s stays in use for %s. Keep it when you uninstall ingress-nginx.", name, key)
-		}
-	}
-	for _, finding := range nginx.CheckConfigMap(&corev1.ConfigMap{Data: v.Config}, namedConfigMaps{all}).Findings {
-		if finding.Severity > report.Note {
-			to.notef("config %s: %s; %s.", strings.TrimPrefix(finding.Field, "data"), finding.Message, finding.Remedy)
-		}
-	}
+	to.notef("watchNamespaces has those that match --watch-namespace-selector=%s now. Add new ones by hand.", text)
 }
 
-var headerBuffers = regexp.MustCompile(`^(\d{1,2}) +(\d{1,4})[kK]$`)
-
-// namedConfigMaps takes one that is not in the input for empty.
-type namedConfigMaps struct{ *objects }
-
-func (n namedConfigMaps) Get(namespace, name string) (*corev1.ConfigMap, error) {
-	found, err := n.configMap(namespace, name)
-	return cmp.Or(found, &corev1.ConfigMap{}), err
+func (to *settings) convertSharedSecrets(from *installation, all *objects) {
+	if from.configMaps[ingressnginx.ConfigMapFlag]["allow-cross-namespace-resources"] == "false" {
+		return
+	}
+	v := &to.Values
+	for _, ingress := range objectsOf[*netv1.Ingress](all) {
+		if name := classOf(ingress); name == "" || slices.Contains(to.classes, name) {
+			v.SharedSecrets = append(v.SharedSecrets, nginx.ForeignSecrets(ingress)...)
+		}
+	}
+	v.SharedSecrets = slices.Compact(slices.Sorted(slices.Values(v.SharedSecrets)))
 }

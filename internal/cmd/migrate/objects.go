@@ -3,18 +3,21 @@ package migrate
 import (
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	netv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -26,50 +29,106 @@ import (
 
 const clusterTimeout = time.Minute
 
-// objects is what was read from the files or the cluster.
+// The kinds that are read. In a cluster, the optional ones may be absent or forbidden.
+var (
+	requiredKinds = []schema.GroupVersionKind{
+		appsv1.SchemeGroupVersion.WithKind("Deployment"),
+		appsv1.SchemeGroupVersion.WithKind("DaemonSet"),
+		corev1.SchemeGroupVersion.WithKind("Service"),
+		netv1.SchemeGroupVersion.WithKind("Ingress"),
+		netv1.SchemeGroupVersion.WithKind("IngressClass"),
+	}
+	optionalKinds = []schema.GroupVersionKind{
+		autoscalingv2.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"),
+		corev1.SchemeGroupVersion.WithKind("Namespace"),
+		corev1.SchemeGroupVersion.WithKind("ServiceAccount"),
+		netv1.SchemeGroupVersion.WithKind("NetworkPolicy"),
+		policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"),
+	}
+	customKinds = []schema.GroupVersionKind{
+		{Group: "autoscaling.k8s.io", Version: "v1", Kind: "VerticalPodAutoscaler"},
+		{Group: "elbv2.k8s.aws", Version: "v1beta1", Kind: "TargetGroupBinding"},
+		{Group: "keda.sh", Version: "v1alpha1", Kind: "ScaledObject"},
+		{Group: "monitoring.coreos.com", Version: "v1", Kind: "PodMonitor"},
+		{Group: "monitoring.coreos.com", Version: "v1", Kind: "PrometheusRule"},
+		{Group: "monitoring.coreos.com", Version: "v1", Kind: "ServiceMonitor"},
+	}
+	// Files may also have these.
+	fileKinds = []schema.GroupVersionKind{
+		autoscalingv1.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"),
+		corev1.SchemeGroupVersion.WithKind("ConfigMap"),
+	}
+)
+
+// objects is what was read from the files or the cluster. Each has its namespace.
 type objects struct {
-	workloads []workload
-	services  []*corev1.Service
-	ingresses []*netv1.Ingress
-	classes   []*netv1.IngressClass
+	remarks
+	typed  []runtime.Object
+	custom []*customObject
 	// configMap returns nil for one that is absent.
 	configMap func(namespace, name string) (*corev1.ConfigMap, error)
 }
 
-// workload is a Deployment or DaemonSet.
-type workload struct {
-	metav1.ObjectMeta
-	kind     string
-	replicas *int32
-	pod      corev1.PodTemplateSpec
+// customObject has the fields that matter of any of the customKinds.
+type customObject struct {
+	Kind     string
+	Metadata metav1.ObjectMeta
+	Spec     struct {
+		TargetRef, ScaleTargetRef, ServiceRef struct{ Name string }
+
+		Selector          metav1.LabelSelector
+		NamespaceSelector struct {
+			Any        bool
+			MatchNames []string
+		}
+		Endpoints, PodMetricsEndpoints []struct {
+			Interval    string
+			HonorLabels bool
+		}
+	}
 }
 
-func (all *objects) add(object runtime.Object) error {
-	switch object := object.(type) {
-	case *appsv1.Deployment:
-		all.workloads = append(all.workloads, workload{object.ObjectMeta, "Deployment", object.Spec.Replicas, object.Spec.Template})
-	case *appsv1.DaemonSet:
-		all.workloads = append(all.workloads, workload{object.ObjectMeta, "DaemonSet", nil, object.Spec.Template})
-	case *corev1.Service:
-		all.services = append(all.services, object)
-	case *netv1.Ingress:
-		all.ingresses = append(all.ingresses, object)
-	case *netv1.IngressClass:
-		all.classes = append(all.classes, object)
+func objectsOf[T runtime.Object](all *objects) (found []T) {
+	for _, object := range all.typed {
+		if typed, ok := object.(T); ok {
+			found = append(found, typed)
+		}
 	}
-	return nil
+	return found
+}
+
+func (all *objects) addCustom(namespace string, fields map[string]any) {
+	object := &customObject{}
+	encoded, _ := json.Marshal(fields) // They were decoded from JSON or YAML.
+	// A field of another shape is left empty, and the others are still filled in.
+	_ = json.Unmarshal(encoded, object)
+	object.Metadata.Namespace = namespace
+	all.custom = append(all.custom, object)
 }
 
 func (o *options) read(ctx context.Context) (*objects, error) {
-	if len(o.paths) == 0 && o.helmValues == "" {
+	if len(o.paths) == 0 && len(o.helmValues) == 0 {
 		return readCluster(ctx, o.kubeconfig)
 	}
-	reader := &manifest.Reader{Scheme: scheme.Scheme, Wants: func(kind schema.GroupVersionKind) string {
-		if kind.Version == "v1" && scheme.Scheme.Recognizes(kind) {
-			return kind.Version
-		}
-		return ""
-	}}
+	all := &objects{}
+	reader := &manifest.Reader{
+		Scheme: scheme.Scheme,
+		Wants: func(kind schema.GroupVersionKind) string {
+			if slices.Contains(slices.Concat(requiredKinds, optionalKinds, fileKinds), kind) {
+				return kind.Version
+			}
+			// `helm template` prints this version, which has the same schema.
+			if kind.Group == autoscalingv2.GroupName && kind.Version == "v2beta2" {
+				return "v2"
+			}
+			return ""
+		},
+		OnSkipped: func(object manifest.Skipped, fields map[string]any) {
+			if slices.Contains(customKinds, object.Kind) {
+				all.addCustom(cmp.Or(object.Namespace, o.namespace), fields)
+			}
+		},
+	}
 	if len(o.paths) > 0 {
 		reader.Read(o.paths...)
 	}
@@ -77,16 +136,18 @@ func (o *options) read(ctx context.Context) (*objects, error) {
 		problem := reader.Problems[0]
 		return nil, fmt.Errorf("%s: %s; signalbox check -f lists every such problem", problem.File, problem.Message)
 	}
-	all := &objects{configMap: func(namespace, name string) (*corev1.ConfigMap, error) {
-		for _, object := range reader.Objects {
-			if found, ok := object.Object.(*corev1.ConfigMap); ok && found.Name == name && cmp.Or(found.Namespace, o.namespace) == namespace {
+	for _, object := range reader.Objects {
+		object.Object.SetNamespace(cmp.Or(object.Object.GetNamespace(), o.namespace))
+		all.typed = append(all.typed, object.Object)
+	}
+	all.configMap = func(namespace, name string) (*corev1.ConfigMap, error) {
+		// Of two with one name the later counts, as in `signalbox check`.
+		for _, found := range slices.Backward(objectsOf[*corev1.ConfigMap](all)) {
+			if found.Namespace == namespace && found.Name == name {
 				return found, nil
 			}
 		}
 		return nil, nil
-	}}
-	for _, object := range reader.Objects {
-		_ = all.add(object.Object)
 	}
 	return all, nil
 }
@@ -108,93 +169,39 @@ func readCluster(ctx context.Context, kubeconfig string) (*objects, error) {
 		}
 		return found, nil
 	}}
-	for _, list := range []client.ObjectList{&appsv1.DeploymentList{}, &appsv1.DaemonSetList{}, &corev1.ServiceList{}, &netv1.IngressList{}, &netv1.IngressClassList{}} {
-		if err := api.List(ctx, list); err != nil {
+	for _, kind := range slices.Concat(requiredKinds, optionalKinds, customKinds) {
+		err := all.list(ctx, api, kind)
+		optional := !slices.Contains(requiredKinds, kind)
+		switch {
+		case err == nil, optional && meta.IsNoMatchError(err):
+		case optional && apierrors.IsForbidden(err):
+			all.notef("You may not list the kind %s, so any that concerns ingress-nginx is not carried over. Look for one by hand.", kind.Kind)
+		default:
 			return nil, fmt.Errorf("cannot read the cluster: %w", err)
-		}
-		if err := meta.EachListItem(list, all.add); err != nil {
-			return nil, err
 		}
 	}
 	return all, nil
 }
 
-// controllerFlags is nil unless a container runs ingress-nginx.
-func (w *workload) controllerFlags() map[string]string {
-	for _, container := range w.pod.Spec.Containers {
-		words := slices.Concat(container.Command, container.Args)
-		at := slices.IndexFunc(words, func(word string) bool { return strings.HasSuffix(word, "/nginx-ingress-controller") })
-		if at < 0 {
+func (all *objects) list(ctx context.Context, api client.Reader, kind schema.GroupVersionKind) error {
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	if err := api.List(ctx, list); err != nil {
+		return err
+	}
+	for _, item := range list.Items {
+		if slices.Contains(customKinds, kind) {
+			all.addCustom(item.GetNamespace(), item.Object)
 			continue
 		}
-		flags, last := map[string]string{}, ""
-		for _, word := range words[at+1:] {
-			word = strings.ReplaceAll(word, "$(POD_NAMESPACE)", w.Namespace)
-			if name, value, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "="); !strings.HasPrefix(word, "-") {
-				flags[last] = word
-			} else if last, flags[name] = name, value; !hasValue {
-				flags[name] = "true"
-			}
+		typed, err := scheme.Scheme.New(kind)
+		if err == nil {
+			err = runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, typed)
 		}
-		return flags
+		if err != nil {
+			return err
+		}
+		all.typed = append(all.typed, typed)
 	}
 	return nil
-}
-
-func (all *objects) installation(wanted, namespace string) (*installation, error) {
-	var names []string
-	var found workload
-	for _, w := range all.workloads {
-		w.Namespace = cmp.Or(w.Namespace, namespace)
-		if name := w.Namespace + "/" + w.Name; w.controllerFlags() != nil && (wanted == "" || wanted == name) {
-			names, found = append(names, name), w
-		}
-	}
-	switch {
-	case len(names) == 0:
-		return nil, errors.New("no Deployment or DaemonSet runs /nginx-ingress-controller; check --controller, or give the chart's values with --helm-values")
-	case len(names) > 1:
-		return nil, fmt.Errorf("there are several controllers; choose one with --controller: %s", strings.Join(names, ", "))
-	}
-	pod := &found.pod.Spec
-	from := &installation{
-		source: found.kind + " " + names[0], flags: found.controllerFlags(), configMaps: map[string]map[string]string{}, containerPorts: map[string]int32{},
-		kind: found.kind, replicas: found.replicas, hostNetwork: pod.HostNetwork, nodeSelector: pod.NodeSelector, tolerations: pod.Tolerations,
-	}
-	for _, container := range pod.Containers {
-		for _, port := range container.Ports {
-			from.hostPorts = from.hostPorts || port.HostPort != 0
-			if port.Name != "" {
-				from.containerPorts[port.Name] = port.ContainerPort
-			}
-		}
-	}
-	for _, flag := range []string{configMapFlag, tcpFlag, udpFlag} {
-		if namespace, name, named := strings.Cut(from.flags[flag], "/"); named {
-			configMap, err := all.configMap(namespace, name)
-			if err != nil {
-				return nil, fmt.Errorf("cannot read ConfigMap %s, which may hold guards: %w", from.flags[flag], err)
-			}
-			if configMap != nil {
-				from.configMaps[flag] = configMap.Data
-			}
-		}
-	}
-	for _, service := range all.services {
-		if spec := &service.Spec; cmp.Or(service.Namespace, namespace) == found.Namespace && len(spec.Selector) > 0 &&
-			labels.SelectorFromSet(spec.Selector).Matches(labels.Set(found.pod.Labels)) && slices.ContainsFunc(spec.Ports, isWebPort) {
-			from.services = append(from.services, service)
-		}
-	}
-	for _, c := range all.classes {
-		if c.Spec.Controller == from.controller() {
-			from.classes = append(from.classes, c.Name)
-		}
-	}
-	return from, nil
-}
-
-// isWebPort is false for the ports of the admission webhook and of metrics.
-func isWebPort(port corev1.ServicePort) bool {
-	return slices.Contains([]string{"http", "https", "80", "443"}, port.TargetPort.String()) || port.Port == 80
 }

@@ -2,69 +2,165 @@ package migrate
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
+	"net/netip"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// exclusive matches the annotations that claim a name or address, which two Services cannot share, and those that tools keep.
-var exclusive = regexp.MustCompile(`^external-dns\.|load-?balancer-?(name|id|ips?|ipv4|ipv6|hostname)$|(?i:loadBalancerIPs)$|eip-allocations$|private-ipv4-addresses$|pip-name$|dns-label-name$|\.io/load-balancer-id$`)
+var (
+	// exclusive matches the annotations that claim a name, an address or a balancer, which two Services cannot share.
+	exclusive = regexp.MustCompile(`^external-dns\.|load-?balancer-?(name|id|ips?|ip-addresses|ipv4|ipv6|hostname)$|(?i:loadBalancerIPs)$|[-/]ips$|` +
+		`eip-allocations$|private-ipv4-addresses$|pip-name$|dns-label-name$|/elb\.id$`)
+	// existingBalancer matches those of them that name a balancer, which may be an internal one.
+	existingBalancer = regexp.MustCompile(`[-.]id$`)
+	// saysInternal matches an annotation, as key=value, that keeps a balancer off the internet.
+	saysInternal = regexp.MustCompile(`(?i)internal(-lb)?=(true|0\.0\.0\.0/0)$|=(internal|intranet)$|source-ranges=.`)
+	healthCheck  = regexp.MustCompile(`health-?(check|probe)[-_]port$`)
+)
 
-var bookkeeping = regexp.MustCompile(`^(meta\.helm\.sh|kubectl\.kubernetes\.io|cloud\.google\.com/neg-status|argocd\.argoproj\.io)`)
+var privateRanges = []string{"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"}
 
+// convertServices makes the published Service the chart's own, and the others extraServices.
 func (to *settings) convertServices(from *installation) {
-	services := from.services
+	v, services := &to.Values, slices.Clone(from.services)
 	if len(services) == 0 {
-		to.notef("No Service of the controller was found, so the chart's own, a public LoadBalancer, applies.")
+		v.Service = &service{Type: corev1.ServiceTypeClusterIP}
+		to.notef("No Service of the controller was found, so Signalbox's is a ClusterIP. Set service if it should have a load balancer.")
 		return
 	}
-	for _, other := range services[1:] {
-		to.notef("Service %s also leads to the controller. The chart makes one Service, so make a second by hand.", other.Name)
+	published := from.flags["publish-service"]
+	at := slices.IndexFunc(services, func(s *corev1.Service) bool { return from.namespace+"/"+s.Name == published })
+	if at < 0 && published != "" {
+		to.notef("Status has the addresses of Service %s now, and will have those of Signalbox's own. To keep them, list them in publishAddresses.", published)
 	}
-	spec := &services[0].Spec
-	to.Values.Service = &service{
-		Type: cmp.Or(spec.Type, corev1.ServiceTypeClusterIP), ExternalTrafficPolicy: spec.ExternalTrafficPolicy, LoadBalancerClass: spec.LoadBalancerClass,
-		LoadBalancerSourceRanges: spec.LoadBalancerSourceRanges, Annotations: map[string]string{}, TargetPorts: map[string]intstr.IntOrString{},
-	}
-	to.convertPorts(from, spec.Ports)
-	for _, key := range slices.Sorted(maps.Keys(services[0].Annotations)) {
-		switch value := services[0].Annotations[key]; {
-		case exclusive.MatchString(key):
-			to.notef("The Service's annotation %s=%s is left out, since two Services cannot share it. Move it at the take-over.", key, value)
-		case !bookkeeping.MatchString(key):
-			to.Values.Service.Annotations[key] = value
-		}
-	}
-	if addresses := slices.Concat(strings.Fields(spec.LoadBalancerIP), spec.ExternalIPs); len(addresses) > 0 {
-		to.notef("The Service's address %s is left out, since two Services cannot share it. Move it at the take-over.", strings.Join(addresses, ", "))
+	at = max(at, 0)
+	first := services[at]
+	v.Service, v.ExtraServices = to.convertService(from, first), map[string]*service{}
+	for _, other := range slices.Delete(services, at, at+1) {
+		name := strings.TrimPrefix(other.Name, first.Name+"-")
+		v.ExtraServices[strings.TrimRight(name[:min(len(name), 53)], "-")] = to.convertService(from, other)
 	}
 }
 
-// convertPorts keeps where each port leads. Behind a balancer that ends TLS, both lead to plain ones.
-func (to *settings) convertPorts(from *installation, ports []corev1.ServicePort) {
-	listening := map[string]string{cmp.Or(from.flags["http-port"], "80"): "http", cmp.Or(from.flags["https-port"], "443"): "https"}
-	for _, standard := range []corev1.ServicePort{{Name: "http", Port: 80}, {Name: "https", Port: 443}} {
-		at := slices.IndexFunc(ports, func(p corev1.ServicePort) bool { return p.Name == standard.Name || p.Port == standard.Port })
-		if at < 0 {
-			to.notef("The Service has no port for %s, but the chart's opens %d.", standard.Name, standard.Port)
+func (to *settings) convertService(from *installation, old *corev1.Service) *service {
+	spec := &old.Spec
+	s := &service{
+		Type: cmp.Or(spec.Type, corev1.ServiceTypeClusterIP), Labels: withoutBookkeeping(old.Labels), Annotations: withoutBookkeeping(old.Annotations),
+		LoadBalancerClass: spec.LoadBalancerClass, LoadBalancerSourceRanges: spec.LoadBalancerSourceRanges,
+	}
+	if s.Type != corev1.ServiceTypeClusterIP {
+		s.ExternalTrafficPolicy = cmp.Or(spec.ExternalTrafficPolicy, corev1.ServiceExternalTrafficPolicyCluster)
+	}
+	if s.LoadBalancerClass != nil && *s.LoadBalancerClass == "" {
+		s.LoadBalancerClass = nil
+	}
+	s.ExtraSpec = documentOf(corev1.ServiceSpec{
+		AllocateLoadBalancerNodePorts: spec.AllocateLoadBalancerNodePorts, InternalTrafficPolicy: spec.InternalTrafficPolicy,
+		IPFamilies: spec.IPFamilies, IPFamilyPolicy: spec.IPFamilyPolicy, PublishNotReadyAddresses: spec.PublishNotReadyAddresses,
+		SessionAffinity: spec.SessionAffinity, SessionAffinityConfig: spec.SessionAffinityConfig, TrafficDistribution: spec.TrafficDistribution,
+	})
+	apiDefaults := document{"allocateLoadBalancerNodePorts": true, "internalTrafficPolicy": "Cluster", "ipFamilyPolicy": "SingleStack", "sessionAffinity": "None"}
+	maps.DeleteFunc(s.ExtraSpec, func(field string, value any) bool {
+		return value == "" || apiDefaults[field] != nil && apiDefaults[field] == value
+	})
+	to.convertPorts(from, old, s)
+	to.leaveOutClaims(old, s)
+	return s
+}
+
+// leaveOutClaims drops what only one Service can have. If that may be what kept the balancer private, source ranges take its place.
+func (to *settings) leaveOutClaims(old *corev1.Service, s *service) {
+	const atTakeOver = "since two Services cannot share it. Move it at the take-over"
+	if addresses := slices.Concat(strings.Fields(old.Spec.LoadBalancerIP), old.Spec.ExternalIPs); len(addresses) > 0 {
+		to.notef("Service %s's address %s is left out, %s.", old.Name, strings.Join(addresses, ", "), atTakeOver)
+	}
+	maybePrivate, staysPrivate := hasPrivateAddress(old.Spec.LoadBalancerIP), len(s.LoadBalancerSourceRanges) > 0
+	for _, key := range slices.Sorted(maps.Keys(s.Annotations)) {
+		value := s.Annotations[key]
+		isNodePort := func(port corev1.ServicePort) bool { return fmt.Sprint(port.NodePort) == value }
+		switch {
+		case exclusive.MatchString(key):
+			delete(s.Annotations, key)
+			maybePrivate = maybePrivate || hasPrivateAddress(value) || existingBalancer.MatchString(key)
+			to.notef("Service %s's annotation %s=%s is left out, %s.", old.Name, key, value, atTakeOver)
+		case healthCheck.MatchString(key) && (slices.ContainsFunc(old.Spec.Ports, isNodePort) || fmt.Sprint(old.Spec.HealthCheckNodePort) == value):
+			delete(s.Annotations, key)
+			to.notef("Service %s's annotation %s=%s is left out, since it would check ingress-nginx's node port. The balancer's default check applies.", old.Name, key, value)
+		case saysInternal.MatchString(key + "=" + value):
+			staysPrivate = true
+		}
+	}
+	if s.Type == corev1.ServiceTypeLoadBalancer && maybePrivate && !staysPrivate {
+		s.LoadBalancerSourceRanges = privateRanges
+		to.notef("What is left out of Service %s may be all that kept it private, so loadBalancerSourceRanges admits only private addresses. Remove that if it is public.", old.Name)
+	}
+}
+
+func hasPrivateAddress(list string) bool {
+	return slices.ContainsFunc(strings.Split(list, ","), func(text string) bool {
+		address, err := netip.ParseAddr(strings.TrimSpace(text))
+		return err == nil && address.IsPrivate()
+	})
+}
+
+// convertPorts opens the same ports, and keeps where each leads. Behind a balancer that ends TLS, both lead to plain ones.
+func (to *settings) convertPorts(from *installation, old *corev1.Service, s *service) {
+	s.Ports, s.TargetPorts, s.AppProtocols = map[string]int32{httpPort: 0, httpsPort: 0}, map[string]intstr.IntOrString{}, map[string]string{}
+	for _, port := range old.Spec.Ports {
+		number, protocol := from.numberOf(port), cmp.Or(port.Protocol, corev1.ProtocolTCP)
+		target := intstr.FromInt32(number)
+		if name := from.nameOf(number, protocol); name != "" {
+			target = intstr.FromString(name)
+		} else if !from.takesTraffic(port) {
+			to.notef("Service %s's port %d is left out, since it leads to nothing that Signalbox serves.", old.Name, port.Port)
 			continue
 		}
-		port := ports[at]
-		if port.Port != standard.Port {
-			to.notef("The Service takes %s on port %d, and the chart's on %d. Add the old one under service.extraPorts.", standard.Name, port.Port, standard.Port)
+		if port.NodePort != 0 {
+			to.notef("Service %s's node port %d is not carried over: %s.", old.Name, port.NodePort, aboutNodePort)
 		}
-		number := cmp.Or(from.containerPorts[port.TargetPort.StrVal], port.TargetPort.IntVal, port.Port)
-		target := intstr.FromInt32(number)
-		if name := listening[strconv.Itoa(int(number))]; name != "" {
-			target = intstr.FromString(name)
+		name := webPortName(port)
+		if name == "" || s.Ports[name] != 0 || target.StrVal == healthPort {
+			s.ExtraPorts = append(s.ExtraPorts, extraPort{Name: port.Name, Protocol: protocol, Port: port.Port, TargetPort: target})
+			continue
 		}
-		if target.StrVal != standard.Name {
-			to.Values.Service.TargetPorts[standard.Name] = target
+		s.Ports[name] = port.Port
+		if target.StrVal != name {
+			s.TargetPorts[name] = target
 		}
+		if port.AppProtocol != nil {
+			s.AppProtocols[name] = *port.AppProtocol
+		}
+	}
+	for _, stream := range to.streamPorts() {
+		isSame := func(port extraPort) bool { return port.Protocol == stream.Protocol && port.Port == stream.Port }
+		if !slices.ContainsFunc(s.ExtraPorts, isSame) {
+			s.StreamPorts = new(false)
+		}
+	}
+	for i := range s.ExtraPorts {
+		port := &s.ExtraPorts[i]
+		port.Name = cmp.Or(port.Name, fmt.Sprintf("%s-%d", strings.ToLower(string(port.Protocol)), port.Port))
+	}
+}
+
+// webPortName returns http or https for a port that the chart's own of that name can stand for.
+func webPortName(port corev1.ServicePort) string {
+	switch {
+	case port.Protocol == corev1.ProtocolUDP:
+		return ""
+	case port.Name == httpPort || port.Name == httpsPort:
+		return port.Name
+	case port.Port == 80:
+		return httpPort
+	case port.Port == 443:
+		return httpsPort
+	default:
+		return ""
 	}
 }

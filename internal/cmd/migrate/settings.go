@@ -1,92 +1,59 @@
 package migrate
 
 import (
-	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
 	"unicode"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
+
+	"github.com/signalbox-dev/signalbox/internal/cmd/ingressnginx"
 )
 
 // settings are Signalbox's counterpart of an installation.
 type settings struct {
+	remarks
 	source string
 	Values values
+	// classes are the controller's, even if the values serve none.
+	classes []string
 	// configMapNames are ingress-nginx's own, by flag. The chart gets copies, which outlive them.
 	configMapNames map[string]string
 	foundConfigMap bool
-	notes          []string
 }
 
-// values are those of config/chart.
-type values struct {
-	SideBySideClasses  []string            `json:"sideBySideClasses"`
-	WatchNamespaces    []string            `json:"watchNamespaces,omitempty"`
-	TrustedNamespaces  []string            `json:"trustedNamespaces,omitempty"`
-	SharedSecrets      []string            `json:"sharedSecrets,omitempty"`
-	DefaultCertificate string              `json:"defaultCertificate,omitempty"`
-	Config             map[string]string   `json:"config,omitempty"`
-	ExistingConfigMap  string              `json:"existingConfigMap,omitempty"`
-	TCPServices        map[string]string   `json:"tcpServices,omitempty"`
-	UDPServices        map[string]string   `json:"udpServices,omitempty"`
-	ExtraArgs          []string            `json:"extraArgs,omitempty"`
-	Kind               string              `json:"kind,omitempty"`
-	Replicas           *int32              `json:"replicas,omitempty"`
-	Autoscaling        *autoscaling        `json:"autoscaling,omitempty"`
-	HostNetwork        bool                `json:"hostNetwork,omitempty"`
-	HostPorts          map[string]int      `json:"hostPorts,omitempty"`
-	NodeSelector       map[string]string   `json:"nodeSelector,omitempty"`
-	Tolerations        []corev1.Toleration `json:"tolerations,omitempty"`
-	Service            *service            `json:"service,omitempty"`
-}
-
-type autoscaling struct {
-	Enabled     bool `json:"enabled"`
-	MinReplicas int  `json:"minReplicas,omitempty"`
-	MaxReplicas int  `json:"maxReplicas,omitempty"`
-}
-
-type service struct {
-	Type                     corev1.ServiceType                  `json:"type"`
-	Annotations              map[string]string                   `json:"annotations,omitempty"`
-	ExternalTrafficPolicy    corev1.ServiceExternalTrafficPolicy `json:"externalTrafficPolicy,omitempty"`
-	LoadBalancerClass        *string                             `json:"loadBalancerClass,omitempty"`
-	LoadBalancerSourceRanges []string                            `json:"loadBalancerSourceRanges,omitempty"`
-	TargetPorts              map[string]intstr.IntOrString       `json:"targetPorts,omitempty"`
-}
-
-func (s *settings) notef(format string, args ...any) {
-	s.notes = append(s.notes, fmt.Sprintf(format, args...))
-}
-
-// managerFlags go on reading ingress-nginx's own ConfigMaps.
-func (s *settings) managerFlags() (flags []string) {
+// namedFlags are by name, and may be empty. They go on reading ingress-nginx's own ConfigMaps.
+func (s *settings) namedFlags() map[string]string {
 	v := &s.Values
-	all := map[string]string{
-		"side-by-side-class": strings.Join(v.SideBySideClasses, ","), "watch-namespace": strings.Join(v.WatchNamespaces, ","),
-		"trusted-namespaces": strings.Join(v.TrustedNamespaces, ","), "shared-secrets": strings.Join(v.SharedSecrets, ","), "default-certificate": v.DefaultCertificate,
+	flags := map[string]string{
+		"default-certificate": v.DefaultCertificate,
+		"installation":        v.Installation,
+		"shared-secrets":      strings.Join(v.SharedSecrets, ","),
+		"side-by-side-class":  strings.Join(v.SideBySideClasses, ","),
+		"trusted-namespaces":  strings.Join(v.TrustedNamespaces, ","),
+		"watch-namespace":     strings.Join(v.WatchNamespaces, ","),
 	}
-	maps.Copy(all, s.configMapNames)
-	for _, flag := range slices.Sorted(maps.Keys(all)) {
-		if all[flag] != "" {
-			flags = append(flags, "--"+flag+"="+all[flag])
-		}
+	for _, flag := range ingressnginx.ConfigMapFlags {
+		flags[flag] = s.configMapNames[flag]
 	}
-	return append(flags, v.ExtraArgs...)
+	return flags
 }
 
-func (s *settings) print(to io.Writer, takeOver, body string) error {
-	lines := []string{"Signalbox beside ingress-nginx, from " + s.source + ".", "To take over, " + takeOver + "."}
+// header is the comment above the settings.
+func (s *settings) header(takeOver string) string {
+	lines := []string{"Signalbox beside ingress-nginx, from " + s.source + ".", "To take over, " + takeOver + ", in the order that docs/migrating.md gives."}
+	if name := s.Values.Installation; name != "" {
+		lines = append(lines, "Install it in a namespace of its own, such as signalbox-"+name+".")
+	}
 	if len(s.notes) > 0 {
 		lines = append(lines, "", "What differs:")
 	}
 	for _, note := range s.notes {
 		lines = append(lines, "- "+note)
+	}
+	if len(s.needless) > 0 {
+		lines = append(lines, "", "These only run ingress-nginx itself, and need nothing: "+strings.Join(s.needless, ", ")+".")
 	}
 	var text strings.Builder
 	for _, line := range lines {
@@ -94,21 +61,26 @@ func (s *settings) print(to io.Writer, takeOver, body string) error {
 		words := strings.FieldsFunc("# "+line, func(r rune) bool { return !unicode.IsPrint(r) })
 		text.WriteString(strings.TrimSpace(strings.Join(words, " ")) + "\n")
 	}
-	_, err := io.WriteString(to, text.String()+body)
-	return err
+	return text.String()
 }
 
-func (s *settings) printValues(to io.Writer) error {
+func (s *settings) asValues() (string, error) {
 	body, err := yaml.Marshal(s.Values)
-	if err != nil {
-		return err
-	}
-	return s.print(to, "rename sideBySideClasses to ingressClasses", string(body))
+	return s.header("rename sideBySideClasses to ingressClasses") + string(body), err
 }
 
-func (s *settings) printFlags(to io.Writer) error {
-	if s.configMapNames[configMapFlag] == "" && len(s.Values.Config)+len(s.Values.TCPServices)+len(s.Values.UDPServices) > 0 {
-		s.notef("Helm values do not name their ConfigMaps. Add --%s, and --%s and --%s if you use them.", configMapFlag, tcpFlag, udpFlag)
+func (s *settings) asFlags() string {
+	named := s.namedFlags()
+	var flags []string
+	for _, flag := range slices.Sorted(maps.Keys(named)) {
+		// An empty --configmap keeps the standard one from being read, which may be another controller's.
+		if named[flag] != "" || flag == ingressnginx.ConfigMapFlag && s.Values.Installation != "" {
+			flags = append(flags, "--"+flag+"="+named[flag])
+		}
 	}
-	return s.print(to, "rename --side-by-side-class to --ingress-class", strings.Join(s.managerFlags(), "\n")+"\n")
+	if named[ingressnginx.ConfigMapFlag] == "" {
+		s.notef("No ConfigMap is named here. If the controller has any, add --%s.", strings.Join(ingressnginx.ConfigMapFlags, ", --"))
+	}
+	s.notef("These are only the manager's flags. -o values also has the workload, the Services and the health check's port.")
+	return s.header("rename --side-by-side-class to --ingress-class") + strings.Join(append(flags, s.Values.ExtraArgs...), "\n") + "\n"
 }
