@@ -26,9 +26,21 @@ type entry struct {
 	name    string
 	mode    int64
 	content []byte
+	// capabilities is the file's security.capability attribute, if it has one.
+	capabilities string
 }
 
-func newImage(architecture, version string, binary, license []byte) (v1.Image, error) {
+// bindLowPorts is cap_net_bind_service=ep, in the kernel's format.
+const bindLowPorts = "\x01\x00\x00\x02\x00\x04\x00\x00" + "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00"
+
+func newImage(s *spec, architecture string, files []entry) (v1.Image, error) {
+	labels := map[string]string{
+		"org.opencontainers.image.title":   s.programs[0].name,
+		"org.opencontainers.image.version": s.version,
+	}
+	if s.license != "" {
+		labels["org.opencontainers.image.licenses"] = s.license
+	}
 	image, err := mutate.ConfigFile(mutate.MediaType(empty.Image, types.OCIManifestSchema1), &v1.ConfigFile{
 		OS:           "linux",
 		Architecture: architecture,
@@ -36,26 +48,20 @@ func newImage(architecture, version string, binary, license []byte) (v1.Image, e
 		RootFS:       v1.RootFS{Type: "layers"},
 		Config: v1.Config{
 			User:       user,
-			Entrypoint: []string{"/signalbox"},
-			Cmd:        []string{"manager"},
-			Labels: map[string]string{
-				"org.opencontainers.image.title":    "signalbox",
-				"org.opencontainers.image.version":  version,
-				"org.opencontainers.image.licenses": "Apache-2.0",
-			},
+			Entrypoint: []string{"/" + s.programs[0].name},
+			Cmd:        s.args,
+			Labels:     labels,
 		},
 	})
 	if err != nil {
 		return nil, err
 	}
-	layer, err := newLayer([]entry{
-		{"LICENSE", 0o444, license},
-		{"etc/", 0o555, nil},
-		{"etc/ssl/", 0o555, nil},
-		{"etc/ssl/certs/", 0o555, nil},
-		{"etc/ssl/certs/ca-certificates.crt", 0o444, rootCertificates()},
-		{"signalbox", 0o555, binary},
-	})
+	layer, err := newLayer(append([]entry{
+		{name: "etc/", mode: 0o555},
+		{name: "etc/ssl/", mode: 0o555},
+		{name: "etc/ssl/certs/", mode: 0o555},
+		{name: "etc/ssl/certs/ca-certificates.crt", mode: 0o444, content: rootCertificates()},
+	}, files...))
 	if err != nil {
 		return nil, err
 	}
@@ -70,6 +76,9 @@ func newLayer(entries []entry) (v1.Layer, error) {
 		header := &tar.Header{Typeflag: tar.TypeReg, Name: e.name, Mode: e.mode, Size: int64(len(e.content)), ModTime: epoch}
 		if strings.HasSuffix(e.name, "/") {
 			header.Typeflag = tar.TypeDir
+		}
+		if e.capabilities != "" {
+			header.PAXRecords = map[string]string{"SCHILY.xattr.security.capability": e.capabilities}
 		}
 		if err := writer.WriteHeader(header); err != nil {
 			return nil, err

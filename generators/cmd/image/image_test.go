@@ -29,7 +29,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const root = "../.."
+const (
+	root      = "../../.."
+	signalbox = "--program=signalbox=./internal/cmd/signalbox"
+)
 
 func files(t *testing.T, image v1.Image) map[string][]byte {
 	t.Helper()
@@ -53,7 +56,7 @@ func TestTarballIsReproducibleAndItsBinaryRuns(t *testing.T) {
 	dir := t.TempDir()
 	build := func(file string) []byte {
 		file = filepath.Join(dir, file)
-		require.NoError(t, builder{root, compile, io.Discard}.run(t.Context(), []string{"--tag=signalbox:test", "--version=v1.2.3", "--tarball=" + file}))
+		require.NoError(t, builder{root, compile, io.Discard}.run(t.Context(), []string{signalbox, "--tag=signalbox:test", "--version=v1.2.3", "--tarball=" + file}))
 		content, err := os.ReadFile(file)
 		require.NoError(t, err)
 		return content
@@ -88,15 +91,39 @@ func TestTarballIsReproducibleAndItsBinaryRuns(t *testing.T) {
 	}
 }
 
+// placeholder stands in for compile, since a cold cross-compile takes minutes.
+func placeholder(_ context.Context, _, _, architecture, _ string) ([]byte, error) {
+	return []byte(architecture), nil
+}
+
+func TestOnlyTheNamedProgramMayBindLowPorts(t *testing.T) {
+	s := &spec{programs: []program{{name: "server"}, {name: "launcher"}}, lowPorts: []string{"launcher"}, license: "Apache-2.0"}
+	image, err := builder{root: root, compile: placeholder}.image(t.Context(), "amd64", s)
+	require.NoError(t, err)
+	stream := mutate.Extract(image)
+	defer stream.Close()
+	capabilities := map[string]string{}
+	for archive := tar.NewReader(stream); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		require.NoError(t, err)
+		if value, found := header.PAXRecords["SCHILY.xattr.security.capability"]; found {
+			capabilities[header.Name] = value
+		}
+	}
+	assert.Equal(t, map[string]string{"launcher": bindLowPorts}, capabilities)
+	assert.Contains(t, files(t, image), "LICENSE")
+}
+
 func TestPushSendsBothArchitectures(t *testing.T) {
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
 	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	defer server.Close()
 	reference := server.Listener.Addr().String() + "/team/signalbox:v1"
-	// A cold cross-compile takes minutes.
-	placeholder := func(_ context.Context, _, architecture, _ string) ([]byte, error) { return []byte(architecture), nil }
 	var out strings.Builder
-	require.NoError(t, builder{root, placeholder, &out}.run(t.Context(), []string{"--tag=" + reference, "--push"}))
+	require.NoError(t, builder{root, placeholder, &out}.run(t.Context(), []string{signalbox, "--tag=" + reference, "--push"}))
 
 	tag, err := name.NewTag(reference)
 	require.NoError(t, err)
@@ -119,5 +146,7 @@ func TestPushSendsBothArchitectures(t *testing.T) {
 
 func TestBadArgumentsFailBeforeCompiling(t *testing.T) {
 	assert.ErrorContains(t, builder{}.run(t.Context(), []string{"--tag=Not An Image", "--push"}), "REGISTRY/NAME:TAG")
-	assert.ErrorContains(t, builder{}.run(t.Context(), nil), "--tarball")
+	assert.ErrorContains(t, builder{}.run(t.Context(), []string{"--tag=a"}), "--tarball")
+	assert.ErrorContains(t, builder{}.run(t.Context(), []string{"--tag=a", "--push"}), "--program")
+	assert.ErrorContains(t, builder{}.run(t.Context(), []string{"--tag=a", "--push", signalbox, "--low-ports=b"}), "--low-ports")
 }
