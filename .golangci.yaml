@@ -25,7 +25,7 @@ linters:
         runtime:
           files: ["${base-path}/pkg/**", "${base-path}/generators/**", "${base-path}/internal/runtime/**", "!$test"]
           list-mode: lax
-          allow: [github.com/signalbox-dev/signalbox/internal/runtime]
+          allow: [github.com/signalbox-dev/signalbox/internal/runtime, github.com/signalbox-dev/signalbox/internal/manifest]
           deny:
             - pkg: github.com/signalbox-dev/signalbox/internal
               desc: other modules use the runtime and the generator, which know no suite and no routing model

@@ -15,14 +15,26 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/packages"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/controller-tools/pkg/crd"
 	"sigs.k8s.io/controller-tools/pkg/deepcopy"
 	"sigs.k8s.io/controller-tools/pkg/genall"
 	"sigs.k8s.io/controller-tools/pkg/loader"
+	"sigs.k8s.io/yaml"
 )
 
 // The tool's version depends on how the generator was built, which would make the output differ.
 var versionAnnotation = regexp.MustCompile(`(?m)^ +controller-gen.kubebuilder.io/version: .*\n`)
+
+// definition is a generated CRD.
+type definition struct {
+	apiextensionsv1.CustomResourceDefinition
+	path string
+}
+
+func (d *definition) defines(k *apiKind) bool {
+	return k != nil && k.Group == d.Spec.Group && k.Name == d.Spec.Names.Kind
+}
 
 // generateAPIs adds the deep copies of the module's API types, and a folder of CRDs for each group.
 func generateAPIs(out *output) error {
@@ -62,8 +74,14 @@ func generateAPIs(out *output) error {
 		group, file, _ := strings.Cut(path, "_")
 		body := versionAnnotation.ReplaceAll(content.Bytes(), nil)
 		out.add(filepath.Join(crds, group, file), bytes.Replace(body, []byte("\n  annotations:\n  name:"), []byte("\n  name:"), 1))
+		parsed := &definition{path: filepath.Join(crds, group, file)}
+		if err := yaml.Unmarshal(body, &parsed.CustomResourceDefinition); err != nil {
+			return fmt.Errorf("reading the CRD %s: %w", path, err)
+		}
+		out.crds = append(out.crds, parsed)
 		groups[group] = append(groups[group], file)
 	}
+	slices.SortFunc(out.crds, func(a, b *definition) int { return strings.Compare(a.path, b.path) })
 	for group, files := range groups {
 		if err := out.addKustomization(filepath.Join(crds, group), files); err != nil {
 			return err

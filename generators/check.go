@@ -8,6 +8,7 @@ import (
 // check finds the faults that lie between rows, and names the rows.
 func (r *tableReader) check() {
 	r.checkKinds()
+	r.checkMarkers()
 	names := map[string]bool{}
 	for _, s := range r.table.Suites {
 		for i, current := range s.Rows {
@@ -19,10 +20,12 @@ func (r *tableReader) check() {
 			}
 			r.checkReaders(current)
 			r.checkChildren(current)
+			r.inferDefaults(current)
 			current.Name = unique(names, current.baseName())
 		}
 		s.inferEventGrant()
 	}
+	r.shareStatuses()
 	r.planReconcilers(names)
 }
 
@@ -34,6 +37,9 @@ func (r *row) repeats(other *row) bool {
 	}
 	if mirrors(r) && mirrors(other) {
 		return true
+	}
+	if r.Shape == "Grant" && other.Shape == "Grant" {
+		return r.grants[0].Subresource == other.grants[0].Subresource && slices.Equal(r.grants[0].Verbs, other.grants[0].Verbs)
 	}
 	own, others := r.Functions["Main"], other.Functions["Main"]
 	return r.Shape == other.Shape && (own == nil || others == nil || own.String() == others.String() || r.Shape == "Fallback")
@@ -60,12 +66,25 @@ func (r *tableReader) checkReaders(current *row) {
 			stores := func(s *suite) bool { return s.rowStoring(field.Kind) != nil }
 			remedy := "add table.Mirror[" + field.Kind.String() + "]() to the suite"
 			switch elsewhere := slices.ContainsFunc(r.table.Suites, stores); {
-			case stores(current.Suite), elsewhere && field.Optional:
+			case stores(current.Suite):
+				continue
+			case elsewhere && field.Optional:
+				r.checkUntrimmed(f, field)
 				continue
 			case elsewhere:
 				remedy += ", or make the field a read.Optional"
 			}
 			r.fault(f.pos, remedy, "%s reads %s (field %s), which has no row in suite %q", f, field.Kind, field.Name, current.Suite.Name)
+		}
+	}
+}
+
+// checkUntrimmed finds an optional reader that would see blanks where another suite has trimmed its kind.
+func (r *tableReader) checkUntrimmed(f *function, field inputField) {
+	for _, other := range r.table.Rows() {
+		if other.Kind == field.Kind && other.Functions["Trim"] != nil {
+			r.fault(f.pos, "add table.Mirror["+field.Kind.String()+"]() to the suite",
+				"%s reads %s (field %s), which the row at %s trims", f, field.Kind, field.Name, r.position(other.pos))
 		}
 	}
 }

@@ -54,6 +54,6 @@ func TestDeriveRows(t *testing.T) {
 	m.write("internal/kinds/table.go", toyTable(`"toys": {table.Derive[v1.Widget](toys.Make, table.Status(toys.Noted), table.Serial),`+grant+`},`))
 	m.mustGenerate()
 	m.goCommand("build", "./zz_generated")
-	require.Contains(t, m.files()["docs/kinds.md"], "`widgetry`: list, watch; `deployments`: create, delete, get, list, patch, watch; `widgetry/status`: patch")
+	require.Contains(t, m.files()["docs/kinds.md"], "`widgetry`: get, list, watch; `deployments`: create, delete, get, list, patch, watch; `widgetry/status`: patch")
 	require.Contains(t, m.files()["config/rbac/toys/binding.yaml"], "name: signalbox-controllers")
 }

@@ -32,6 +32,8 @@ type Config struct {
 	// Name starts the names of roles and service accounts, and Namespace is where those accounts are.
 	Name      string
 	Namespace string
+	// Deployment also writes operator/ under Manifests: all that runs a module whose main is an operator.Operator.
+	Deployment bool
 }
 
 // Defaults is the layout that the command assumes.
@@ -71,14 +73,10 @@ func Generate(config Config) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	if err := render(out, table); err != nil {
-		return Summary{}, err
-	}
-	if err := generateRoles(out, table); err != nil {
-		return Summary{}, err
-	}
-	if err := generateChart(out, table); err != nil {
-		return Summary{}, err
+	for _, generate := range []func(*output, *typeTable) error{render, generateRoles, generateDeployment, generateComponents, generateChart} {
+		if err := generate(out, table); err != nil {
+			return Summary{}, err
+		}
 	}
 	err = out.flush(config.APIs, config.Output, config.Manifests)
 	out.summary.Rows = len(slices.DeleteFunc(table.Rows(), func(r *row) bool { return r.inferred }))

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gobuffalo/flect"
 	"golang.org/x/tools/go/gcexportdata"
+	"golang.org/x/tools/go/packages"
 )
 
 // markerLines are the "+name=value" comment lines of a package or type, without the plus.
@@ -64,17 +65,36 @@ func (r *tableReader) infer(k *apiKind) error {
 	}
 	version, _ := ofPackage.value("versionName")
 	k.Version = cmp.Or(version, pkg.Name())
-	resourceName, _ := ofType.value("resourceName")
-	k.Plural = cmp.Or(ofType.resource("path"), resourceName, flect.Pluralize(strings.ToLower(k.Name)))
-	k.Namespaced = !ofType.has("genclient:nonNamespaced") && ofType.resource("scope") != "Cluster"
-
-	k.HasStatus = ofType.has("kubebuilder:subresource:status")
+	k.inferResource(ofType)
 	// client-gen assumes the subresource wherever there is a field for it.
 	if ofType.has("genclient") && !ofType.has("kubebuilder:object:root") {
 		_, restricted := ofType.value("genclient:onlyVerbs")
 		k.HasStatus = k.HasStatus || k.statusType() != nil && !restricted && !ofType.has("genclient:noStatus") && !ofType.has("genclient:noVerbs")
 	}
 	return nil
+}
+
+func (k *apiKind) inferResource(ofType markerLines) {
+	resourceName, _ := ofType.value("resourceName")
+	k.Plural = cmp.Or(ofType.resource("path"), resourceName, flect.Pluralize(strings.ToLower(k.Name)))
+	k.Namespaced = !ofType.has("genclient:nonNamespaced") && ofType.resource("scope") != "Cluster"
+	k.HasStatus = ofType.has("kubebuilder:subresource:status")
+}
+
+// inferUntyped fills in a kind.Untyped from the markers of its type argument.
+func (r *tableReader) inferUntyped(k *apiKind) error {
+	pkg, err := r.whole(k.Type.Obj().Pkg())
+	if err != nil {
+		return err
+	}
+	if k.List, err = types.Instantiate(nil, pkg.Scope().Lookup("UntypedList").Type(), []types.Type{k.declared.Type()}, false); err != nil {
+		return err
+	}
+	_, ofType, err := r.markersOf(k.declared.Pkg().Path(), k.Name)
+	k.Group, k.groupKnown = ofType.value("groupName")
+	k.Version, _ = ofType.value("versionName")
+	k.inferResource(ofType)
+	return err
 }
 
 // whole returns all of a package. Of one that the table does not import, it knows only what signatures name.
@@ -86,7 +106,11 @@ func (r *tableReader) whole(pkg *types.Package) (*types.Package, error) {
 	if loaded == nil {
 		return nil, fmt.Errorf("package %s was not loaded", pkg.Path())
 	}
-	// The go command has compiled it already, and asking it again takes longer than all else here.
+	return readCompiled(loaded)
+}
+
+// readCompiled reads what the go command has compiled already, since asking it again takes longer than all else here.
+func readCompiled(loaded *packages.Package) (*types.Package, error) {
 	file, err := os.Open(loaded.ExportFile)
 	if err != nil {
 		return nil, err
@@ -96,7 +120,7 @@ func (r *tableReader) whole(pkg *types.Package) (*types.Package, error) {
 	if err != nil {
 		return nil, err
 	}
-	return gcexportdata.Read(exported, token.NewFileSet(), map[string]*types.Package{}, pkg.Path())
+	return gcexportdata.Read(exported, token.NewFileSet(), map[string]*types.Package{}, loaded.PkgPath)
 }
 
 func (r *tableReader) markersOf(path, typeName string) (ofPackage, ofType markerLines, err error) {

@@ -7,6 +7,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 var versionPattern = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?$`)
@@ -28,6 +29,8 @@ type apiKind struct {
 	Namespaced bool
 	HasStatus  bool
 
+	// declared has the kind's name and markers. It is Type's own name, unless that is a kind.Untyped.
+	declared   *types.TypeName
 	groupKnown bool
 	// overrides remembers what rows have said, to catch two that disagree.
 	overrides map[string]string
@@ -38,14 +41,6 @@ func (k *apiKind) String() string { return shortType(k.Type) }
 
 // APIVersion is the kind's apiVersion field.
 func (k *apiKind) APIVersion() string { return path.Join(k.Group, k.Version) }
-
-func (k *apiKind) statusType() types.Type {
-	field, _, _ := types.LookupFieldOrMethod(k.Type, false, k.Type.Obj().Pkg(), "Status")
-	if variable, ok := field.(*types.Var); ok {
-		return variable.Type()
-	}
-	return nil
-}
 
 // kindOf returns the kind of a Go type, or nil after a fault.
 func (r *tableReader) kindOf(t types.Type, pos token.Pos) *apiKind {
@@ -62,9 +57,18 @@ func (r *tableReader) kindOf(t types.Type, pos token.Pos) *apiKind {
 	for _, known := range r.table.Kinds {
 		taken[known.Var] = true
 	}
-	pkg, name := named.Obj().Pkg(), named.Obj().Name()
-	k := &apiKind{Type: named, Name: name, Var: unique(taken, importName(pkg)+name), overrides: map[string]string{}, pos: pos}
-	if err := r.infer(k); err != nil {
+	declared, infer := named.Obj(), r.infer
+	if namedIn(named, kindPackage) == "Untyped" {
+		description, ok := types.Unalias(named.TypeArgs().At(0)).(*types.Named)
+		if !ok || !description.Obj().Exported() {
+			r.fault(pos, "give it an exported struct that has the kind's name", "cannot tell the kind of %s", shortType(t))
+			return nil
+		}
+		declared, infer = description.Obj(), r.inferUntyped
+	}
+	name := declared.Name()
+	k := &apiKind{Type: named, declared: declared, Name: name, Var: unique(taken, importName(declared.Pkg())+name), overrides: map[string]string{}, pos: pos}
+	if err := infer(k); err != nil {
 		r.fault(pos, "check that its module is downloaded", "cannot read the source of %s: %v", k, err)
 		return nil
 	}
@@ -104,11 +108,18 @@ func (r *rowReader) override(name string, argument ast.Expr, pos token.Pos) bool
 
 func (r *tableReader) checkKinds() {
 	for i, k := range r.table.Kinds {
+		place := "its package's comment"
+		if k.declared != k.Type.Obj() {
+			place = "the comment of " + k.Name
+			if k.groupKnown && !strings.Contains(k.Group, ".") {
+				r.fault(k.pos, "use its Go type from k8s.io/api", "%s is built into Kubernetes", k)
+			}
+		}
 		if !k.groupKnown {
-			r.fault(k.pos, "add +groupName= to its package's comment, or table.Group to the row", "cannot tell the API group of %s", k)
+			r.fault(k.pos, "add +groupName= to "+place+", or table.Group to the row", "cannot tell the API group of %s", k)
 		}
 		if !versionPattern.MatchString(k.Version) {
-			r.fault(k.pos, "add +versionName= to its package's comment, or table.Version to the row", "%q is not an API version, for %s", k.Version, k)
+			r.fault(k.pos, "add +versionName= to "+place+", or table.Version to the row", "%q is not an API version, for %s", k.Version, k)
 		}
 		for _, other := range r.table.Kinds[:i] {
 			if other.Name == k.Name && other.APIVersion() == k.APIVersion() {

@@ -21,6 +21,7 @@ import (
 const (
 	modulePath   = "github.com/signalbox-dev/signalbox"
 	tablePackage = modulePath + "/generators/table"
+	kindPackage  = modulePath + "/pkg/kind"
 	readPackage  = modulePath + "/pkg/read"
 )
 
@@ -32,6 +33,8 @@ type tableReader struct {
 	faults Faults
 	// packages holds the table's package and all that it depends on, by path.
 	packages map[string]*packages.Package
+	// crds are those of the module's own API types.
+	crds []*definition
 }
 
 func loadTable(out *output) (*typeTable, error) {
@@ -42,12 +45,12 @@ func loadTable(out *output) (*typeTable, error) {
 	defer cleanup()
 	loaded, err := packages.Load(&packages.Config{
 		Dir: out.config.Dir, BuildFlags: flags,
-		Mode: packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedExportFile | packages.NeedSyntax | packages.NeedTypes | packages.NeedTypesInfo,
+		Mode: packages.NeedName | packages.NeedModule | packages.NeedFiles | packages.NeedImports | packages.NeedExportFile | packages.NeedSyntax | packages.NeedTypes | packages.NeedTypesInfo,
 	}, out.abs(out.config.Table))
 	if err != nil {
 		return nil, fmt.Errorf("loading the table: %w", err)
 	}
-	r := &tableReader{config: out.config, pkg: loaded[0], table: &typeTable{}, packages: map[string]*packages.Package{}}
+	r := &tableReader{config: out.config, pkg: loaded[0], table: &typeTable{}, packages: map[string]*packages.Package{}, crds: out.crds}
 	for pkg := range packages.Postorder(loaded) {
 		r.packages[pkg.PkgPath] = pkg
 	}
@@ -61,6 +64,9 @@ func loadTable(out *output) (*typeTable, error) {
 		return nil, fmt.Errorf("%s declares no suite; add `var Table = table.Suites{...}`", out.config.Table)
 	}
 	slices.SortStableFunc(r.table.Suites, func(a, b *suite) int { return strings.Compare(a.Name, b.Name) })
+	if err := r.inferConversions(flags); err != nil {
+		return nil, err
+	}
 	r.check()
 	if len(r.faults) > 0 {
 		return nil, r.faults.sorted()

@@ -77,6 +77,10 @@ type row struct {
 	// Conditions the kind on which its Follow sets conditions, if any.
 	Status     types.Type
 	Conditions *apiKind
+	// StatusManager is set if other rows write the kind's status too.
+	StatusManager string
+	// Defaults is the part of the kind's schema that has defaults, as JSON.
+	Defaults string
 	// Does is the row's line in the docs.
 	Does string
 
@@ -85,6 +89,8 @@ type row struct {
 	grants []grant
 	// stores lists the kinds that the row keeps in the store.
 	stores []*apiKind
+	// holdsLease is true for a grant of table.Hold, which is bound in one namespace.
+	holdsLease bool
 	// inferred is true for a row that the table does not spell out.
 	inferred bool
 }

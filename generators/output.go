@@ -19,6 +19,7 @@ type output struct {
 	config      Config
 	boilerplate string
 	files       map[string][]byte
+	crds        []*definition
 	summary     Summary
 }
 
@@ -51,6 +52,14 @@ func (o *output) unchanged(path string) bool {
 	stored, err := os.ReadFile(o.abs(path))
 	return err == nil && bytes.Equal(stored, o.files[path])
 }
+
+// isHandWritten reports whether a file exists, and is not the generator's.
+func (o *output) isHandWritten(path string) bool {
+	stored, err := os.ReadFile(o.abs(path))
+	return err == nil && !isGenerated(stored)
+}
+
+func isGenerated(content []byte) bool { return bytes.Contains(content, []byte(" "+notice)) }
 
 // flush writes the files that differ, and removes from the folders what an earlier run left there.
 func (o *output) flush(folders ...string) error {
@@ -93,7 +102,7 @@ func (o *output) stale(folder string) (paths []string, err error) {
 			return err
 		}
 		content, err := fs.ReadFile(root, path)
-		if bytes.Contains(content, []byte(" "+notice+"\n")) {
+		if isGenerated(content) {
 			paths = append(paths, filepath.FromSlash(path))
 		}
 		return err

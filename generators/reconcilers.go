@@ -41,6 +41,9 @@ func (m *markers) add(role string, grants ...grant) {
 func (r *tableReader) planReconcilers(names map[string]bool) {
 	for _, current := range r.table.Rows() {
 		role := r.config.Name + "-" + current.Suite.Name
+		if current.holdsLease && !current.Suite.onlyHoldsLeases() {
+			role += leaseSuffix
+		}
 		for _, k := range current.Watches {
 			r.reconcilerOf(k, names).Markers.add(role, grant{Kind: k, Verbs: verbsToWatch})
 		}

@@ -59,7 +59,7 @@ func render(out *output, table *typeTable) error {
 	for _, name := range []string{"kinds", "inputs", "suites"} {
 		errs = append(errs, out.addGo(name, name+".go.tmpl", whole))
 	}
-	return errors.Join(append(errs, out.addWebhookConfigurations(table), out.addTemplate(out.config.Docs, "kinds.md.tmpl", whole))...)
+	return errors.Join(append(errs, out.addWebhookConfigurations(table), out.addConversionWebhooks(table), out.addTemplate(out.config.Docs, "kinds.md.tmpl", whole))...)
 }
 
 func (o *output) addTemplate(file, name string, data any) error {

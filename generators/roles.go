@@ -23,6 +23,15 @@ type binding struct {
 	Role      string
 	Accounts  []string
 	Namespace string
+	// Within is the namespace of a RoleBinding that says which.
+	Within string
+}
+
+// leaseSuffix ends the name of the role that has a suite's table.Hold grants, apart from its others.
+const leaseSuffix = ".lease"
+
+func (s *suite) onlyHoldsLeases() bool {
+	return !slices.ContainsFunc(s.Rows, func(r *row) bool { return !r.holdsLease })
 }
 
 // generateRoles has controller-tools turn the rows' markers into one role for each suite.
@@ -47,12 +56,17 @@ func generateRoles(out *output, table *typeTable) error {
 	if loader.PrintErrors(run.Roots, packages.TypeError) {
 		return errors.New("generating roles: the errors are printed above")
 	}
+	byName := map[string]rbacv1.ClusterRole{}
+	for _, generated := range roles {
+		if role, ok := generated.(rbacv1.ClusterRole); ok {
+			byName[role.Name] = role
+		}
+	}
 	for _, s := range table.Suites {
-		for _, generated := range roles {
-			if role, ok := generated.(rbacv1.ClusterRole); ok && role.Name == out.config.Name+"-"+s.Name {
-				if err := out.addSuiteRoles(table, s, role); err != nil {
-					return err
-				}
+		name := out.config.Name + "-" + s.Name
+		if role, found := byName[name]; found {
+			if err := out.addSuiteRoles(table, s, role, byName[name+leaseSuffix]); err != nil {
+				return err
 			}
 		}
 	}
@@ -77,12 +91,24 @@ func (o *output) writeMarkers(dir string) error {
 
 // addSuiteRoles writes the role three ways: bound everywhere, bound in one
 // namespace, and the cluster-scoped rest that goes with the second.
-func (o *output) addSuiteRoles(table *typeTable, s *suite, role rbacv1.ClusterRole) error {
+// Leases are held only in the account's namespace, or the suite could take any other controller's.
+func (o *output) addSuiteRoles(table *typeTable, s *suite, role, leases rbacv1.ClusterRole) error {
 	folder := filepath.Join(o.config.Manifests, "rbac", s.Name)
 	bound := binding{Kind: "ClusterRoleBinding", Role: role.Name, Accounts: o.accountsOf(table, s), Namespace: o.config.Namespace}
 	inNamespace := bound
 	inNamespace.Kind = "RoleBinding"
-	err := errors.Join(o.addRole(folder, role, bound), o.addRole(filepath.Join(folder, "namespaced"), role, inNamespace))
+	atHome := inNamespace
+	atHome.Within = o.config.Namespace
+	err := o.addRole(filepath.Join(folder, "namespaced"), role, inNamespace)
+	switch {
+	case s.onlyHoldsLeases():
+		err = errors.Join(err, o.addRole(folder, role, atHome))
+	case len(leases.Rules) > 0:
+		atHome.Role = leases.Name
+		err = errors.Join(err, o.addRole(folder, role, bound, "lease"), o.addRole(filepath.Join(folder, "lease"), leases, atHome))
+	default:
+		err = errors.Join(err, o.addRole(folder, role, bound))
+	}
 
 	role.Name, role.Rules = role.Name+"-cluster-scope", nil
 	for _, r := range s.Rows {
@@ -101,6 +127,9 @@ func (o *output) addSuiteRoles(table *typeTable, s *suite, role rbacv1.ClusterRo
 // accountsOf keeps the roles that create things from the account that faces
 // traffic. A group of grants, such as leader election, goes to both.
 func (o *output) accountsOf(table *typeTable, s *suite) []string {
+	if o.config.Deployment {
+		return []string{o.config.Name + "-controllers"} // One process runs every suite.
+	}
 	var accounts []string
 	for _, other := range table.Suites {
 		switch {
@@ -114,7 +143,7 @@ func (o *output) accountsOf(table *typeTable, s *suite) []string {
 	return slices.Compact(slices.Sorted(slices.Values(accounts)))
 }
 
-func (o *output) addRole(folder string, role rbacv1.ClusterRole, bound binding) error {
+func (o *output) addRole(folder string, role rbacv1.ClusterRole, bound binding, more ...string) error {
 	text, err := yaml.Marshal(role)
 	if err != nil {
 		return err
@@ -122,5 +151,5 @@ func (o *output) addRole(folder string, role rbacv1.ClusterRole, bound binding) 
 	o.add(filepath.Join(folder, "role.yaml"), text)
 	return errors.Join(
 		o.addTemplate(filepath.Join(folder, "binding.yaml"), "binding.yaml.tmpl", bound),
-		o.addKustomization(folder, []string{"binding.yaml", "role.yaml"}))
+		o.addKustomization(folder, append(more, "binding.yaml", "role.yaml")))
 }

@@ -34,15 +34,16 @@ type shape struct {
 
 func shapes() map[string]*shape {
 	return map[string]*shape{
-		"Mirror":    mirrorShape(),
-		"Route":     routeShape(),
-		"Global":    globalShape(),
-		"Fallback":  fallbackShape(),
-		"Derive":    deriveShape(),
-		"Provision": provisionShape(),
-		"Grant":     grantShape(),
-		"Validate":  validateShape(),
-		"Default":   defaultShape(),
+		"Mirror":         mirrorShape(),
+		"Route":          routeShape(),
+		"Global":         globalShape(),
+		"Fallback":       fallbackShape(),
+		"Derive":         deriveShape(),
+		"Provision":      provisionShape(),
+		"Grant":          grantShape(),
+		"Validate":       validateShape(),
+		"ValidateUpdate": validateUpdateShape(),
+		"Default":        defaultShape(),
 	}
 }
 

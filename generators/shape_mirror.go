@@ -1,10 +1,5 @@
 package generators
 
-import (
-	"go/types"
-	"strings"
-)
-
 func mirrorShape() *shape {
 	return &shape{
 		options: []string{"OnlyReferenced", "Required", "Trim"},
@@ -41,6 +36,9 @@ func routeShape() *shape {
 
 func readRoute(r *rowReader) {
 	if translate := r.mainOfObject(); translate != nil {
+		if namedIn(translate.Result(0), modulePath+"/pkg/derive") == "Result" {
+			r.fault(translate.pos, "make the row a table.Derive", "%s returns children, which a Route row would never apply", translate)
+		}
 		r.row.Does = "Routes by `" + translate.String() + "`."
 		r.readClassAndStatus(translate, "mirror")
 		if served := r.row.Functions["OnServed"]; served != nil {
@@ -100,28 +98,10 @@ func checkFallback(r *tableReader, current *row) {
 		r.fault(current.pos, "add table.Mirror["+current.Into.String()+"]() to the suite", "the fallback converts to %s, which has no row in suite %q", current.Into, current.Suite.Name)
 	case primary.Flags["OnlyReferenced"]:
 		r.fault(current.pos, "remove one of the two", "a kind with table.OnlyReferenced cannot have a fallback")
-	case primary.Functions["Status"] != nil:
+	case primary.Functions["Status"] != nil || primary.Flags["Conditions"]:
 		current.grant(current.Kind, "status", verbsToWriteStatus)
 	}
 	if primary != nil && primary.Children.edits(current.Into) {
 		current.grant(current.Kind, "", verbsToEdit)
-	}
-}
-
-func grantShape() *shape {
-	return &shape{
-		arguments:  2,
-		onlyGrants: true,
-		read: func(r *rowReader) {
-			access := r.tableName(r.arguments[0])
-			if verbsOfAccess[access] == nil {
-				r.fault(r.arguments[0].Pos(), "write table.Record, table.Hold or table.Review", "cannot read the access %s", types.ExprString(r.arguments[0]))
-			}
-			r.row.grant(r.row.Kind, "", verbsOfAccess[access])
-			reason, ok := r.text(r.arguments[1])
-			if r.row.Does = strings.Join(strings.Fields(reason), " "); ok && r.row.Does == "" {
-				r.fault(r.arguments[1].Pos(), "say why the suite needs it", "the grant on %s has no reason", r.row.Kind)
-			}
-		},
 	}
 }

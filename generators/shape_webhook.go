@@ -10,6 +10,19 @@ var pathPattern = regexp.MustCompile(`^/[a-z0-9-]+$`)
 
 func validateShape() *shape { return webhookShape("OnDelete") }
 
+// validateUpdateShape makes a Validate row that is asked about updates alone.
+func validateUpdateShape() *shape {
+	s := webhookShape()
+	read := s.read
+	s.options = []string{"FailOpen"}
+	s.read = func(r *rowReader) {
+		r.row.Shape = "Validate"
+		r.row.Flags["OnUpdate"], r.row.Flags["ComparesUpdate"] = true, true
+		read(r)
+	}
+	return s
+}
+
 func defaultShape() *shape { return webhookShape() }
 
 func webhookShape(moreOptions ...string) *shape {
@@ -62,7 +75,7 @@ func (o *output) addWebhookConfigurations(table *typeTable) error {
 			configuration := webhookConfiguration{Config: o.config, Kind: kind, Suite: s.Name}
 			for _, r := range s.Rows {
 				if r.Shape == shapeName {
-					configuration.Rows, configuration.Service = append(configuration.Rows, r), o.accountsOf(table, s)[0]+"-webhook"
+					configuration.Rows, configuration.Service = append(configuration.Rows, r), o.webhookService(table, s)
 				}
 			}
 			if len(configuration.Rows) == 0 {
@@ -81,4 +94,9 @@ func (o *output) addWebhookConfigurations(table *typeTable) error {
 		}
 	}
 	return nil
+}
+
+// webhookService is the Service in front of the pods that run a suite.
+func (o *output) webhookService(table *typeTable, s *suite) string {
+	return o.accountsOf(table, s)[0] + "-webhook"
 }

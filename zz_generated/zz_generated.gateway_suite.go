@@ -34,8 +34,9 @@ var suiteGateway = suite.Suite{Name: "gateway", Rows: []suite.Row{
 			{Group: "gateway.networking.k8s.io", Resource: "gateways", Verbs: []string{"list", "watch"}},
 			{Group: "gateway.networking.k8s.io", Resource: "gateways/status", Verbs: []string{"patch"}},
 		},
-		Watches:  []watch.Constructor{watchGatewayV1Gateway},
-		Register: GatewayV1GatewayRoute.Register,
+		StatusManager: "gateway-gateway-route",
+		Watches:       []watch.Constructor{watchGatewayV1Gateway},
+		Register:      GatewayV1GatewayRoute.Register,
 	},
 	{
 		Suite: "gateway", Shape: suite.Route, Kind: gatewayapiv1ListenerSet.Info,
@@ -84,8 +85,9 @@ var suiteGateway = suite.Suite{Name: "gateway", Rows: []suite.Row{
 			{Group: "gateway.networking.k8s.io", Resource: "tcproutes", Verbs: []string{"list", "watch"}},
 			{Group: "gateway.networking.k8s.io", Resource: "tcproutes/status", Verbs: []string{"patch"}},
 		},
-		Watches:  []watch.Constructor{watchGatewayV1TCPRoute},
-		Register: GatewayV1TCPRouteRoute.Register,
+		StatusManager: "gateway-tcproute-route",
+		Watches:       []watch.Constructor{watchGatewayV1TCPRoute},
+		Register:      GatewayV1TCPRouteRoute.Register,
 	},
 	{
 		Suite: "gateway", Shape: suite.Route, Kind: gatewayapiv1UDPRoute.Info,

@@ -16,7 +16,7 @@ import (
 	gatewayapiv1alpha2 "sigs.k8s.io/gateway-api/apis/v1alpha2"
 )
 
-// +kubebuilder:rbac:roleName=signalbox-netbird,groups="gateway.networking.k8s.io",resources=tcproutes,verbs=list;patch;watch
+// +kubebuilder:rbac:roleName=signalbox-netbird,groups="gateway.networking.k8s.io",resources=tcproutes,verbs=get;list;patch;watch
 // +kubebuilder:rbac:roleName=signalbox-netbird,groups="gateway.networking.k8s.io",resources=tcproutes/status,verbs=patch
 
 // GatewayV1alpha2TCPRouteReconciler keeps tcproutes in the store, on every replica.

@@ -16,7 +16,7 @@ import (
 	gatewayapiv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
-// +kubebuilder:rbac:roleName=signalbox-netbird,groups="gateway.networking.k8s.io",resources=gateways,verbs=list;patch;watch
+// +kubebuilder:rbac:roleName=signalbox-netbird,groups="gateway.networking.k8s.io",resources=gateways,verbs=get;list;patch;watch
 // +kubebuilder:rbac:roleName=signalbox-netbird,groups="gateway.networking.k8s.io",resources=gateways/status,verbs=patch
 
 // NetbirdGatewayDeriveReconciler applies the children that routes.HoldGateway returns for gateways.

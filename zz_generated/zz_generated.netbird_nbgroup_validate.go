@@ -14,9 +14,10 @@ import (
 
 // NetbirdNBGroupValidate answers the API server's admission requests about nbgroups.
 var NetbirdNBGroupValidate = &webhook.Hook[netbirdv1.NBGroup]{
-	Kind:     netbirdv1NBGroup,
-	Path:     "/validate-netbird-io-v1-nbgroup",
-	Review:   suite.Bind(netbird.ProtectNBGroup, newNetbirdOwnerInputs),
-	Mutates:  false,
-	FailOpen: false,
+	Kind:        netbirdv1NBGroup,
+	Path:        "/validate-netbird-io-v1-nbgroup",
+	Review:      suite.Bind(netbird.ProtectNBGroup, newNetbirdOwnerInputs),
+	SkipsCreate: true,
+	Mutates:     false,
+	FailOpen:    false,
 }

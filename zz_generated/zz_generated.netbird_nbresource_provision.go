@@ -16,7 +16,7 @@ import (
 )
 
 // +kubebuilder:rbac:roleName=signalbox-netbird,groups="netbird.io",resources=nbresources,verbs=get;list;patch;watch
-// +kubebuilder:rbac:roleName=signalbox-netbird,groups="netbird.io",resources=nbgroups,verbs=create;delete;list;patch;watch
+// +kubebuilder:rbac:roleName=signalbox-netbird,groups="netbird.io",resources=nbgroups,verbs=create;delete;get;list;patch;watch
 // +kubebuilder:rbac:roleName=signalbox-netbird,groups="netbird.io",resources=nbpolicies,verbs=create;delete;get;list;patch;watch
 // +kubebuilder:rbac:roleName=signalbox-netbird,groups="netbird.io",resources=nbresources/status,verbs=patch
 

@@ -18,7 +18,7 @@ import (
 
 // +kubebuilder:rbac:roleName=signalbox-netbird,groups="",resources=services,verbs=get;list;patch;watch
 // +kubebuilder:rbac:roleName=signalbox-netbird,groups="netbird.io",resources=nbresources,verbs=create;delete;get;list;patch;watch
-// +kubebuilder:rbac:roleName=signalbox-netbird,groups="netbird.io",resources=nbroutingpeers,verbs=create;delete;list;patch;watch
+// +kubebuilder:rbac:roleName=signalbox-netbird,groups="netbird.io",resources=nbroutingpeers,verbs=create;delete;get;list;patch;watch
 
 // NetbirdServiceExposeDeriveReconciler applies the children that netbird.Expose returns for services.
 type NetbirdServiceExposeDeriveReconciler struct {

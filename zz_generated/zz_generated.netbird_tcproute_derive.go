@@ -16,7 +16,7 @@ import (
 	gatewayapiv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
-// +kubebuilder:rbac:roleName=signalbox-netbird,groups="gateway.networking.k8s.io",resources=tcproutes,verbs=list;patch;watch
+// +kubebuilder:rbac:roleName=signalbox-netbird,groups="gateway.networking.k8s.io",resources=tcproutes,verbs=get;list;patch;watch
 // +kubebuilder:rbac:roleName=signalbox-netbird,groups="gateway.networking.k8s.io",resources=tcproutes/status,verbs=patch
 
 // NetbirdTCPRouteDeriveReconciler applies the children that routes.ResolveTCP returns for tcproutes.

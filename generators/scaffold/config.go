@@ -14,21 +14,26 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// Config describes the new module. Every field is required.
+// Config describes the new module. Every field but Revision is required.
 type Config struct {
 	// Dir is the module's root, which must be new or empty.
 	Dir    string
 	Module string
 	// Group, Version and Kind are those of its first API type.
 	Group, Version, Kind string
-	// Signalbox is the root of a checkout. The module is not published, so go.mod points there.
+	// Signalbox is a git URL, or the root of a checkout. The module is not published, so go.mod points at a checkout.
 	Signalbox string
+	// Revision is the branch, tag or commit to take from a URL. Empty is its default branch.
+	Revision string
 }
 
 var (
 	kindPattern    = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{0,29}$`)
 	versionPattern = regexp.MustCompile(`^v[1-9][0-9]*((alpha|beta)[1-9][0-9]*)?$`)
 	groupPattern   = regexp.MustCompile(`^[a-z].*\.`)
+	// urlPattern takes scheme://... and git's user@host:path.
+	urlPattern      = regexp.MustCompile(`^([a-z+]+://|[^/@:]+@[^/:]+:)`)
+	passwordPattern = regexp.MustCompile(`://[^/@]*:[^/@]*@`)
 )
 
 func (c Config) check() error {
@@ -45,8 +50,23 @@ func (c Config) check() error {
 	if !kindPattern.MatchString(c.Kind) {
 		errs = append(errs, fmt.Errorf("-kind: %q cannot name a kind; write up to 30 letters and digits that start with a capital, like Widget", c.Kind))
 	}
+	if c.FromGit() && strings.ContainsAny(c.Signalbox, " \t\r\n'$#\\") {
+		errs = append(errs, errors.New("-signalbox: the URL cannot stand in a Makefile; percent-encode its spaces and punctuation"))
+	}
+	if c.FromGit() && passwordPattern.MatchString(c.Signalbox) {
+		errs = append(errs, errors.New("-signalbox: the URL holds a password, which would be written to the Makefile; use a git credential helper"))
+	}
+	if c.Revision != "" && (!c.FromGit() || strings.HasPrefix(c.Revision, "-")) {
+		errs = append(errs, errors.New("-revision: name a branch, tag or commit, and give -signalbox a git URL"))
+	}
 	return errors.Join(errs...)
 }
+
+// FromGit reports whether Signalbox is cloned from a URL.
+func (c Config) FromGit() bool { return urlPattern.MatchString(c.Signalbox) }
+
+// Checkout is the folder, within the module, into which it is cloned.
+func (Config) Checkout() string { return ".signalbox" }
 
 // Name names the operator, its suite and its program.
 func (c Config) Name() string { return flect.Pluralize(strings.ToLower(c.Kind)) }

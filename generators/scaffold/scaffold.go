@@ -29,16 +29,17 @@ var templates embed.FS
 func (c Config) files() map[string]string {
 	function := filepath.Join("internal", c.Package(), "children")
 	return map[string]string{
-		".gitignore":              "gitignore",
-		"Makefile":                "Makefile",
-		"README.md":               "README.md",
-		"main.go":                 "main.go",
-		"sample.yaml":             "sample.yaml",
-		"hack/boilerplate.go.txt": "boilerplate.go.txt",
-		"internal/kinds/table.go": "table.go",
-		c.APIPath() + "/types.go": "types.go",
-		function + ".go":          "children.go",
-		function + "_test.go":     "children_test.go",
+		".gitignore":                        "gitignore",
+		"Makefile":                          "Makefile",
+		"README.md":                         "README.md",
+		"main.go":                           "main.go",
+		"sample.yaml":                       "sample.yaml",
+		"config/default/kustomization.yaml": "kustomization.yaml",
+		"hack/boilerplate.go.txt":           "boilerplate.go.txt",
+		"internal/kinds/table.go":           "table.go",
+		c.APIPath() + "/types.go":           "types.go",
+		function + ".go":                    "children.go",
+		function + "_test.go":               "children_test.go",
 	}
 }
 
@@ -76,7 +77,16 @@ func Create(ctx context.Context, c Config) error {
 }
 
 func (c Config) fill(ctx context.Context) error {
-	if err := c.writeGoMod(); err != nil {
+	checkout, err := filepath.Abs(c.Signalbox)
+	replacement := checkout
+	if c.FromGit() {
+		checkout, replacement = filepath.Join(c.Dir, c.Checkout()), "./"+c.Checkout()
+		c.Revision, err = c.clone(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if err := c.writeGoMod(checkout, replacement); err != nil {
 		return err
 	}
 	for path, name := range c.files() {
@@ -86,21 +96,42 @@ func (c Config) fill(ctx context.Context) error {
 	}
 	// main.go imports the generated package, so tidying comes last.
 	config := generators.Defaults()
-	config.Dir, config.Name = c.Dir, c.Name()
+	config.Dir, config.Name, config.Deployment = c.Dir, c.Name(), true
 	if _, err := generators.Generate(config); err != nil {
 		return err
 	}
-	tidy := exec.CommandContext(ctx, "go", "mod", "tidy")
-	tidy.Dir = c.Dir
-	if output, err := tidy.CombinedOutput(); err != nil {
-		return fmt.Errorf("go mod tidy: %w\n%s", err, output)
+	_, err = c.run(ctx, "go", "mod", "tidy")
+	return err
+}
+
+// run returns what a command prints in the module's root.
+func (c Config) run(ctx context.Context, program string, args ...string) (string, error) {
+	var messages bytes.Buffer
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.Stderr = c.Dir, &messages
+	output, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s %s: %w\n%s", program, strings.Join(args, " "), err, &messages)
 	}
-	return nil
+	return strings.TrimSpace(string(output)), nil
+}
+
+// clone returns the commit that it has checked out.
+func (c Config) clone(ctx context.Context) (string, error) {
+	if _, err := c.run(ctx, "git", "clone", "--quiet", "--", c.Signalbox, c.Checkout()); err != nil {
+		return "", fmt.Errorf("-signalbox: %w", err)
+	}
+	if c.Revision != "" {
+		if _, err := c.run(ctx, "git", "-C", c.Checkout(), "checkout", "--quiet", c.Revision, "--"); err != nil {
+			return "", fmt.Errorf("-revision: %w", err)
+		}
+	}
+	return c.run(ctx, "git", "-C", c.Checkout(), "rev-parse", "HEAD")
 }
 
 // writeGoMod starts from the checkout's own, so that both use the same versions.
-func (c Config) writeGoMod() error {
-	text, err := os.ReadFile(filepath.Join(c.Signalbox, "go.mod"))
+func (c Config) writeGoMod(checkout, replacement string) error {
+	text, err := os.ReadFile(filepath.Join(checkout, "go.mod"))
 	if err != nil || modfile.ModulePath(text) != signalboxModule {
 		return fmt.Errorf("-signalbox: %q is not the root of a checkout of Signalbox; run the command there, or name it with that flag", c.Signalbox)
 	}
@@ -108,15 +139,14 @@ func (c Config) writeGoMod() error {
 	if err != nil {
 		return err
 	}
-	checkout, err := filepath.Abs(c.Signalbox)
-	if err != nil {
+	errs := []error{file.AddModuleStmt(c.Module), file.AddRequire(signalboxModule, "v0.0.0"), file.AddReplace(signalboxModule, "", replacement, "")}
+	for _, tool := range []string{"controllers", "deploy", "image"} {
+		errs = append(errs, file.AddTool(signalboxModule+"/generators/cmd/"+tool))
+	}
+	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	if err := errors.Join(file.AddModuleStmt(c.Module), file.AddRequire(signalboxModule, "v0.0.0"),
-		file.AddReplace(signalboxModule, "", checkout, ""), file.AddTool(signalboxModule+"/generators/cmd/controllers")); err != nil {
-		return err
-	}
-	sums, err := os.ReadFile(filepath.Join(c.Signalbox, "go.sum"))
+	sums, err := os.ReadFile(filepath.Join(checkout, "go.sum"))
 	if err != nil {
 		return err
 	}

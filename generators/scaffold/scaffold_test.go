@@ -21,6 +21,7 @@ func TestBadInputNamesItsFlagAndLeavesNothing(t *testing.T) {
 		"-group":     func(c *scaffold.Config) { c.Group = "shop" },
 		"-version":   func(c *scaffold.Config) { c.Version = "1.0" },
 		"-kind":      func(c *scaffold.Config) { c.Kind = "my-widget" },
+		"-revision":  func(c *scaffold.Config) { c.Revision = "v1" },
 		"-signalbox": func(c *scaffold.Config) { c.Signalbox = "../../docs/example" },
 	} {
 		config := valid(t)

@@ -46,11 +46,17 @@ type Access struct{}
 var (
 	// Record is for Events: create them, and refresh them. A suite with a Route, Derive or Provision row has it already.
 	Record Access
-	// Hold is for a Lease: read it, take it and renew it.
+	// Hold is for a Lease: read it, take it and renew it, in the service account's own namespace.
 	Hold Access
 	// Review is for kinds that ask the API server a question, such as TokenReview.
 	Review Access
 )
+
+// Verbs is any other Access, such as "bind" or "escalate".
+func Verbs(string, ...string) Access { return Access{} }
+
+// Subresource makes a Grant row one for a subresource of its kind, such as "exec".
+func Subresource(string) Option { return Option{} }
 
 // Grant adds to the suite's role and does nothing else. The reason is published in the docs.
 func Grant[T any](_ Access, _ string, _ ...Option) Row { return Row{} }
@@ -62,7 +68,8 @@ var (
 	Required Option
 )
 
-// Trim drops fields that no row of the kind reads, before objects are stored.
+// Trim drops fields that the suite does not read, before objects are stored.
+// Objects stay whole if another running row has the kind without the same function.
 func Trim[T any](func(*T)) Option { return Option{} }
 
 // Class limits a row to the objects that the function says are ours.

@@ -6,6 +6,11 @@ import "github.com/signalbox-dev/signalbox/pkg/report"
 // kind T. A Refusal among its findings denies the request, and a Warning is shown to the client.
 func Validate[T, I any](_ func(*T, I) report.Findings, _ ...Option) Row { return Row{} }
 
+// ValidateUpdate is Validate for updates alone, with a function that also gets the stored object.
+func ValidateUpdate[T, I any](_ func(old, updated *T, in I) report.Findings, _ ...Option) Row {
+	return Row{}
+}
+
 // Default is Validate for a function that may also change the object.
 func Default[T, I any](_ func(*T, I) report.Findings, _ ...Option) Row { return Row{} }
 

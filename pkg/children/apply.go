@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -15,78 +14,61 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/signalbox-dev/signalbox/pkg/kind"
-	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
 // createOnly is a resource version that no object has. An apply with it can
 // create, but cannot take over an object that appeared since it was looked for.
 const createOnly = "1"
 
-func (o *ownedKind[C, K]) applyOne(ctx context.Context, parent metav1.Object, child kind.Object, out *Outcome) error {
-	key := keyOf(child)
-	mark(child, parent, o.parent, o.maker)
-	wanted, digest, err := manifest(child, o.kind.Info)
-	if err != nil {
-		return err
-	}
-	if stored := o.table.Peek(key); stored != nil {
-		o.mu.Lock()
-		last := o.verified[key]
-		o.mu.Unlock()
-		if last.digest == digest && notBefore(last.version, o.kind.Object(stored).GetResourceVersion()) {
+// apply writes a child, unless it is as wanted.
+func (p *pass) apply(ctx context.Context, c *child) error {
+	written := c.manifest.DeepCopy()
+	written.SetResourceVersion(createOnly)
+	if c.live != nil {
+		drifted, err := p.hasDrifted(ctx, c)
+		if err != nil {
+			return err
+		}
+		if !drifted {
+			c.setInPlace(c.live)
 			return nil
 		}
+		written.SetUID(c.live.GetUID())
+		written.SetResourceVersion(c.live.GetResourceVersion())
 	}
-
-	// The store has neither other people's objects nor the record of who set which field.
-	live := &unstructured.Unstructured{}
-	live.SetGroupVersionKind(o.kind.GroupVersionKind())
-	switch err := o.rt.Client.Get(ctx, key, live); {
-	case apierrors.IsNotFound(err):
-		live.SetResourceVersion(createOnly)
-	case err != nil:
-		return err
-	case live.GetDeletionTimestamp() != nil:
-		out.Incomplete, out.Blocked = true, true
-		return nil
-	case !OwnedBy(live, parent):
-		out.Blocked = true
-		out.refuse(report.Refusef(ReasonConflict, "", "%s exists and does not belong to this object, so it is left alone", o.kind.ID(key.Namespace, key.Name)).
-			Fix("delete it, or rename one of the two"))
-		return nil
-	default:
-		reclaimed := false
-		if o.grantsAccess {
-			reclaimed, err = o.reclaim(ctx, live)
-			if err != nil {
-				return err
-			}
-		}
-		if !reclaimed && contains(live.Object, wanted.Object) && isApplied(live, wanted, o.rt.Name) {
-			o.markVerified(live, digest)
-			return nil
-		}
-		wanted.SetUID(live.GetUID())
+	err := p.write(ctx, c.kind, written, applyPatch{}, client.ForceOwnership)
+	if apierrors.IsInvalid(err) && c.live != nil && c.policy.Recreate {
+		return p.recreate(ctx, c)
 	}
-
-	wanted.SetResourceVersion(live.GetResourceVersion())
-	out.Wrote = true
-	if err := o.rt.Client.Patch(ctx, wanted, applyPatch{}, client.ForceOwnership); err != nil {
-		o.invalidate() // It may have taken effect.
-		return err
+	if err == nil {
+		c.setInPlace(written)
 	}
-	o.markVerified(wanted, digest)
-	return nil
+	return err
 }
 
-func (o *ownedKind[C, K]) markVerified(live metav1.Object, digest string) {
-	key, version := keyOf(live), live.GetResourceVersion()
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.verified[key] = verifiedVersion{digest, version}
-	if o.tracking {
-		o.unseen[key] = version
+func (c *child) setInPlace(live kind.Object) {
+	c.inPlace = live
+	c.kind.setVerified(live, c.digest)
+}
+
+func (p *pass) hasDrifted(ctx context.Context, c *child) (bool, error) {
+	if p.grantsAccess {
+		if reclaimed, err := p.reclaim(ctx, c.live); reclaimed || err != nil {
+			return true, err
+		}
 	}
+	return !contains(c.live.Object, c.manifest.Object) || !isApplied(c.live, c.manifest, p.rt.Name), nil
+}
+
+// recreate deletes a child that cannot be changed. Its disappearance has the parent make the next.
+func (p *pass) recreate(ctx context.Context, c *child) error {
+	// Only the name may stand in the new one's way, or a mistake in it would cost the old one.
+	if err := p.rt.Client.Create(ctx, c.manifest.DeepCopy(), client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
+		return err
+	}
+	p.out.Incomplete = true
+	// The name stays taken until the old pods have gone, so they never run beside the new.
+	return c.kind.remove(ctx, c.live, metav1.DeletePropagationForeground)
 }
 
 // applyPatch is a server-side apply that leaves the answer in the object.
@@ -111,27 +93,6 @@ func manifest(child kind.Object, info kind.Info) (*unstructured.Unstructured, st
 	}
 	sum := sha256.Sum256(text)
 	digest := fmt.Sprintf("%x", sum[:12])
-	wanted.SetAnnotations(with(wanted.GetAnnotations(), digestAnnotation, digest))
+	wanted.SetAnnotations(with(wanted.GetAnnotations(), DigestAnnotation, digest))
 	return wanted, digest, nil
-}
-
-// classifyError turns the API server's refusals into findings, and returns the errors that are worth a retry.
-func classifyError(err error, id report.ID, out *Outcome) error {
-	switch {
-	case err == nil:
-		return nil
-	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		out.Incomplete = true
-		return nil
-	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
-		out.refuse(report.Refusef(ReasonRejected, "", "the API server rejects %s: %v", id, err).Fix("correct what it is made from"))
-		return nil
-	case apierrors.IsForbidden(err), apierrors.IsNotFound(err):
-		// A quota, an admission policy or a missing namespace, any of which may pass.
-		out.Blocked = true
-		out.refuse(report.Refusef(ReasonRejected, "", "the API server rejects %s: %v", id, err).Fix("remove that obstacle"))
-		return nil
-	default:
-		return fmt.Errorf("writing %s: %w", id, err)
-	}
 }

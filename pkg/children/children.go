@@ -2,8 +2,8 @@
 // function wants: it applies them, repairs them and prunes them, and never
 // touches an object that is somebody else's.
 //
-// A function returns a struct whose exported fields are *K or []*K for a kind K,
-// or a slice of [Shared] or [Edit]. Generated code turns each field into a [Field].
+// A function returns a struct whose exported fields are *K or [With] for a kind K, a
+// slice of either, or a slice of [Shared] or [Edit]. Generated code turns each field into a [Field].
 package children
 
 import (
@@ -16,7 +16,6 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 	"github.com/signalbox-dev/signalbox/pkg/kind"
-	"github.com/signalbox-dev/signalbox/pkg/read"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
@@ -25,6 +24,7 @@ import (
 const (
 	ReasonConflict  = "ChildConflict"
 	ReasonRejected  = "ChildRejected"
+	ReasonFailed    = "ChildFailed"
 	ReasonNotServed = "KindNotServed"
 )
 
@@ -38,70 +38,84 @@ func One[C, K any](k kind.Of[K], get func(*C) *K) Field[C] {
 
 // Many is a field that holds any number of children.
 func Many[C, K any](k kind.Of[K], get func(*C) []*K) Field[C] {
-	return func(syncer *Syncer[C]) {
-		for _, known := range syncer.owned {
-			if o, ok := known.(*ownedKind[C, K]); ok {
-				o.fields = append(o.fields, get)
-				return
+	objects := func(all *C) (children []kind.Object) {
+		for _, child := range get(all) {
+			if child != nil {
+				children = append(children, k.Object(child))
 			}
 		}
-		o := newOwned(syncer, k, get)
-		syncer.owned, syncer.writers = append(syncer.owned, o), append(syncer.writers, o)
+		return children
 	}
+	return func(s *Syncer[C]) {
+		s.fields = append(s.fields, field[C]{kind: ownedKindOf(s.row, k), get: objects})
+	}
+}
+
+// With gives a policy to a field from [One] or [Many].
+func (f Field[C]) With(policy Policy) Field[C] {
+	return func(s *Syncer[C]) {
+		f(s)
+		s.fields[len(s.fields)-1].policy = policy
+	}
+}
+
+// field is a field of children that have one parent.
+type field[C any] struct {
+	kind   *ownedKind
+	policy Policy
+	get    func(*C) []kind.Object
 }
 
 // Maker is the value of [MakerLabel] on a row's children.
 func Maker(row suite.Row) string { return row.Suite + "." + strings.ToLower(row.Kind.Kind) }
 
-// Reader fills a read.Children field. The injector comes from [Syncer.NewInjector].
-func Reader[K any](s *suite.Injector, k kind.Of[K]) read.Reader[K] {
-	return suite.Reader(s, k.Labelled(MakerLabel+"="+s.Maker))
-}
-
 // Syncer applies and prunes the children of one row's parents. It is safe for
 // concurrent use, on different parents.
 type Syncer[C any] struct {
-	rt     *suite.Runtime
-	parent kind.Info
-	maker  string
-	// grantsAccess is that of the row.
+	*row
+	fields  []field[C]
+	shares  []share[C]
+	editors []func(context.Context, *pass, *C) error
+}
+
+// row is the part of a Syncer that needs no types, which the compiler would copy for every row.
+type row struct {
+	rt           *suite.Runtime
+	parentKind   kind.Info
+	maker        string
 	grantsAccess bool
-	changed      func(parent store.Key)
-	owned        []anyOwned
-	arrivals     atomic.Uint64
-	// writers has the owned kinds and the shared ones.
-	writers []kindWriter[C]
-	editors []func(context.Context, metav1.Object, *C, *Outcome) error
-}
-
-type kindWriter[C any] interface {
-	apply(ctx context.Context, parent metav1.Object, wanted *C, out *Outcome) error
-	prune(ctx context.Context, parent metav1.Object, wanted *C, pruning Pruning, out *Outcome) error
-}
-
-type anyOwned interface {
-	sweep(ctx context.Context, parent store.Key, gone func(uid string) (bool, error)) error
-	parents() []store.Key
-	catchUp(ctx context.Context) error
-	invalidate()
+	// checksReadiness is true if anything depends on whether children are ready.
+	checksReadiness bool
+	changed         func(parent store.Key)
+	owned           []*ownedKind
+	shared          []*sharedKind
+	arrivals        atomic.Uint64
+	orphaning       orphaningParents
 }
 
 // NewSyncer watches the row's children. It calls changed with the parent of each
 // one that changes, under the store's lock, so changed may only queue work.
-func NewSyncer[C any](rt *suite.Runtime, row suite.Row, fields []Field[C], changed func(parent store.Key)) *Syncer[C] {
-	syncer := &Syncer[C]{rt: rt, parent: row.Kind, maker: Maker(row), grantsAccess: row.GrantsAccess, changed: changed}
+func NewSyncer[C any](rt *suite.Runtime, of suite.Row, fields []Field[C], changed func(parent store.Key)) *Syncer[C] {
+	s := &Syncer[C]{row: &row{rt: rt, parentKind: of.Kind, maker: Maker(of), grantsAccess: of.GrantsAccess, changed: changed}}
 	for _, add := range fields {
-		add(syncer)
+		add(s)
 	}
-	return syncer
+	for _, f := range s.fields {
+		if !f.policy.Retain {
+			f.kind.deletable = true
+		}
+		if len(f.policy.After) > 0 {
+			s.CheckReadiness()
+		}
+	}
+	if len(s.owned) > 0 {
+		rt.Store.ObjectsOf(kind.View{Info: of.Kind}).OnDeleting(s.orphaning.observe)
+	}
+	return s
 }
 
-// NewInjector returns an Injector whose read.Children fields see this row's children.
-func (s *Syncer[C]) NewInjector() *suite.Injector {
-	injector := s.rt.NewInjector()
-	injector.Maker = s.maker
-	return injector
-}
+// CheckReadiness has Sync fill in [Outcome.WaitingFor], and report children that have failed.
+func (r *row) CheckReadiness() { r.checksReadiness = true }
 
 // Outcome is what became of a parent's children.
 type Outcome struct {
@@ -112,6 +126,12 @@ type Outcome struct {
 	Blocked bool
 	// Wrote is true if anything was sent to the API server.
 	Wrote bool
+	// RunAgain is true if the parent has a child that the function did not see. Nothing was applied or pruned.
+	RunAgain bool
+	// WaitingFor names the first child that is not ready, and says why.
+	WaitingFor string
+	// ParentVersion is the parent's resource version after an edit of it, if there was one.
+	ParentVersion string
 }
 
 func (o *Outcome) refuse(finding report.Finding) {
@@ -127,8 +147,8 @@ type Pruning struct {
 	Refused bool
 	// Keep names children, of any kind, that stay as they are although they are not wanted.
 	Keep []string
-	// AsOf, if set, spares the children that reached the store after that revision.
-	// The function could not have kept those, and their arrival has it run again.
+	// AsOf, if set, tells which children the function saw. One that reached the store after that
+	// revision is not pruned, and not overwritten until the function has run again.
 	AsOf Revision
 }
 
@@ -136,65 +156,39 @@ type Pruning struct {
 type Revision uint64
 
 // Revision returns the value for [Pruning.AsOf]. Take it before the function runs.
-func (s *Syncer[C]) Revision() Revision { return Revision(s.arrivals.Load() + 1) }
+func (r *row) Revision() Revision { return Revision(r.arrivals.Load() + 1) }
 
 // Sync applies the wanted children, and then deletes the parent's other
 // ones. An error is worth a retry, and holds back the deletions; what no retry
 // would mend is a finding. A parent that is being deleted gets only its edits.
 func (s *Syncer[C]) Sync(ctx context.Context, parent metav1.Object, wanted *C, pruning Pruning) (Outcome, error) {
-	var (
-		out  Outcome
-		errs []error
-	)
+	p := &pass{row: s.row, parent: parent, pruning: pruning}
+	var errs []error
 	if parent.GetDeletionTimestamp() == nil {
-		for _, o := range s.writers {
-			errs = append(errs, o.apply(ctx, parent, wanted, &out))
+		for _, f := range s.fields {
+			p.want(f.kind, f.policy, f.get(wanted))
 		}
-		if errors.Join(errs...) == nil && s.mayPrune(pruning, out) {
-			for _, o := range s.writers {
-				errs = append(errs, o.prune(ctx, parent, wanted, pruning, &out))
-			}
+		for _, f := range s.shares {
+			p.wantShared(f.kind, f.get(wanted))
 		}
+		errs = append(errs, p.run(ctx))
 	}
-	for _, edit := range s.editors {
-		errs = append(errs, edit(ctx, parent, wanted, &out))
+	if !p.out.RunAgain {
+		for _, edit := range s.editors {
+			errs = append(errs, edit(ctx, p, wanted))
+		}
 	}
 	err := errors.Join(errs...)
-	out.Incomplete = out.Incomplete || err != nil
-	return out, err
-}
-
-// mayPrune is false after a refusal, since what is missing from the result may be missing only for that.
-// A child that is not in place may be the successor of one that would go. Access is revoked regardless.
-func (s *Syncer[C]) mayPrune(pruning Pruning, applied Outcome) bool {
-	if pruning.Off {
-		return false
+	if err != nil || p.out.RunAgain {
+		p.out.Incomplete = true
 	}
-	return s.grantsAccess || !pruning.Refused && !applied.Incomplete
+	return p.out, err
 }
 
 // Parents lists the parents that children name, whether or not they still exist.
-func (s *Syncer[C]) Parents() (keys []store.Key) {
-	for _, o := range s.owned {
+func (r *row) Parents() (keys []store.Key) {
+	for _, o := range r.owned {
 		keys = append(keys, o.parents()...)
 	}
 	return keys
-}
-
-// CatchUp returns once the store shows every write to a child: this Syncer's,
-// and all those before the last [Syncer.Invalidate]. Nothing may call Sync meanwhile.
-func (s *Syncer[C]) CatchUp(ctx context.Context) error {
-	for _, o := range s.owned {
-		if err := o.catchUp(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Invalidate says that another replica may have written children. Call it when a term starts.
-func (s *Syncer[C]) Invalidate() {
-	for _, o := range s.owned {
-		o.invalidate()
-	}
 }

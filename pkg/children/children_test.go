@@ -48,7 +48,7 @@ func newRig(t *testing.T) *rig {
 	}, func(parent store.Key) { r.woken = append(r.woken, parent.Name) })
 	rt.Watches.FinishOffers()
 	r.maps = rt.Store.ObjectsOf(testrows.ConfigMaps.Labelled(children.MakerLabel + "=" + children.Maker(row)).View)
-	r.secrets = rt.Store.ObjectsOf(testrows.Secrets.View)
+	r.secrets = rt.Store.ObjectsOf(testrows.Secrets.Labelled(children.MakerLabel + "=" + children.SharedMaker).View)
 	return r
 }
 

@@ -56,7 +56,7 @@ func contains(live, wanted any) bool {
 // reclaim takes over the fields that others have set, so that the next apply
 // removes those that are not wanted. An apply alone would keep, say, a rule
 // added to a policy that has none. Labels, annotations, status and scale stay theirs.
-func (o *ownedKind[C, K]) reclaim(ctx context.Context, live *unstructured.Unstructured) (bool, error) {
+func (r *row) reclaim(ctx context.Context, live *unstructured.Unstructured) (bool, error) {
 	var (
 		kept  []metav1.ManagedFieldsEntry
 		ours  = fieldpath.NewSet()
@@ -71,7 +71,7 @@ func (o *ownedKind[C, K]) reclaim(ctx context.Context, live *unstructured.Unstru
 		if err := fields.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())); err != nil {
 			return false, err
 		}
-		if entry.Manager == o.rt.Name && entry.Operation == metav1.ManagedFieldsOperationApply {
+		if entry.Manager == r.rt.Name && entry.Operation == metav1.ManagedFieldsOperationApply {
 			ours = ours.Union(fields)
 			continue
 		}
@@ -93,7 +93,7 @@ func (o *ownedKind[C, K]) reclaim(ctx context.Context, live *unstructured.Unstru
 	if !taken {
 		return false, nil
 	}
-	own := metav1.ManagedFieldsEntry{Manager: o.rt.Name, Operation: metav1.ManagedFieldsOperationApply, APIVersion: live.GetAPIVersion(), FieldsType: "FieldsV1"}
+	own := metav1.ManagedFieldsEntry{Manager: r.rt.Name, Operation: metav1.ManagedFieldsOperationApply, APIVersion: live.GetAPIVersion(), FieldsType: "FieldsV1"}
 	if err := setFields(&own, ours); err != nil {
 		return false, err
 	}
@@ -101,7 +101,7 @@ func (o *ownedKind[C, K]) reclaim(ctx context.Context, live *unstructured.Unstru
 	if err != nil {
 		return false, err
 	}
-	return true, o.rt.Client.Patch(ctx, live, client.RawPatch(types.MergePatchType, change))
+	return true, r.rt.Client.Patch(ctx, live, client.RawPatch(types.MergePatchType, change))
 }
 
 func isMetadataOrStatus(step fieldpath.PathElement) bool {

@@ -27,37 +27,56 @@ type Edit[K any] struct {
 
 // Edits is a field that holds edits.
 func Edits[C, K any](k kind.Of[K], get func(*C) []Edit[K]) Field[C] {
-	return func(syncer *Syncer[C]) {
-		source := watch.ServedAs(syncer.rt.Watches, k)
-		syncer.editors = append(syncer.editors, func(ctx context.Context, parent metav1.Object, all *C, out *Outcome) error {
+	return func(s *Syncer[C]) {
+		served := watch.ServedAs(s.rt.Watches, k)
+		s.editors = append(s.editors, func(ctx context.Context, p *pass, all *C) error {
 			var errs []error
 			for _, edit := range get(all) {
 				before := k.Object(edit.Of)
-				changed, _ := any(before.DeepCopyObject()).(*K)
+				after, _ := before.DeepCopyObject().(kind.Object)
 				if edit.Change != nil {
-					edit.Change(changed)
+					edit.Change(kind.As[K](after))
 				}
-				if edit.Adopt && (metav1.GetControllerOfNoCopy(before) == nil || OwnedBy(before, parent)) {
-					mark(k.Object(changed), parent, syncer.parent, syncer.maker)
+				if edit.Adopt && (metav1.GetControllerOfNoCopy(before) == nil || OwnedBy(before, p.parent)) {
+					p.mark(after, isRetained(before))
 				}
-				if !equality.Semantic.DeepEqual(edit.Of, changed) {
-					out.Wrote = true
-					errs = append(errs, classifyError(syncer.patch(ctx, source(), before, k.Object(changed)), k.ID(before.GetNamespace(), before.GetName()), out))
-				}
+				errs = append(errs, p.classify(p.edit(ctx, served(), before, after), k.ID(before.GetNamespace(), before.GetName())))
 			}
 			return errors.Join(errs...)
 		})
 	}
 }
 
-// patch sends the difference, unless the object has changed since it was read.
-func (s *Syncer[C]) patch(ctx context.Context, served kind.Info, before, after kind.Object) error {
+func (p *pass) edit(ctx context.Context, served kind.Info, before, after kind.Object) error {
+	if equality.Semantic.DeepEqual(before, after) {
+		return nil
+	}
+	p.out.Wrote = true
+	written, err := p.patch(ctx, served, before, after)
+	if written == nil {
+		return err
+	}
+	if written.UID == p.parent.GetUID() {
+		p.out.ParentVersion = written.ResourceVersion
+	}
+	if o := p.ownedKind(served); o != nil && written.Labels[MakerLabel] == p.maker {
+		o.expect(keyOf(p.parent), written)
+	}
+	return nil
+}
+
+// patch sends the difference, unless the object has changed since it was read. It returns nil if that has gone.
+func (r *row) patch(ctx context.Context, served kind.Info, before, after kind.Object) (*metav1.PartialObjectMetadata, error) {
 	change := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
 	text, err := change.Data(after)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return client.IgnoreNotFound(s.rt.Client.Patch(ctx, addressOf(before, served), client.RawPatch(change.Type(), text)))
+	written := addressOf(before, served)
+	if err := r.rt.Client.Patch(ctx, written, client.RawPatch(change.Type(), text)); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return written, nil
 }
 
 func addressOf(object metav1.Object, served kind.Info) *metav1.PartialObjectMetadata {

@@ -2,182 +2,172 @@ package children
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 	"github.com/signalbox-dev/signalbox/pkg/kind"
-	"github.com/signalbox-dev/signalbox/pkg/report"
 	"github.com/signalbox-dev/signalbox/pkg/watch"
 )
 
-// ownedKind is a row's children of one kind.
-type ownedKind[C, K any] struct {
-	*Syncer[C]
-	kind   kind.Of[K]
-	table  *store.Table[K]
-	fields []func(*C) []*K
+// ownedKind is what is known of a row's children of one kind.
+type ownedKind struct {
+	kind.Info
+	row       *row
+	newObject func() kind.Object
+	table     *store.Objects
+	// deletable is false if every field of the kind retains its children. The role then lacks the verb.
+	deletable bool
+	// isRead is true if a function is shown the children that lack the row's label.
+	isRead bool
+
+	// listing guards listed, which is true once this term has listed the kind.
+	listing sync.Mutex
+	listed  bool
 
 	mu       sync.Mutex
 	byParent map[store.Key]map[store.Key]kind.Object
 	arrived  map[store.Key]Revision
 	// verified holds, for each child, the last version known to have no drift.
 	verified map[store.Key]verifiedVersion
-	// unseen holds the writes that the watch has yet to deliver. It is complete only while tracking is true.
-	unseen   map[store.Key]string
-	tracking bool
+	// unseen holds the writes that the watch has yet to deliver.
+	unseen map[store.Key]expectation
+	// unlabelled holds the objects that a parent controls and that lack the row's label, by the parent's UID.
+	unlabelled map[types.UID][]store.Key
 }
 
 type verifiedVersion struct{ digest, version string }
 
-func newOwned[C, K any](syncer *Syncer[C], k kind.Of[K], field func(*C) []*K) *ownedKind[C, K] {
-	o := &ownedKind[C, K]{
-		Syncer: syncer, kind: k.Labelled(MakerLabel + "=" + syncer.maker), fields: []func(*C) []*K{field},
-		byParent: map[store.Key]map[store.Key]kind.Object{}, verified: map[store.Key]verifiedVersion{}, unseen: map[store.Key]string{},
-		arrived: map[store.Key]Revision{},
+// ownedKindOf has a kind of children watched, once however many fields have it.
+func ownedKindOf[K any](r *row, k kind.Of[K]) *ownedKind {
+	if known := r.ownedKind(k.Info); known != nil {
+		return known
 	}
-	o.table = watch.Add(syncer.rt.Watches, o.kind, watch.Options[K]{})
-	o.table.OnReplace(o.replaced)
+	table := watch.AddUntyped(r.rt.Watches, k.Labelled(MakerLabel+"="+r.maker), watch.Options[K]{})
+	return r.addOwnedKind(k.Info, k.New, table)
+}
+
+// ownedKind returns nil if the row makes no such children.
+func (r *row) ownedKind(info kind.Info) *ownedKind {
+	for _, o := range r.owned {
+		if o.Info == info {
+			return o
+		}
+	}
+	return nil
+}
+
+func (r *row) addOwnedKind(info kind.Info, newObject func() kind.Object, table *store.Objects) *ownedKind {
+	o := &ownedKind{
+		Info: info, row: r, newObject: newObject, table: table,
+		byParent: map[store.Key]map[store.Key]kind.Object{},
+		arrived:  map[store.Key]Revision{},
+		verified: map[store.Key]verifiedVersion{},
+		unseen:   map[store.Key]expectation{},
+	}
+	table.OnReplace(o.replaced)
+	r.owned = append(r.owned, o)
 	return o
 }
 
-func (o *ownedKind[C, K]) replaced(key store.Key, previous, next *K) {
+func (o *ownedKind) replaced(key store.Key, previous, next kind.Object) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if previous != nil {
-		if parent, ok := parentOf(o.kind.Object(previous), o.parent); ok {
-			if delete(o.byParent[parent], key); len(o.byParent[parent]) == 0 {
+		if parent, ok := parentOf(previous, o.row.parentKind); ok {
+			delete(o.byParent[parent], key)
+			if len(o.byParent[parent]) == 0 {
 				delete(o.byParent, parent)
 			}
-			defer o.changed(parent)
+			defer o.row.changed(parent)
 		}
 	}
+	expected, isExpected := o.unseen[key]
 	if next == nil {
 		delete(o.arrived, key)
 		delete(o.verified, key)
-		delete(o.unseen, key)
+		if isExpected && expected.uid == previous.GetUID() {
+			delete(o.unseen, key)
+		}
 		return
 	}
-	if previous == nil {
-		o.arrived[key] = Revision(o.arrivals.Add(1))
+	if previous == nil || previous.GetUID() != next.GetUID() {
+		o.arrived[key] = Revision(o.row.arrivals.Add(1))
 	}
-	child := o.kind.Object(next)
-	if notBefore(child.GetResourceVersion(), o.unseen[key]) {
+	if isExpected && expected.isMetBy(next) {
 		delete(o.unseen, key)
 	}
-	if parent, ok := parentOf(child, o.parent); ok {
+	if parent, ok := parentOf(next, o.row.parentKind); ok {
 		if o.byParent[parent] == nil {
 			o.byParent[parent] = map[store.Key]kind.Object{}
 		}
-		o.byParent[parent][key] = child
-		o.changed(parent)
+		o.byParent[parent][key] = next
+		o.row.changed(parent)
 	}
 }
 
-func (o *ownedKind[C, K]) parents() []store.Key {
+func (o *ownedKind) parents() []store.Key {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return slices.Collect(maps.Keys(o.byParent))
 }
 
-func (o *ownedKind[C, K]) childrenOf(parent store.Key) []kind.Object {
+func (o *ownedKind) childrenOf(parent store.Key) []kind.Object {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return slices.Collect(maps.Values(o.byParent[parent]))
 }
 
-// wanted returns copies of the children, in the parent's namespace unless they name another.
-func (o *ownedKind[C, K]) wanted(parent metav1.Object, all *C) (children []kind.Object) {
-	for _, field := range o.fields {
-		for _, one := range field(all) {
-			if one == nil {
-				continue
-			}
-			child, _ := o.kind.Object(one).DeepCopyObject().(kind.Object)
-			if o.kind.Namespaced && child.GetNamespace() == "" {
-				child.SetNamespace(parent.GetNamespace())
-			}
-			children = append(children, child)
-		}
-	}
-	return children
-}
-
-func (o *ownedKind[C, K]) apply(ctx context.Context, parent metav1.Object, all *C, out *Outcome) error {
-	var errs []error
-	seen := map[store.Key]bool{}
-	for _, child := range o.wanted(parent, all) {
-		key := keyOf(child)
-		id := o.kind.ID(key.Namespace, key.Name)
-		switch state := o.table.State(); {
-		case state == store.Waiting:
-			out.Incomplete = true
-		case state == store.Absent:
-			out.refuse(report.Refusef(ReasonNotServed, "", "%s cannot be made, since the cluster does not serve that kind", id).
-				Fix("install the CustomResourceDefinition %s", o.kind.GroupVersionResource().GroupResource()))
-		case seen[key]:
-			out.refuse(report.Refusef(ReasonConflict, "", "%s is wanted twice, and the first is used", id).Fix("give the two different names"))
-		default:
-			seen[key] = true
-			errs = append(errs, classifyError(o.applyOne(ctx, parent, child, out), id, out))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func (o *ownedKind[C, K]) prune(ctx context.Context, parent metav1.Object, all *C, pruning Pruning, out *Outcome) error {
-	existing := o.childrenOf(keyOf(parent))
-	if len(existing) == 0 {
-		return nil
-	}
-	wanted := map[store.Key]bool{}
-	for _, child := range o.wanted(parent, all) {
-		wanted[keyOf(child)] = true
-	}
-	var errs []error
-	for _, child := range existing {
-		if OwnedBy(child, parent) && !wanted[keyOf(child)] && !o.spares(pruning, child) && child.GetDeletionTimestamp() == nil {
-			out.Wrote = true
-			errs = append(errs, o.remove(ctx, o.kind.Info, child))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func (o *ownedKind[C, K]) spares(pruning Pruning, child kind.Object) bool {
+func (o *ownedKind) arrivedSince(revision Revision, key store.Key) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return slices.Contains(pruning.Keep, child.GetName()) || pruning.AsOf != 0 && o.arrived[keyOf(child)] >= pruning.AsOf
+	return revision != 0 && o.arrived[key] >= revision
 }
 
-func (o *ownedKind[C, K]) sweep(ctx context.Context, parent store.Key, gone func(uid string) (bool, error)) error {
-	var errs []error
-	for _, child := range o.childrenOf(parent) {
-		if canRefer(child, parent.Namespace) || child.GetDeletionTimestamp() != nil {
-			continue
-		}
-		orphaned, err := gone(child.GetLabels()[OwnerUIDLabel])
-		if orphaned {
-			err = o.remove(ctx, o.kind.Info, child)
-		}
-		errs = append(errs, err)
+func (o *ownedKind) isVerified(stored kind.Object, digest string) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	last := o.verified[keyOf(stored)]
+	return last.digest == digest && notBefore(last.version, stored.GetResourceVersion())
+}
+
+func (o *ownedKind) setVerified(live kind.Object, digest string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.verified[keyOf(live)] = verifiedVersion{digest, live.GetResourceVersion()}
+}
+
+// isWatched reports whether a child of that name would reach the store.
+func (o *ownedKind) isWatched(key store.Key) bool {
+	namespaces := o.row.rt.Watches.NamespacesOf(o.Info)
+	return o.table.State() == store.Synced && (namespaces[0] == "" || slices.Contains(namespaces, key.Namespace))
+}
+
+func (o *ownedKind) mayDelete(child kind.Object) bool {
+	return o.deletable && !isRetained(child) && child.GetDeletionTimestamp() == nil
+}
+
+func (o *ownedKind) remove(ctx context.Context, child kind.Object, propagation metav1.DeletionPropagation) error {
+	if err := o.row.remove(ctx, o.Info, child, propagation); err != nil {
+		return err
 	}
-	return errors.Join(errs...)
+	parent, _ := parentOf(child, o.row.parentKind)
+	o.await(keyOf(child), expectation{parent: parent, uid: child.GetUID(), deleted: true})
+	return nil
 }
 
 // remove deletes exactly the version whose owner was checked.
-func (s *Syncer[C]) remove(ctx context.Context, info kind.Info, child kind.Object) error {
-	err := s.rt.Client.Delete(ctx, addressOf(child, info), client.PropagationPolicy(metav1.DeletePropagationBackground),
-		client.Preconditions{UID: new(child.GetUID()), ResourceVersion: new(child.GetResourceVersion())})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("deleting %s: %w", info.ID(child.GetNamespace(), child.GetName()), err)
+func (r *row) remove(ctx context.Context, info kind.Info, object kind.Object, propagation metav1.DeletionPropagation) error {
+	err := r.rt.Client.Delete(ctx, addressOf(object, info), client.PropagationPolicy(propagation),
+		client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())})
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting %s: %w", info.ID(object.GetNamespace(), object.GetName()), err)
 	}
 	return nil
 }

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/signalbox-dev/signalbox/internal/runtime/backoff"
@@ -31,6 +32,10 @@ const (
 	// A parent's reconciles that write are limited, to slow a fight with another controller.
 	writeBurst      = 20
 	writesPerSecond = 1
+	// unlabelledRecheck is how often a function runs while it reads children that no watch shows.
+	unlabelledRecheck = 30 * time.Second
+	// ownWriteTimeout bounds the wait for the watch to show a write to the parent, which a restored etcd never would.
+	ownWriteTimeout = time.Minute
 )
 
 var (
@@ -39,6 +44,8 @@ var (
 	everyParent store.Key
 	// errBlocked asks for another look, with back-off, at something that no watch shows.
 	errBlocked = errors.New("a child is blocked")
+	// errFromFunction wraps a [Result.Err].
+	errFromFunction = errors.New("the function failed")
 )
 
 // Controller is the control flow behind the generated reconciler of a Derive row.
@@ -62,10 +69,11 @@ type Controller[T, C any] struct {
 
 // worker is the row's functions, bound to an injector that one goroutine uses at a time.
 type worker[T, C any] struct {
-	injector *suite.Injector
-	class    func(*T) bool
-	derive   func(*T) Result[C]
-	status   *status.Funcs
+	injector   *suite.Injector
+	unlabelled *children.Unlabelled
+	class      func(*T) bool
+	derive     func(*T) Result[C]
+	status     *status.Funcs
 }
 
 // parent is what is remembered of one object during a term.
@@ -78,6 +86,23 @@ type parent struct {
 	hasStatus bool
 	// requeueAt is when the function last asked to run again, or zero.
 	requeueAt time.Time
+	// written is the resource version after our last write to the object itself, at writtenAt.
+	written   string
+	writtenAt time.Time
+}
+
+func (p *parent) wrote(version string) {
+	if version != "" {
+		p.written, p.writtenAt = version, time.Now()
+	}
+}
+
+// untilOwnWrite is how long to wait for the store to show our last write to the object. It is zero once it does.
+func (p *parent) untilOwnWrite(stored kind.Object) time.Duration {
+	if order, err := resourceversion.CompareResourceVersion(stored.GetResourceVersion(), p.written); err != nil || order >= 0 {
+		return 0
+	}
+	return max(ownWriteTimeout-time.Since(p.writtenAt), 0)
 }
 
 // requeue returns the sooner of the function's own request and a retry, which is zero for none.
@@ -102,21 +127,28 @@ func NewController[T, C any](rt *suite.Runtime, row suite.Row, d *Derive[T, C]) 
 		idle: make(chan *worker[T, C], workers), parents: map[store.Key]*parent{},
 	}
 	c.children = children.NewSyncer(rt, row, d.Children, c.Source.Add)
-	if d.Status != nil {
+	if d.Conditions != nil {
+		c.children.CheckReadiness()
+	}
+	if d.Status != nil || d.Conditions != nil {
 		c.status = status.NewWriter(rt, row, watch.ServedAs(rt.Watches, d.Kind))
 	}
 	for range workers {
-		c.idle <- d.newWorker(c.children.NewInjector())
+		c.idle <- c.newWorker()
 	}
 	c.table.OnChange(func(change store.Change) { c.Source.Add(change.Key) })
 	// A kind that appears may be the parents', or the one that a child was waiting for.
 	rt.Store.OnStateChange(c.addEveryParent)
 	rt.Terms.Add(c.lead)
+	rt.Previews = append(rt.Previews, c.preview)
 	return c
 }
 
-func (d *Derive[T, C]) newWorker(injector *suite.Injector) *worker[T, C] {
-	w := &worker[T, C]{injector: injector, class: func(*T) bool { return true }, derive: d.Derive(injector)}
+func (c *Controller[T, C]) newWorker() *worker[T, C] {
+	d, injector := c.row, c.children.NewInjector()
+	w := &worker[T, C]{injector: injector, class: func(*T) bool { return true }}
+	w.unlabelled = c.children.ShowUnlabelled(injector)
+	w.derive = d.Derive(injector)
 	if d.Class != nil {
 		w.class = d.Class(injector)
 	}
@@ -166,6 +198,9 @@ func (c *Controller[T, C]) reconcileDeleted(ctx context.Context, key store.Key) 
 
 func (c *Controller[T, C]) reconcileParent(ctx context.Context, key store.Key, object *T) (reconcile.Result, error) {
 	p := c.remembered(key)
+	if wait := p.untilOwnWrite(c.row.Kind.Object(object)); wait > 0 {
+		return reconcile.Result{RequeueAfter: wait}, nil // The watch will ask sooner.
+	}
 	if owed := 1 - p.writes.Tokens(); owed > 0 {
 		return reconcile.Result{RequeueAfter: max(time.Duration(owed/writesPerSecond*float64(time.Second)), time.Millisecond)}, nil
 	}
@@ -193,83 +228,28 @@ func (c *Controller[T, C]) reconcileParent(ctx context.Context, key store.Key, o
 	return p.requeue(0), nil
 }
 
-func (c *Controller[T, C]) sync(ctx context.Context, w *worker[T, C], p *parent, object *T) error {
-	meta := c.row.Kind.Object(object)
-	if err := c.children.Sweep(ctx, store.KeyOf(meta), string(meta.GetUID())); err != nil {
-		return err
-	}
-	if c.row.Serial {
-		if err := c.children.CatchUp(ctx); err != nil {
-			return err
+// preview reconciles each chosen parent once, whether or not this replica leads.
+func (c *Controller[T, C]) preview(ctx context.Context, chosen func(kind.Object) bool) error {
+	w := <-c.idle
+	defer func() { c.idle <- w }()
+	keys := c.table.Keys()
+	slices.SortFunc(keys, func(a, b store.Key) int { return cmp.Compare(a.String(), b.String()) })
+	for _, key := range keys {
+		object := c.table.Peek(key)
+		if object == nil || !chosen(c.row.Kind.Object(object)) {
+			continue
+		}
+		var err error
+		panicked := c.rt.Recover(func() { err = c.sync(ctx, w, c.remembered(key), object) })
+		// The next round mends a conflict, and the others have become findings.
+		if apierrors.IsConflict(err) || errors.Is(err, errBlocked) || errors.Is(err, errFromFunction) {
+			err = nil
+		}
+		if err := errors.Join(panicked, err); err != nil {
+			return fmt.Errorf("%s: %w", c.row.Kind.ID(key.Namespace, key.Name), err)
 		}
 	}
-
-	var (
-		ours   bool
-		result Result[C]
-	)
-	p.requeueAt = time.Time{}
-	listed := c.children.Revision()
-	reads := w.injector.Track(&p.reads, func() {
-		if ours = w.class(object); ours {
-			result = w.derive(object)
-		}
-	})
-	if reads.Pending {
-		return nil
-	}
-	if result.RequeueAfter > 0 {
-		p.requeueAt = time.Now().Add(result.RequeueAfter)
-	}
-	var (
-		made children.Outcome
-		err  error
-	)
-	if !result.Released {
-		made, err = c.children.Sync(ctx, meta, &result.Children, children.Pruning{
-			Off: reads.Unavailable, Refused: result.Findings.Refused(), Keep: result.Keep, AsOf: listed,
-		})
-	}
-	findings := slices.Concat(result.Findings, made.Findings)
-	c.report(object, findings)
-
-	// A status is not written after a passing failure, which would make it flap.
-	if w.status != nil && err == nil && (ours || !reads.Unavailable) {
-		var wrote bool
-		wrote, err = c.writeStatus(ctx, w, p, meta, ours, status.Outcome[any]{Result: result, Served: !made.Incomplete, Findings: findings})
-		made.Wrote = made.Wrote || wrote
-	}
-	if made.Wrote {
-		p.writes.Allow()
-	}
-	if err == nil && made.Blocked {
-		return errBlocked
-	}
-	return err
-}
-
-// writeStatus takes our part of a merged status back from a parent that is no longer ours.
-func (c *Controller[T, C]) writeStatus(ctx context.Context, w *worker[T, C], p *parent, object kind.Object, ours bool, outcome status.Outcome[any]) (wrote bool, err error) {
-	var desired any
-	if ours {
-		if reads := w.injector.Track(&p.statusReads, func() { desired, ours = w.status.Compute(object, outcome) }); reads.Pending {
-			return false, nil
-		}
-		if !ours {
-			p.hasStatus = false
-			return false, nil
-		}
-	} else if !p.hasStatus || !w.status.Merges {
-		return false, nil
-	}
-	change, differs := w.status.Diff(object, desired)
-	if differs {
-		if _, err := c.status.Write(ctx, object, change); client.IgnoreNotFound(err) != nil {
-			return true, err
-		}
-	}
-	p.hasStatus = ours
-	return differs, nil
+	return nil
 }
 
 func (c *Controller[T, C]) report(object *T, findings report.Findings) {

@@ -18,16 +18,19 @@ import (
 
 // Result is what a parent should have. The zero value is nothing, and prunes what there is.
 type Result[C any] struct {
-	// Children is a struct whose exported fields are *K or []*K for a kind K, or
-	// []children.Edit[K]. A child that names no namespace goes into its parent's.
+	// Children is a struct with a field for each child; package children lists their types.
+	// A child that names no namespace goes into its parent's.
 	// Unexported fields are the function's own, to pass things to its status function.
 	Children C
-	// Findings become Events on the parent. They stop nothing.
+	// Findings become Events on the parent. After a Refusal nothing is pruned, unless the row grants access.
 	Findings report.Findings
 	// Keep names existing children that stay as they are.
 	Keep []string
 	// Released leaves every child as it is: none is made, repaired or pruned.
 	Released bool
+	// Err is a failure that may pass. Nothing is pruned, the status function is not
+	// called, and the function runs again with back-off.
+	Err error
 	// RequeueAfter has the function run again after that long, even if nothing has changed. Each
 	// run replaces the last one's. To tell the time, put a clock.PassiveClock in the inputs.
 	RequeueAfter time.Duration
@@ -37,6 +40,9 @@ type Result[C any] struct {
 func Release[C any](findings ...report.Finding) Result[C] {
 	return Result[C]{Findings: findings, Released: true}
 }
+
+// Retry returns the Result that touches nothing, and has the function run again with back-off.
+func Retry[C any](err error) Result[C] { return Result[C]{Err: err, Released: true} }
 
 // Outcome is what a status function is told. Served is true once every child is in place.
 type Outcome[C any] = status.Outcome[Result[C]]
@@ -51,6 +57,8 @@ type Derive[T, C any] struct {
 	Children []children.Field[C]
 	// Status is nil if none is written. Without a Merge, a parent that stops being ours keeps its status.
 	Status status.Binder
-	// Serial takes one parent at a time, and its read.Children show every earlier write.
+	// Conditions is nil unless the row keeps the standard conditions.
+	Conditions func(*T) Conditions
+	// Serial takes one parent at a time, and its read.Children show the writes for every parent.
 	Serial bool
 }

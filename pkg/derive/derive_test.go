@@ -205,7 +205,13 @@ func TestRequeueAfterLastsUntilTheNextRunAndYieldsToASoonerRetry(t *testing.T) {
 func TestAChildThatArrivesWhileTheFunctionRunsIsNotPruned(t *testing.T) {
 	r := newRig(t)
 	r.lead()
+	r.function = func(secrets) result { return result{} }
 	r.reconcileCleanly()
+	r.Create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+		Name:            "child",
+		Labels:          map[string]string{children.MakerLabel: children.Maker(r.row)},
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(r.parent, testrows.Ingresses.GroupVersionKind())},
+	}})
 	r.function = func(secrets) result {
 		r.rt.Store.ObjectsOf(testrows.ConfigMaps.Labelled(children.MakerLabel + "=" + children.Maker(r.row)).View).Put(r.child())
 		return result{}

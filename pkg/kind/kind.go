@@ -27,6 +27,11 @@ type Info struct {
 	HasStatus bool
 }
 
+// GroupVersion returns those two fields.
+func (i Info) GroupVersion() schema.GroupVersion {
+	return schema.GroupVersion{Group: i.Group, Version: i.Version}
+}
+
 // GroupVersionKind returns those three fields.
 func (i Info) GroupVersionKind() schema.GroupVersionKind {
 	return schema.GroupVersionKind{Group: i.Group, Version: i.Version, Kind: i.Kind}
@@ -95,9 +100,12 @@ func (k Of[T]) Labelled(selector string) Of[T] {
 
 // Register adds the kind to a scheme, with its list type if it has one.
 func (k Of[T]) Register(scheme *runtime.Scheme, list ...runtime.Object) {
-	version := k.GroupVersionKind().GroupVersion()
+	version := k.GroupVersion()
 	if !scheme.IsVersionRegistered(version) {
 		metav1.AddToGroupVersion(scheme, version)
 	}
-	scheme.AddKnownTypes(version, append(list, k.Object(new(T)))...)
+	scheme.AddKnownTypeWithName(version.WithKind(k.Kind), k.New())
+	for _, one := range list {
+		scheme.AddKnownTypeWithName(version.WithKind(k.Kind+"List"), one)
+	}
 }

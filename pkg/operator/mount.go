@@ -16,8 +16,8 @@ import (
 func (o Operator) SetupWithManager(mgr manager.Manager) error {
 	own := prometheus.NewRegistry()
 	rt, err := o.newRuntime(suite.Options{
-		Config: mgr.GetConfig(), HTTPClient: mgr.GetHTTPClient(), Log: mgr.GetLogger().WithName(o.Name), Metrics: own, Namespaces: o.Namespaces,
-	})
+		Config: mgr.GetConfig(), HTTPClient: mgr.GetHTTPClient(), Log: mgr.GetLogger().WithName(o.Name), Metrics: own,
+	}, selection{namespaces: o.Namespaces})
 	if err != nil {
 		return err
 	}

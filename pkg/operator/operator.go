@@ -6,20 +6,21 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
 	"github.com/signalbox-dev/signalbox/internal/runtime/leader"
 	"github.com/signalbox-dev/signalbox/internal/runtime/serve"
+	"github.com/signalbox-dev/signalbox/pkg/provision"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 
@@ -34,55 +35,65 @@ type Operator struct {
 	// Namespaces limits what is watched; empty is all. Under Main it is the default of --watch-namespace.
 	// Under SetupWithManager it must repeat the manager's Cache.DefaultNamespaces.
 	Namespaces []string
-	// Flags, if set, adds the operator's own to those of Main.
+	// Flags, if set, adds the operator's own to those of Main and Render. One of the same name replaces theirs.
 	Flags func(*flag.FlagSet)
 	// Provide, if set, gives the runtime its settings, once the flags are parsed.
 	Provide func(*suite.Runtime) error
 }
 
 // Main runs every suite in a manager of its own, until the process is told to stop. It exits with 1 after an error.
+//
+// With the argument "render" it calls [Operator.Render] instead, and exits with 1 if that is not clean, or 2 after an error.
 func (o Operator) Main() {
-	if err := o.run(signals.SetupSignalHandler(), os.Args[1:]); err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", o.Name, err)
+	ctx, args := signals.SetupSignalHandler(), os.Args[1:]
+	if len(args) == 0 || args[0] != "render" {
+		o.exitAfter(o.run(ctx, args), 1)
+		return
+	}
+	clean, err := o.Render(ctx, args[1:], os.Stdin, os.Stdout, os.Stderr)
+	o.exitAfter(err, 2)
+	if !clean {
 		os.Exit(1)
 	}
 }
 
+func (o Operator) exitAfter(err error, code int) {
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", o.Name, err)
+		os.Exit(code)
+	}
+}
+
 func (o Operator) run(ctx context.Context, args []string) error {
-	flags, rules := flag.NewFlagSet(o.Name, flag.ExitOnError), clientcmd.NewDefaultClientConfigLoadingRules()
-	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "Path of a kubeconfig. Without it: $KUBECONFIG, ~/.kube/config, then the pod's service account.")
-	namespaces := flags.String("watch-namespace", strings.Join(o.Namespaces, ","), "Namespaces to watch, comma-separated. Empty is all.")
-	leaseNamespace := flags.String("lease-namespace", "", "Namespace of the lease. Without one, run a single replica.")
-	address := flags.String("health-address", "", "Where to serve /healthz, /readyz and /metrics. Empty is off.")
-	var webhooks serve.Webhooks
-	if o.hasWebhooks() {
-		webhooks.BindFlags(flags)
-	}
-	if o.Flags != nil {
-		o.Flags(flags)
-	}
-	if err := flags.Parse(args); err != nil {
+	var f managerFlags
+	if err := o.parse(o.Name, args, f.bind); err != nil {
 		return err
 	}
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	if err := f.check(o); err != nil {
+		return err
+	}
+	kubeconfig := f.clientConfig()
+	config, err := kubeconfig.ClientConfig()
 	if err != nil {
 		return fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
 
 	metrics := prometheus.NewRegistry()
-	options := suite.Options{
-		Config: config, Log: zap.New(), Metrics: metrics,
-		Namespaces: strings.FieldsFunc(*namespaces, func(r rune) bool { return r == ',' }),
-	}
+	options := suite.Options{Config: config, Log: zap.New(), Metrics: metrics}
 	log.SetLogger(options.Log)
-	if *leaseNamespace != "" {
-		options.Election = leader.Election{Namespace: *leaseNamespace, Name: o.Name, LeaseDuration: leaseDuration}
+	if f.leaderElect && f.leaseNamespace == "" {
+		if f.leaseNamespace, _, err = kubeconfig.Namespace(); err != nil {
+			return fmt.Errorf("cannot tell where to keep the lease: %w; set --lease-namespace", err)
+		}
 	}
-	rt, err := o.newRuntime(options)
+	if f.leaseNamespace != "" {
+		options.Election = leader.Election{Namespace: f.leaseNamespace, Name: f.leaseName, LeaseDuration: leaseDuration}
+	}
+	rt, err := o.newRuntime(options, f.selection)
 	if err != nil {
 		return err
 	}
-	server, bound, err := webhooks.NewServer(rt.Webhooks)
+	server, bound, err := f.webhooks.NewServer(rt.Webhooks)
 	if err != nil {
 		return err
 	}
@@ -90,14 +101,8 @@ func (o Operator) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if !serve.IsOff(*address) {
-		mux := serve.Probes(rt.Watches, rt.Ready)
-		mux.Handle("/metrics", serve.Metrics(metrics))
-		listener, err := serve.Listen(mgr, "health", *address, mux, nil)
-		if err != nil {
-			return fmt.Errorf("--health-address: %w", err)
-		}
-		rt.Log.Info("Serving health and metrics", "address", listener.Addr().String())
+	if err := f.listen(mgr, rt, metrics); err != nil {
+		return err
 	}
 	if server != nil {
 		rt.Log.Info("Serving webhooks", "address", bound)
@@ -105,23 +110,66 @@ func (o Operator) run(ctx context.Context, args []string) error {
 	return mgr.Start(ctx)
 }
 
-func (o Operator) hasWebhooks() bool {
+func (f *managerFlags) listen(mgr manager.Manager, rt *suite.Runtime, metrics prometheus.Gatherer) error {
+	both, onlyMetrics := serve.Probes(rt.Watches, rt.Ready), http.NewServeMux()
+	both.Handle("/metrics", serve.Metrics(metrics))
+	onlyMetrics.Handle("/metrics", serve.Metrics(metrics))
+	for _, server := range []struct {
+		flag, address string
+		handler       http.Handler
+	}{
+		{flag: "health-address", address: f.healthAddress, handler: both},
+		{flag: "health-probe-bind-address", address: f.probeAddress, handler: serve.Probes(rt.Watches, rt.Ready)},
+		{flag: "metrics-bind-address", address: f.metricsAddress, handler: onlyMetrics},
+	} {
+		if serve.IsOff(server.address) {
+			continue
+		}
+		listener, err := serve.Listen(mgr, server.flag, server.address, server.handler, nil)
+		if err != nil {
+			return fmt.Errorf("--%s: %w", server.flag, err)
+		}
+		rt.Log.Info("Listening", server.flag, listener.Addr().String())
+	}
+	return nil
+}
+
+func (o Operator) hasRow(shapes ...suite.Shape) bool {
 	return slices.ContainsFunc(o.Suites, func(s suite.Suite) bool {
-		return slices.ContainsFunc(s.Rows, func(row suite.Row) bool { return row.Shape == suite.Validate || row.Shape == suite.Default })
+		return slices.ContainsFunc(s.Rows, func(row suite.Row) bool { return slices.Contains(shapes, row.Shape) })
 	})
 }
 
-// newRuntime returns a runtime with the settings provided and every suite set up.
-func (o Operator) newRuntime(options suite.Options) (*suite.Runtime, error) {
-	options.Name, options.AddToScheme = o.Name, o.AddToScheme
-	rt, err := suite.New(options)
-	if err == nil && o.Provide != nil {
-		err = o.Provide(rt)
+// selection says which rows run, and where. The zero value is every row, everywhere.
+type selection struct {
+	namespaces, suites, disabledKinds list
+	// provision is nil unless flags set it.
+	provision *provision.Settings
+}
+
+func (s selection) rows(o Operator) ([]suite.Row, error) {
+	if len(s.suites) == 0 {
+		return suite.Select(o.Suites, suite.Names(o.Suites), s.disabledKinds)
 	}
+	return suite.Select(o.Suites, s.suites, s.disabledKinds)
+}
+
+// newRuntime returns a runtime with the settings provided and the chosen rows set up.
+func (o Operator) newRuntime(options suite.Options, chosen selection) (*suite.Runtime, error) {
+	options.Name, options.AddToScheme, options.Namespaces = o.Name, o.AddToScheme, chosen.namespaces
+	rt, err := suite.New(options)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := suite.Select(o.Suites, suite.Names(o.Suites), nil)
+	if o.Provide != nil {
+		if err := o.Provide(rt); err != nil {
+			return nil, err
+		}
+	}
+	if chosen.provision != nil {
+		suite.Provide(rt, withFlags(suite.OptionalSetting[provision.Settings](rt), *chosen.provision))
+	}
+	rows, err := chosen.rows(o)
 	if err != nil {
 		return nil, err
 	}

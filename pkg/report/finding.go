@@ -9,7 +9,7 @@ import (
 type Severity uint8
 
 const (
-	// Note is information. It raises no Event.
+	// Note is information. It raises no Event, unless it comes from [Eventf].
 	Note Severity = iota
 	// Warning means that the object works, with a part ignored or changed.
 	Warning
@@ -33,11 +33,18 @@ type Finding struct {
 	Remedy  string
 	// AsOriginal marks a Warning about input that the product which we stand in for ignores too, so that moving changes nothing.
 	AsOriginal bool
+	// Normal marks a Note that becomes a Normal Event.
+	Normal bool
 }
 
 // Notef builds a Note.
 func Notef(reason, field, format string, args ...any) Finding {
 	return Finding{Severity: Note, Reason: reason, Field: field, Message: fmt.Sprintf(format, args...)}
+}
+
+// Eventf builds a Note that becomes a Normal Event. One is written when a function starts to return it.
+func Eventf(reason, format string, args ...any) Finding {
+	return Finding{Severity: Note, Normal: true, Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
 // Warnf builds a Warning.

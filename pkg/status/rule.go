@@ -42,6 +42,9 @@ type Funcs struct {
 	// Merges is true if the Rule has a Merge.
 	Merges bool
 
+	// Assign replaces an object's status by the one that a pointer leads to.
+	Assign func(object kind.Object, status any)
+
 	field func(kind.Object) any
 	merge func(current, desired any) any
 }
@@ -56,7 +59,11 @@ func (r *Rule[T, R, I, S]) Bind(injector *suite.Injector) *Funcs {
 			return &desired, ok
 		},
 		Merges: r.Merge != nil,
-		field:  func(object kind.Object) any { return r.Field(kind.As[T](object)) },
+		Assign: func(object kind.Object, status any) {
+			typed, _ := status.(*S)
+			*r.Field(kind.As[T](object)) = *typed
+		},
+		field: func(object kind.Object) any { return r.Field(kind.As[T](object)) },
 		merge: func(current, desired any) any {
 			stored, _ := current.(*S)
 			wanted, given := desired.(*S)
@@ -75,6 +82,6 @@ func (r *Rule[T, R, I, S]) Bind(injector *suite.Injector) *Funcs {
 // it makes a difference. A nil status takes our part back.
 func (f *Funcs) Diff(object kind.Object, desired any) (change Change, differs bool) {
 	current := f.field(object)
-	change = Change{Current: current, Next: f.merge(current, desired)}
+	change = Change{Current: current, Next: f.merge(current, desired), Merged: f.Merges}
 	return change, !equality.Semantic.DeepEqual(change.Current, change.Next)
 }

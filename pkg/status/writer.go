@@ -2,6 +2,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -20,15 +21,25 @@ type Writer struct {
 	rt       *suite.Runtime
 	servedAs func() kind.Info
 	writes   suite.Results
+	// manager is the row's own field manager. It is empty unless other rows write the same status.
+	manager string
 }
 
 // NewWriter takes the function that says which API version to write to.
 func NewWriter(rt *suite.Runtime, row suite.Row, servedAs func() kind.Info) *Writer {
-	return &Writer{rt: rt, servedAs: servedAs, writes: rt.StatusWrites(row)}
+	w := &Writer{rt: rt, servedAs: servedAs, writes: rt.StatusWrites(row)}
+	if row.StatusManager != "" {
+		w.manager = rt.Name + "/" + row.StatusManager
+	}
+	return w
 }
 
 // Change is a status as it is stored and as it should be. Each is a pointer to the kind's status type.
-type Change struct{ Current, Next any }
+type Change struct {
+	Current, Next any
+	// Merged is true if Next has what others wrote already.
+	Merged bool
+}
 
 // Write makes the change, and returns the new resource version. It fails with
 // a conflict if the API server has a later version of the object.
@@ -43,9 +54,15 @@ func (w *Writer) Write(ctx context.Context, object kind.Object, change Change) (
 func (w *Writer) WriteInto(ctx context.Context, object kind.Object, change Change, answer client.Object) error {
 	answer.SetNamespace(object.GetNamespace())
 	answer.SetName(object.GetName())
+	if w.manager != "" && !change.Merged {
+		differs, err := w.keepOthers(ctx, object, &change, answer)
+		if err != nil || !differs {
+			return err
+		}
+	}
 	patch, err := change.patch(object.GetResourceVersion())
 	if err == nil {
-		err = w.rt.Client.Status().Patch(ctx, answer, patch)
+		err = w.rt.Client.Status().Patch(ctx, answer, patch, client.FieldOwner(cmp.Or(w.manager, w.rt.Name)))
 	}
 	if w.writes.Count(err); err != nil {
 		return fmt.Errorf("writing the status of %s: %w", w.servedAs().ID(object.GetNamespace(), object.GetName()), err)

@@ -5,11 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/signalbox-dev/signalbox/pkg/kind"
+	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
 // Webhook is the handler of a webhook row.
@@ -18,6 +22,12 @@ type Webhook struct {
 	Handler http.Handler
 	// FailOpen is true if the API server admits requests while it does not answer.
 	FailOpen bool
+	// Admit, if set, reviews a new object without an API server. It passes over those of other kinds.
+	Admit func(kind.Object) (report.Findings, error)
+	// Mutates is true if Admit may change the object.
+	Mutates bool
+	// Converts is true for the handler that converts between versions.
+	Converts bool
 }
 
 // SetupWithManager adds the reconcilers and the runtime's own work to any manager, after [Runtime.Setup].
@@ -46,9 +56,20 @@ func (rt *Runtime) SetupWebhooksWithManager(mgr manager.Manager) {
 	}
 	server := mgr.GetWebhookServer()
 	for _, hook := range rt.Webhooks {
-		server.Register(hook.Path, hook.Handler)
+		// A kubebuilder project's manager may convert already. That handler uses the manager's scheme, which has our kinds too.
+		if !hook.Converts || !isRegistered(server, hook.Path) {
+			server.Register(hook.Path, hook.Handler)
+		}
 	}
 	rt.ReadyWhen(func() error { return server.StartedChecker()(nil) })
+}
+
+func isRegistered(server webhook.Server, path string) bool {
+	if server.WebhookMux() == nil {
+		return false
+	}
+	_, pattern := server.WebhookMux().Handler(&http.Request{URL: &url.URL{Path: path}})
+	return pattern == path
 }
 
 type everyReplica func(context.Context) error

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"reflect"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -24,6 +25,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/runtime/events"
 	"github.com/signalbox-dev/signalbox/internal/runtime/leader"
 	"github.com/signalbox-dev/signalbox/internal/runtime/store"
+	"github.com/signalbox-dev/signalbox/pkg/kind"
 	"github.com/signalbox-dev/signalbox/pkg/watch"
 )
 
@@ -65,6 +67,10 @@ type Runtime struct {
 	Rows []Row
 	// Webhooks has an entry for each webhook row.
 	Webhooks []Webhook
+	// Preview is true if Client leads to no cluster, so that no child will ever become ready.
+	Preview bool
+	// Previews has, for each Derive row, a function that reconciles each chosen parent once, without a manager.
+	Previews []func(ctx context.Context, chosen func(kind.Object) bool) error
 
 	addToScheme              func(*runtime.Scheme) error
 	closeConnections         func()
@@ -171,6 +177,9 @@ func (rt *Runtime) ReadyWhen(check func() error) { rt.readiness = append(rt.read
 func (rt *Runtime) Ready() error {
 	var errs []error
 	for _, watched := range rt.Store.States() {
+		if rt.converts(watched.Kind) {
+			continue // Listing it may need our own webhook, which the API server reaches only in a ready pod.
+		}
 		if watched.State > store.Forbidden || watched.State == store.Forbidden && watched.Required {
 			errs = append(errs, fmt.Errorf("kind %s is %s", watched.Kind, watched.State))
 		}
@@ -179,6 +188,12 @@ func (rt *Runtime) Ready() error {
 		errs = append(errs, check())
 	}
 	return errors.Join(errs...)
+}
+
+func (rt *Runtime) converts(info kind.Info) bool {
+	return slices.ContainsFunc(rt.Rows, func(row Row) bool {
+		return row.Shape == Convert && row.Kind.Group == info.Group && row.Kind.Kind == info.Kind
+	})
 }
 
 // ReasonInternalError is the reason of the finding on an object whose function panics.

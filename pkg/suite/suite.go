@@ -30,6 +30,7 @@ const (
 	Provision Shape = "Provision"
 	Validate  Shape = "Validate"
 	Default   Shape = "Default"
+	Convert   Shape = "Convert"
 	Grant     Shape = "Grant"
 )
 
@@ -45,6 +46,10 @@ type Row struct {
 	// GrantsAccess is true if the row's children let somebody in. They then hold nothing
 	// but what the function returns, and are pruned in spite of a refusal.
 	GrantsAccess bool
+	// StatusManager is set if other rows write the kind's status too. It ends the name of the row's own field manager.
+	StatusManager string
+	// Defaults is the part of the kind's schema that has defaults, as JSON, if the module makes its CRD.
+	Defaults string
 	// When lists the conditions that must all hold for the row to be on.
 	When []Condition
 	// Watches has the reconciler of each kind that the row watches.

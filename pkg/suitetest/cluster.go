@@ -11,13 +11,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/signalbox-dev/signalbox/internal/runtime/simulated"
 )
 
 // Cluster holds the objects of one test. A namespaced object that names no
 // namespace is in "default". A method that cannot do its work ends the test.
 type Cluster struct {
 	t   testing.TB
-	api *fakeAPI
+	api *simulated.API
 }
 
 // Create stores the objects, with their status, one after the other. Each is then as [Cluster.Get] leaves it.
@@ -36,12 +38,13 @@ func (c *Cluster) Get(object client.Object) {
 	c.t.Helper()
 	key := c.keyOf(object)
 	c.check("getting", key, c.api.Get(c.t.Context(), key.NamespacedName, object))
+	object.SetManagedFields(nil)
 }
 
 // Exists reports whether an object of that kind and name is stored.
 func (c *Cluster) Exists(object client.Object) bool {
 	c.t.Helper()
-	return c.api.snapshot()[c.keyOf(object)] != nil
+	return c.api.Snapshot()[c.keyOf(object)] != nil
 }
 
 // Update gets the object, calls change, and stores all but its status.
@@ -99,11 +102,13 @@ func (c *Cluster) Events(object client.Object) (events []*corev1.Event) {
 
 // List returns copies of the objects of kind T, by namespace and name.
 func List[T any](c *Cluster) (found []*T) {
-	objects := c.api.snapshot()
-	for _, key := range slices.SortedFunc(maps.Keys(objects), func(a, b objectKey) int {
+	objects := c.api.Snapshot()
+	for _, key := range slices.SortedFunc(maps.Keys(objects), func(a, b simulated.Key) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	}) {
-		if typed, ok := any(objects[key].DeepCopyObject()).(*T); ok {
+		object, _ := objects[key].DeepCopyObject().(client.Object)
+		object.SetManagedFields(nil)
+		if typed, ok := any(object).(*T); ok {
 			found = append(found, typed)
 		}
 	}
@@ -118,26 +123,26 @@ func (c *Cluster) refresh(object client.Object) {
 	}
 }
 
-func (c *Cluster) keyOf(object client.Object) objectKey {
+func (c *Cluster) keyOf(object client.Object) simulated.Key {
 	c.t.Helper()
 	return c.keyIn(metav1.NamespaceDefault, object)
 }
 
 // keyIn first gives the namespace to an object that needs one.
-func (c *Cluster) keyIn(namespace string, object client.Object) objectKey {
+func (c *Cluster) keyIn(namespace string, object client.Object) simulated.Key {
 	c.t.Helper()
-	key, err := c.api.keyOf(object)
+	key, err := c.api.KeyOf(object)
 	if err != nil {
 		c.t.Fatalf("no row of the table names the type %T: %v", object, err)
 	}
-	if info, watched := c.api.kinds[key.GroupVersionKind]; key.Namespace == "" && watched && info.Namespaced {
+	if info, watched := c.api.Kinds[key.GroupVersionKind]; key.Namespace == "" && watched && info.Namespaced {
 		key.Namespace = namespace
 		object.SetNamespace(namespace)
 	}
 	return key
 }
 
-func (c *Cluster) check(doing string, key objectKey, err error) {
+func (c *Cluster) check(doing string, key simulated.Key, err error) {
 	c.t.Helper()
 	if err != nil {
 		c.t.Fatalf("%s %s: %v", doing, key, err)

@@ -6,9 +6,12 @@ import (
 	"strings"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/simulated"
 	"github.com/signalbox-dev/signalbox/pkg/children"
 )
 
@@ -18,7 +21,7 @@ import (
 // and so on. A part is compared whole, less the runtime's own labels and annotations.
 func (c *Cluster) ExpectChildren(parent client.Object, want ...client.Object) {
 	c.t.Helper()
-	objects := c.api.snapshot()
+	objects := c.api.Snapshot()
 	// A parent that has gone is known by the UID that the caller's copy has.
 	if stored := objects[c.keyOf(parent)]; stored != nil {
 		parent = stored
@@ -54,6 +57,23 @@ func (c *Cluster) ExpectStatus(object client.Object, want any) {
 	}
 }
 
+// ExpectCondition fails the test unless the stored object has the condition, with that status and reason, for its current generation.
+func (c *Cluster) ExpectCondition(object client.Object, conditionType string, status metav1.ConditionStatus, reason string) {
+	c.t.Helper()
+	c.Get(object)
+	key := c.keyOf(object)
+	var stored struct {
+		Status struct {
+			Conditions []metav1.Condition `json:"conditions"`
+		} `json:"status"`
+	}
+	c.check("reading the conditions of", key, runtime.DefaultUnstructuredConverter.FromUnstructured(c.fields(key, object), &stored))
+	found := meta.FindStatusCondition(stored.Status.Conditions, conditionType)
+	if found == nil || found.Status != status || found.Reason != reason || found.ObservedGeneration != object.GetGeneration() {
+		c.t.Errorf("%s should have %s=%s, for the reason %s and generation %d, and has %v", key, conditionType, status, reason, object.GetGeneration(), found)
+	}
+}
+
 // ExpectEvents fails the test unless the object's Events have exactly these reasons, in any order.
 func (c *Cluster) ExpectEvents(object client.Object, reasons ...string) {
 	c.t.Helper()
@@ -69,9 +89,9 @@ func (c *Cluster) ExpectEvents(object client.Object, reasons ...string) {
 }
 
 // setParts returns the top-level fields that differ from those of an empty object, and the labels and annotations.
-func (c *Cluster) setParts(key objectKey, object client.Object) map[string]any {
+func (c *Cluster) setParts(key simulated.Key, object client.Object) map[string]any {
 	c.t.Helper()
-	empty, err := c.api.newObject(key.GroupVersionKind)
+	empty, err := c.api.NewObject(key.GroupVersionKind)
 	c.check("comparing", key, err)
 	parts, unset := c.fields(key, object), c.fields(key, empty)
 	maps.DeleteFunc(parts, func(name string, part any) bool {
@@ -86,7 +106,7 @@ func (c *Cluster) setParts(key objectKey, object client.Object) map[string]any {
 	return parts
 }
 
-func (c *Cluster) fields(key objectKey, value any) map[string]any {
+func (c *Cluster) fields(key simulated.Key, value any) map[string]any {
 	c.t.Helper()
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(value)
 	c.check("comparing", key, err)

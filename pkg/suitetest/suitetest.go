@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/signalbox-dev/signalbox/internal/runtime/simulated"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 
@@ -67,7 +68,7 @@ func newCluster(t *testing.T, options Options) (*Cluster, manager.Manager, error
 	if options.AddToScheme == nil || len(options.Suites) == 0 {
 		return nil, nil, errors.New("set Options.Suites and Options.AddToScheme to those of the generated package")
 	}
-	api := &fakeAPI{}
+	api := &simulated.API{}
 	rt, err := suite.New(suite.Options{Client: api, AddToScheme: options.AddToScheme, Log: testr.NewWithOptions(t, testr.Options{Verbosity: -1})})
 	if err == nil && options.Provide != nil {
 		err = options.Provide(rt)
@@ -77,7 +78,7 @@ func newCluster(t *testing.T, options Options) (*Cluster, manager.Manager, error
 	}
 	rows, err := suite.Select(options.Suites, suite.Names(options.Suites), nil)
 	if err == nil {
-		err = errors.Join(rt.Setup(rows), api.connect(rt))
+		err = errors.Join(rt.Setup(rows), api.Connect(rt))
 	}
 	if err != nil {
 		return nil, nil, err

@@ -157,7 +157,7 @@ func (w *watcher) borrowInformer(ctx context.Context, from *source) (*informer, 
 			return object, err
 		}
 		// It is a shallow copy, and other controllers read what a row's Trim would change.
-		if len(w.view.trims) > 0 {
+		if w.view.rowsTrim != nil {
 			object, _ = object.DeepCopyObject().(kind.Object)
 		}
 		w.view.trim(object)

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -62,6 +63,7 @@ type Options[T any] struct {
 	// Required holds up readiness while the kind is forbidden.
 	Required bool
 	// Trim drops fields that nothing reads, before the object is stored.
+	// It holds only if every row of the kind has the same function.
 	Trim func(*T)
 }
 
@@ -75,9 +77,11 @@ func Add[T any](s *Set, k kind.Of[T], options Options[T]) *store.Table[T] {
 func AddUntyped[T any](s *Set, k kind.Of[T], options Options[T]) *store.Objects {
 	v := s.viewOf(k.View, k.New)
 	v.whole = v.whole || !options.OnlyReferenced
-	if trim := options.Trim; trim != nil {
-		v.trims = append(v.trims, func(object kind.Object) { trim(kind.As[T](object)) })
+	var trim func(kind.Object)
+	if options.Trim != nil {
+		trim = func(object kind.Object) { options.Trim(kind.As[T](object)) }
 	}
+	v.agreeOnTrim(trim, reflect.ValueOf(options.Trim).Pointer())
 	v.table.Expect(v.namespaces, options.Required)
 	return v.table
 }

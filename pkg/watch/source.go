@@ -145,6 +145,9 @@ func (s *source) awaitQueue(ctx context.Context) bool {
 func (s *source) handler(ctx context.Context, namespace string) toolscache.ResourceEventHandler {
 	enqueue := func(delivered any) {
 		if object, ok := delivered.(client.Object); ok && within(store.KeyOf(object), namespace) {
+			if object.GetDeletionTimestamp() != nil {
+				s.view.table.ReportDeleting(object)
+			}
 			s.queue.Add(reconcile.Request{NamespacedName: store.KeyOf(object)})
 		}
 	}

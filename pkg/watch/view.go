@@ -23,7 +23,10 @@ type view struct {
 	namespaces []string
 	// whole is false while every row asks for only the referenced objects.
 	whole bool
-	trims []func(kind.Object)
+	// rowsTrim is nil unless every row has the same Trim. trimCode tells the first row's function from others.
+	rowsTrim func(kind.Object)
+	trimCode uintptr
+	hasRows  bool
 	// sources are the kind itself and then its fallbacks.
 	sources []*source
 	active  atomic.Pointer[source]
@@ -47,8 +50,17 @@ func (v *view) servedAs() kind.Info { return v.active.Load().kind }
 
 func (v *view) trim(object kind.Object) {
 	dropManagedFields(object)
-	for _, trim := range v.trims {
-		trim(object)
+	if v.rowsTrim != nil {
+		v.rowsTrim(object)
+	}
+}
+
+// agreeOnTrim keeps objects whole once two rows differ, since one may read what the other drops.
+func (v *view) agreeOnTrim(trim func(kind.Object), code uintptr) {
+	if !v.hasRows {
+		v.rowsTrim, v.trimCode, v.hasRows = trim, code, true
+	} else if code != v.trimCode {
+		v.rowsTrim = nil
 	}
 }
 

@@ -27,26 +27,74 @@ type Hook[T any] struct {
 	// Review gets the incoming object or, for a deletion, the stored one. It may
 	// run more than once for a request, each time on a fresh copy.
 	Review suite.Bound[T, report.Findings]
+	// ReviewUpdate takes the place of Review in a row that compares the incoming object with the stored one.
+	ReviewUpdate func(*suite.Injector) Compare[T]
+	// SkipsCreate is true if the API server does not ask about new objects.
+	SkipsCreate bool
 	// Mutates sends Review's changes to the object back as a patch.
 	Mutates  bool
 	FailOpen bool
 }
 
+// Compare reviews an update. old is nil for any other request.
+type Compare[T any] func(old, updated *T) report.Findings
+
+// BindUpdate pairs a suite's function with the generated constructor of its inputs.
+func BindUpdate[T, I any](function func(old, updated *T, in I) report.Findings, inputs func(*suite.Injector) I) func(*suite.Injector) Compare[T] {
+	return func(injector *suite.Injector) Compare[T] {
+		in := inputs(injector)
+		return func(old, updated *T) report.Findings {
+			if old == nil {
+				return nil
+			}
+			return function(old, updated, in)
+		}
+	}
+}
+
+func (h *Hook[T]) bind(injector *suite.Injector) Compare[T] {
+	if h.ReviewUpdate != nil {
+		return h.ReviewUpdate(injector)
+	}
+	review := h.Review(injector)
+	return func(_, object *T) report.Findings { return review(object) }
+}
+
 // Register gives the runtime the row's handler, for a manager's webhook server.
 func (h *Hook[T]) Register(rt *suite.Runtime, row suite.Row) error {
-	h.Review(rt.NewInjector()) // Finds missing settings now.
+	h.bind(rt.NewInjector()) // Finds missing settings now.
 	count := rt.Reconciles(row)
-	rt.Webhooks = append(rt.Webhooks, suite.Webhook{Path: h.Path, FailOpen: h.FailOpen, Handler: &admission.Webhook{
+	hook := suite.Webhook{Path: h.Path, FailOpen: h.FailOpen, Mutates: h.Mutates, Handler: &admission.Webhook{
 		LogConstructor: func(logr.Logger, *admission.Request) logr.Logger { return rt.Log.WithValues("webhook", h.Path) },
 		Handler: admission.HandlerFunc(func(ctx context.Context, request admission.Request) admission.Response {
 			response, err := h.answer(ctx, rt, &request)
-			if count.Count(err); err != nil {
+			count.Count(err)
+			if err != nil {
 				return admission.Errored(http.StatusInternalServerError, err)
 			}
 			return response
 		}),
-	}})
+	}}
+	if !h.SkipsCreate {
+		hook.Admit = func(object kind.Object) (report.Findings, error) { return h.admit(rt, object) }
+	}
+	rt.Webhooks = append(rt.Webhooks, hook)
 	return nil
+}
+
+func (h *Hook[T]) admit(rt *suite.Runtime, object kind.Object) (findings report.Findings, err error) {
+	if kind.As[T](object) == nil {
+		return nil, nil
+	}
+	if !h.Mutates {
+		object, _ = object.DeepCopyObject().(kind.Object)
+	}
+	injector, tracker := rt.NewInjector(), &store.Tracker{Wake: func() {}}
+	defer rt.Store.Forget(tracker)
+	err = rt.Recover(func() {
+		injector.Track(tracker, func() { findings = h.bind(injector)(nil, kind.As[T](object)) })
+	})
+	return findings, err
 }
 
 // answer runs the function until none of its reads is still being fetched.
@@ -59,9 +107,9 @@ func (h *Hook[T]) answer(ctx context.Context, rt *suite.Runtime, request *admiss
 		}
 	}}
 	defer rt.Store.Forget(tracker)
-	review := h.Review(injector)
+	review := h.bind(injector)
 	for {
-		object, err := h.decode(request)
+		old, object, err := h.decode(request)
 		if err != nil {
 			return admission.Response{}, err
 		}
@@ -71,7 +119,13 @@ func (h *Hook[T]) answer(ctx context.Context, rt *suite.Runtime, request *admiss
 			return admission.Response{}, err
 		}
 		var findings report.Findings
-		if reads := injector.Track(tracker, func() { findings = review(object) }); !reads.Pending {
+		reads := injector.Track(tracker, func() {
+			findings = review(old, object)
+			if findings.Refused() && changesOnlyBookkeeping(request) {
+				findings = withoutOldRefusals(findings, review(old, old))
+			}
+		})
+		if !reads.Pending {
 			return h.respond(request, before, object, findings)
 		}
 		select {
@@ -82,17 +136,28 @@ func (h *Hook[T]) answer(ctx context.Context, rt *suite.Runtime, request *admiss
 	}
 }
 
-func (h *Hook[T]) decode(request *admission.Request) (*T, error) {
-	raw := request.Object.Raw
-	if request.Operation == admissionv1.Delete {
-		raw = request.OldObject.Raw
+// decode returns a nil old object unless the request is an update.
+func (h *Hook[T]) decode(request *admission.Request) (old, object *T, err error) {
+	incoming := request.Object.Raw
+	switch request.Operation {
+	case admissionv1.Delete:
+		incoming = request.OldObject.Raw
+	case admissionv1.Update:
+		if old, err = h.decodeOne(request.OldObject.Raw, request.Namespace); err != nil {
+			return nil, nil, err
+		}
 	}
+	object, err = h.decodeOne(incoming, request.Namespace)
+	return old, object, err
+}
+
+func (h *Hook[T]) decodeOne(text []byte, namespace string) (*T, error) {
 	object := new(T)
-	if err := json.Unmarshal(raw, object); err != nil {
+	if err := json.Unmarshal(text, object); err != nil {
 		return nil, err
 	}
 	if h.Kind.Namespaced {
-		h.Kind.Object(object).SetNamespace(request.Namespace)
+		h.Kind.Object(object).SetNamespace(namespace)
 	}
 	return object, nil
 }

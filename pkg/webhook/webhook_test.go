@@ -73,3 +73,28 @@ func TestRefusalDeniesADeletion(t *testing.T) {
 	assert.False(t, response.Allowed)
 	assert.Equal(t, "web is in use; wait", response.Result.Message)
 }
+
+func TestAStoredObjectThatWouldBeRefusedCanLoseItsFinalizer(t *testing.T) {
+	const stored = `{"metadata":{"name":"web","finalizers":["a/b"],"annotations":{"signalbox.dev/provision.b":"{}"}},"spec":{"hostname":"bad"}}`
+	update := func(updated string, function func(*corev1.Pod, struct{}) report.Findings) *admissionv1.AdmissionResponse {
+		return review(t, admissionv1.AdmissionRequest{
+			Operation: admissionv1.Update, OldObject: runtime.RawExtension{Raw: []byte(stored)}, Object: runtime.RawExtension{Raw: []byte(updated)},
+		}, function)
+	}
+	always := func(*corev1.Pod, struct{}) report.Findings {
+		return report.Findings{report.Refusef("Bad", "", "it is bad")}
+	}
+	const released = `{"metadata":{"name":"web"},"spec":{"hostname":"bad"}}`
+	response := update(released, always)
+	assert.True(t, response.Allowed)
+	assert.Equal(t, []string{"it is bad"}, response.Warnings)
+
+	assert.False(t, update(`{"metadata":{"name":"web"},"spec":{"hostname":"bad","novelty":1}}`, always).Allowed, "a field that the Go type lacks")
+	assert.False(t, update(`{"metadata":{"name":"web","labels":{"a":"b"}},"spec":{"hostname":"bad"}}`, always).Allowed, "a label")
+	assert.False(t, update(released, func(pod *corev1.Pod, _ struct{}) (findings report.Findings) {
+		if len(pod.Finalizers) == 0 {
+			findings.Add(report.Refusef("Unprotected", "", "the finalizer must stay"))
+		}
+		return findings
+	}).Allowed, "a refusal of this very change")
+}

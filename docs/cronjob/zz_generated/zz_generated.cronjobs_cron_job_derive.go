@@ -57,5 +57,4 @@ var CronjobsCronJobDerive = &derive.Derive[batchv1.CronJob, cronjob.Children]{
 		Inputs:  newCronjobInputs,
 		Field:   func(o *batchv1.CronJob) *batchv1.CronJobStatus { return &o.Status },
 	},
-	Serial: true,
 }

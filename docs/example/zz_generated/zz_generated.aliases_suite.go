@@ -23,7 +23,7 @@ var suiteAliases = suite.Suite{Name: "aliases", Rows: []suite.Row{
 		Register: suite.WithReconciler[AliasesAliasDeriveReconciler],
 	},
 	{
-		Suite: "aliases", Shape: suite.Grant, Kind: corev1Event.Info,
+		Suite: "aliases", Shape: suite.Grant,
 		Identity: "Grant Event.v1",
 		Grants: []suite.Rule{
 			{Group: "", Resource: "events", Verbs: []string{"create", "patch"}},

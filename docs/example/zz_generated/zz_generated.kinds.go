@@ -14,20 +14,17 @@ import (
 var (
 	dnsv1Alias    = kind.New[dnsv1.Alias](kind.Info{Group: "dns.example.com", Version: "v1", Kind: "Alias", Resource: "aliases", Namespaced: true, HasStatus: false})
 	corev1Service = kind.New[corev1.Service](kind.Info{Group: "", Version: "v1", Kind: "Service", Resource: "services", Namespaced: true, HasStatus: true})
-	corev1Event   = kind.New[corev1.Event](kind.Info{Group: "", Version: "v1", Kind: "Event", Resource: "events", Namespaced: true, HasStatus: false})
 )
 
 // Kinds lists every kind that the table names.
 var Kinds = []kind.Info{
 	dnsv1Alias.Info,
 	corev1Service.Info,
-	corev1Event.Info,
 }
 
 // AddToScheme registers the Go types of Kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
 	dnsv1Alias.Register(scheme, &dnsv1.AliasList{})
 	corev1Service.Register(scheme, &corev1.ServiceList{})
-	corev1Event.Register(scheme, &corev1.EventList{})
 	return nil
 }

@@ -20,6 +20,7 @@ func main() {
 	flag.StringVar(&config.Boilerplate, "boilerplate", config.Boilerplate, "the comment that starts every generated file")
 	flag.StringVar(&config.Name, "name", config.Name, "the prefix of roles and service accounts")
 	flag.StringVar(&config.Namespace, "namespace", "", "the namespace of the service accounts (default NAME-system)")
+	flag.BoolVar(&config.Deployment, "deployment", false, "also write the Deployment, account and Services of an operator that runs every suite")
 	flag.Parse()
 
 	summary, err := generators.Generate(config)

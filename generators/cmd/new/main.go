@@ -17,7 +17,8 @@ func main() {
 	flag.StringVar(&config.Group, "group", "", "the kind's API group, such as shop.example.com")
 	flag.StringVar(&config.Version, "version", "v1alpha1", "the kind's API version")
 	flag.StringVar(&config.Kind, "kind", "", "the kind's name, such as Widget")
-	flag.StringVar(&config.Signalbox, "signalbox", ".", "the root of a checkout of Signalbox, at which the module's go.mod will point")
+	flag.StringVar(&config.Signalbox, "signalbox", ".", "a git URL of Signalbox, which the module's Makefile will clone; or the root of a checkout, at which its go.mod will point")
+	flag.StringVar(&config.Revision, "revision", "", "the branch, tag or commit to take from that URL (default its default branch)")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "Usage: new -module PATH -group GROUP -kind KIND FOLDER\n\nStarts an operator in a folder that is new or empty. Flags go before the folder.")
 		flag.PrintDefaults()

@@ -1,5 +1,5 @@
 // Package events tells users what is wrong with their objects: in the log and
-// a metric on every replica, and as Warning Events from the leader.
+// a metric on every replica, and as Events from the leader.
 package events
 
 import (
@@ -45,6 +45,7 @@ type standingFindings struct {
 // pendingEvent is one finding on one object.
 type pendingEvent struct {
 	key     objectKey
+	object  report.Object
 	finding report.Finding
 	// recurs is false when a new leader repeats what an earlier one may have written.
 	recurs bool
@@ -69,11 +70,11 @@ func (rec *Recorder) Reporter(suite, kind string) *Reporter {
 	return r
 }
 
-// Set replaces an object's standing findings. Only new ones are reported, and never Notes.
+// Set replaces an object's standing findings. Only new ones are reported, and of Notes only the Normal ones.
 func (r *Reporter) Set(object *report.Object, findings []report.Finding) {
 	next := standingFindings{object: *object}
 	for _, finding := range findings {
-		if finding.Severity > report.Note {
+		if finding.Severity > report.Note || finding.Normal {
 			next.findings = append(next.findings, finding)
 			next.worst = max(next.worst, finding.Severity)
 		}
@@ -83,7 +84,7 @@ func (r *Reporter) Set(object *report.Object, findings []report.Finding) {
 	defer rec.mu.Unlock()
 	var known []report.Finding
 	if previous := rec.standing[key]; previous != nil {
-		r.counts[previous.worst].Dec()
+		r.count(previous.worst, -1)
 		delete(rec.standing, key)
 		if previous.object.UID == object.UID {
 			known = previous.findings
@@ -93,15 +94,25 @@ func (r *Reporter) Set(object *report.Object, findings []report.Finding) {
 		return
 	}
 	rec.standing[key] = new(next)
-	r.counts[next.worst].Inc()
+	r.count(next.worst, 1)
 	for _, finding := range next.reported() {
 		if slices.Contains(known, finding) {
 			continue
 		}
-		rec.log.Info("Object at fault", "suite", r.suite, "object", object.String(), "reason", finding.Reason, "finding", finding.String())
-		if rec.onNew != nil && object.UID != "" {
-			rec.onNew(pendingEvent{key, finding, true})
+		message := "Object at fault"
+		if finding.Normal {
+			message = "Event"
 		}
+		rec.log.Info(message, "suite", r.suite, "object", object.String(), "reason", finding.Reason, "finding", finding.String())
+		if rec.onNew != nil && object.UID != "" {
+			rec.onNew(pendingEvent{key: key, object: *object, finding: finding, recurs: true})
+		}
+	}
+}
+
+func (r *Reporter) count(worst report.Severity, change float64) {
+	if worst > report.Note {
+		r.counts[worst].Add(change)
 	}
 }
 

@@ -33,13 +33,12 @@ const (
 func (rec *Recorder) Writer(c client.Client, component string) func(context.Context) {
 	queue := &leader.Queue[pendingEvent]{Workers: 2, Retry: backoff.Exponential{First: 50 * time.Millisecond, Max: 5 * time.Minute}}
 	queue.Handle = func(ctx context.Context, p pendingEvent) error {
-		object, standing := rec.objectOf(p)
-		if !standing {
+		if !rec.isDue(p) {
 			return nil
 		}
-		err := write(ctx, c, newEvent(&object, p.finding, component), p.recurs)
+		err := write(ctx, c, newEvent(&p.object, p.finding, component), p.recurs)
 		if err != nil && ctx.Err() == nil {
-			rec.log.Error(err, "Cannot write an Event", "object", object.String())
+			rec.log.Error(err, "Cannot write an Event", "object", p.object.String())
 		}
 		return err
 	}
@@ -48,7 +47,7 @@ func (rec *Recorder) Writer(c client.Client, component string) func(context.Cont
 		defer rec.mu.Unlock()
 		for key, n := range rec.standing {
 			for _, finding := range n.reported() {
-				queue.Add(pendingEvent{key: key, finding: finding})
+				queue.Add(pendingEvent{key: key, object: n.object, finding: finding})
 			}
 		}
 	}
@@ -58,14 +57,35 @@ func (rec *Recorder) Writer(c client.Client, component string) func(context.Cont
 	return queue.Run
 }
 
-// objectOf reports false if the finding no longer stands.
-func (rec *Recorder) objectOf(p pendingEvent) (report.Object, bool) {
+// Collect keeps Events in memory, in place of a Writer. It returns the function that lists those that are due.
+func (rec *Recorder) Collect(component string) func() []*corev1.Event {
+	var reported []pendingEvent
 	rec.mu.Lock()
 	defer rec.mu.Unlock()
-	if n := rec.standing[p.key]; n != nil && n.object.UID != "" && slices.Contains(n.findings, p.finding) {
-		return n.object, true
+	rec.onNew = func(p pendingEvent) {
+		if !slices.Contains(reported, p) {
+			reported = append(reported, p)
+		}
 	}
-	return report.Object{}, false
+	return func() (events []*corev1.Event) {
+		for _, p := range reported {
+			if rec.isDue(p) {
+				events = append(events, newEvent(&p.object, p.finding, component))
+			}
+		}
+		return events
+	}
+}
+
+// isDue is false for a fault that no longer stands. A Normal Event tells what happened, and so stays true.
+func (rec *Recorder) isDue(p pendingEvent) bool {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	if p.object.UID == "" {
+		return false
+	}
+	n := rec.standing[p.key]
+	return p.finding.Normal || n != nil && n.object.UID == p.object.UID && slices.Contains(n.findings, p.finding)
 }
 
 func write(ctx context.Context, c client.Client, event *corev1.Event, recurs bool) error {
@@ -86,6 +106,10 @@ func newEvent(object *report.Object, finding report.Finding, component string) *
 	digest := sha256.Sum256([]byte(object.UID + "\n" + finding.Reason + "\n" + message))
 	prefix := strings.TrimRight(object.Name[:min(len(object.Name), maxNamePrefix)], ".-")
 	now := metav1.Now()
+	eventType := corev1.EventTypeWarning
+	if finding.Normal {
+		eventType = corev1.EventTypeNormal
+	}
 	return &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: cmp.Or(object.Namespace, metav1.NamespaceDefault),
@@ -95,7 +119,7 @@ func newEvent(object *report.Object, finding report.Finding, component string) *
 			APIVersion: object.APIVersion(), Kind: object.Kind,
 			Namespace: object.Namespace, Name: object.Name, UID: types.UID(object.UID),
 		},
-		Type:           corev1.EventTypeWarning,
+		Type:           eventType,
 		Reason:         finding.Reason,
 		Message:        strings.ToValidUTF8(message[:min(len(message), maxMessage)], ""),
 		Source:         corev1.EventSource{Component: component},

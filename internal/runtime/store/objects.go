@@ -25,6 +25,7 @@ type Objects struct {
 	served    Topic
 	listeners []func(Change)
 	observers []func(key Key, previous, next kind.Object)
+	deleting  []func(kind.Object)
 	// demand is nil unless objects are fetched only when read.
 	demand *demand
 }
@@ -72,6 +73,21 @@ func (t *Objects) OnChange(listener func(Change)) {
 func (t *Objects) OnReplace(observer func(key Key, previous, next kind.Object)) {
 	defer t.lock()()
 	t.observers = append(t.observers, observer)
+}
+
+// OnDeleting registers a listener for each version of an object that is being deleted,
+// even one that is replaced before it can be stored. It runs under the store's lock.
+func (t *Objects) OnDeleting(listener func(kind.Object)) {
+	defer t.lock()()
+	t.deleting = append(t.deleting, listener)
+}
+
+// ReportDeleting calls the OnDeleting listeners.
+func (t *Objects) ReportDeleting(object kind.Object) {
+	defer t.lock()()
+	for _, listener := range t.deleting {
+		listener(object)
+	}
 }
 
 func (t *Objects) lock() (unlock func()) {

@@ -61,8 +61,6 @@ rules:
   - gateway.networking.k8s.io
   resources:
   - gatewayclasses
-  - gateways
-  - tcproutes
   verbs:
   - list
   - patch
@@ -79,7 +77,9 @@ rules:
 - apiGroups:
   - gateway.networking.k8s.io
   resources:
+  - gateways
   - httproutes
+  - tcproutes
   verbs:
   - get
   - list

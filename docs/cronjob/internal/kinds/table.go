@@ -11,8 +11,7 @@ import (
 // Table lists the rows.
 var Table = table.Suites{
 	"cronjobs": {
-		// With Serial, the function sees the Job that it has just started, even before the watch would show it.
-		table.Derive[v1.CronJob](cronjob.Jobs, table.Status(cronjob.Status), table.Serial),
+		table.Derive[v1.CronJob](cronjob.Jobs, table.Status(cronjob.Status)),
 		table.Validate[v1.CronJob](cronjob.Validate),
 	},
 }

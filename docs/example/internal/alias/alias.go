@@ -18,7 +18,7 @@ type Children struct{ Services []*corev1.Service }
 func Services(alias *dnsv1.Alias, _ struct{}) (result derive.Result[Children]) {
 	for _, name := range alias.Spec.Names {
 		if len(validation.IsDNS1035Label(name)) > 0 {
-			result.Findings.Add(report.Refusef("InvalidName", "spec.names", "%q cannot name a Service", name).
+			result.Findings.Add(report.Warnf("InvalidName", "spec.names", "%q cannot name a Service, and is skipped", name).
 				Fix("use lower-case letters, digits and hyphens"))
 			continue
 		}

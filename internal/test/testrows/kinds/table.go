@@ -16,6 +16,12 @@ var Table = table.Suites{
 	"mirrors": {table.Include(remoteInputs), table.Mirror[corev1.Secret]()},
 	"tickets": {table.Derive[netv1.Ingress](toy.Ticket, table.Status(toy.TicketStatus), table.Serial)},
 	"stamp":   {table.Derive[netv1.Ingress](toy.Stamp), table.Mirror[corev1.Secret]()},
+	"store":   {table.Derive[netv1.Ingress](toy.Store)},
+	"two-statuses": {
+		table.Derive[corev1.Service](toy.Nothing, table.Status(toy.Address), table.Conditions),
+		table.Provision[corev1.Service](toy.Announce, toy.Withdraw),
+	},
+	"trimmed": {table.Mirror[corev1.ConfigMap](table.Trim(toy.DropData))},
 	"issuer":  {table.Provision[netv1.Ingress](toy.Issue, toy.Revoke, table.Finalizer("example.com/token"))},
 	"remote": {
 		table.Provision[netv1.Ingress](toy.Ensure, toy.Delete, table.Class(toy.Ours), table.Key(toy.Key), table.Finalizer(toy.Finalizer, toy.Former, toy.Earlier)),

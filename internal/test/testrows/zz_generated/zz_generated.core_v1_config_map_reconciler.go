@@ -20,7 +20,9 @@ import (
 // +kubebuilder:rbac:roleName=toy-remote-follow,groups="",resources=configmaps,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-remote-sweep,groups="",resources=configmaps,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-stamp,groups="",resources=configmaps,verbs=list;watch
+// +kubebuilder:rbac:roleName=toy-store,groups="",resources=configmaps,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-tickets,groups="",resources=configmaps,verbs=list;watch
+// +kubebuilder:rbac:roleName=toy-trimmed,groups="",resources=configmaps,verbs=list;watch
 
 // CoreV1ConfigMapReconciler keeps configmaps in the store, on every replica.
 type CoreV1ConfigMapReconciler struct {

@@ -19,6 +19,7 @@ import (
 // +kubebuilder:rbac:roleName=toy-remote-follow,groups="",resources=secrets,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-remote-sweep,groups="",resources=secrets,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-stamp,groups="",resources=secrets,verbs=list;watch
+// +kubebuilder:rbac:roleName=toy-store,groups="",resources=secrets,verbs=list;watch
 
 // CoreV1SecretReconciler keeps secrets in the store, on every replica.
 type CoreV1SecretReconciler struct {

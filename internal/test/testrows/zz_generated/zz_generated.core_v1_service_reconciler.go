@@ -18,6 +18,7 @@ import (
 // +kubebuilder:rbac:roleName=toy-remote-concurrent,groups="",resources=services,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-remote-follow,groups="",resources=services,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-remote-sweep,groups="",resources=services,verbs=list;watch
+// +kubebuilder:rbac:roleName=toy-two-statuses,groups="",resources=services,verbs=list;watch
 
 // CoreV1ServiceReconciler keeps services in the store, on every replica.
 type CoreV1ServiceReconciler struct {

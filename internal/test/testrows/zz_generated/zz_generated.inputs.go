@@ -30,6 +30,13 @@ func newToyStampInputs(s *suite.Injector) toy.StampInputs {
 	}
 }
 
+func newToyStoreInputs(s *suite.Injector) toy.StoreInputs {
+	return toy.StoreInputs{
+		Backend: suite.Setting[*toy.Backend](s),
+		Secrets: children.Reader(s, corev1Secret),
+	}
+}
+
 func newToyIssuerInputs(s *suite.Injector) toy.IssuerInputs {
 	return toy.IssuerInputs{
 		Issuer: suite.Setting[*toy.Issuer](s),

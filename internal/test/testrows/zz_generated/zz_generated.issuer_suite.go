@@ -21,8 +21,9 @@ var suiteIssuer = suite.Suite{Name: "issuer", Rows: []suite.Row{
 			{Group: "", Resource: "configmaps", Verbs: []string{"create", "delete", "get", "list", "patch", "watch"}},
 			{Group: "networking.k8s.io", Resource: "ingresses/status", Verbs: []string{"patch"}},
 		},
-		Watches:  []watch.Constructor{watchNetworkingV1Ingress, watchCoreV1ConfigMap},
-		Register: suite.WithReconciler[IssuerIngressProvisionReconciler],
+		StatusManager: "issuer-ingress-provision",
+		Watches:       []watch.Constructor{watchNetworkingV1Ingress, watchCoreV1ConfigMap},
+		Register:      suite.WithReconciler[IssuerIngressProvisionReconciler],
 	},
 	{
 		Suite: "issuer", Shape: suite.Grant,

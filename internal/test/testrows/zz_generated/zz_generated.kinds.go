@@ -6,17 +6,23 @@
 package generated
 
 import (
+	"github.com/signalbox-dev/signalbox/internal/test/testrows/toy"
 	"github.com/signalbox-dev/signalbox/pkg/kind"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
 var (
-	corev1ConfigMap     = kind.New[corev1.ConfigMap](kind.Info{Group: "", Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true, HasStatus: false})
-	corev1Service       = kind.New[corev1.Service](kind.Info{Group: "", Version: "v1", Kind: "Service", Resource: "services", Namespaced: true, HasStatus: true})
-	corev1Secret        = kind.New[corev1.Secret](kind.Info{Group: "", Version: "v1", Kind: "Secret", Resource: "secrets", Namespaced: true, HasStatus: false})
-	networkingv1Ingress = kind.New[networkingv1.Ingress](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
+	corev1ConfigMap             = kind.New[corev1.ConfigMap](kind.Info{Group: "", Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true, HasStatus: false})
+	corev1Service               = kind.New[corev1.Service](kind.Info{Group: "", Version: "v1", Kind: "Service", Resource: "services", Namespaced: true, HasStatus: true})
+	corev1Secret                = kind.New[corev1.Secret](kind.Info{Group: "", Version: "v1", Kind: "Secret", Resource: "secrets", Namespaced: true, HasStatus: false})
+	networkingv1Ingress         = kind.New[networkingv1.Ingress](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
+	corev1PersistentVolumeClaim = kind.New[corev1.PersistentVolumeClaim](kind.Info{Group: "", Version: "v1", Kind: "PersistentVolumeClaim", Resource: "persistentvolumeclaims", Namespaced: true, HasStatus: true})
+	corev1ServiceAccount        = kind.New[corev1.ServiceAccount](kind.Info{Group: "", Version: "v1", Kind: "ServiceAccount", Resource: "serviceaccounts", Namespaced: true, HasStatus: false})
+	batchv1Job                  = kind.New[batchv1.Job](kind.Info{Group: "batch", Version: "v1", Kind: "Job", Resource: "jobs", Namespaced: true, HasStatus: true})
+	toySecretProviderClass      = kind.New[kind.Untyped[toy.SecretProviderClass]](kind.Info{Group: "secrets-store.csi.x-k8s.io", Version: "v1", Kind: "SecretProviderClass", Resource: "secretproviderclasses", Namespaced: true, HasStatus: false})
 )
 
 // Kinds lists every kind that the table names.
@@ -25,6 +31,10 @@ var Kinds = []kind.Info{
 	corev1Service.Info,
 	corev1Secret.Info,
 	networkingv1Ingress.Info,
+	corev1PersistentVolumeClaim.Info,
+	corev1ServiceAccount.Info,
+	batchv1Job.Info,
+	toySecretProviderClass.Info,
 }
 
 // AddToScheme registers the Go types of Kinds.
@@ -33,5 +43,9 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	corev1Service.Register(scheme, &corev1.ServiceList{})
 	corev1Secret.Register(scheme, &corev1.SecretList{})
 	networkingv1Ingress.Register(scheme, &networkingv1.IngressList{})
+	corev1PersistentVolumeClaim.Register(scheme, &corev1.PersistentVolumeClaimList{})
+	corev1ServiceAccount.Register(scheme, &corev1.ServiceAccountList{})
+	batchv1Job.Register(scheme, &batchv1.JobList{})
+	toySecretProviderClass.Register(scheme, &kind.UntypedList[toy.SecretProviderClass]{})
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 // +kubebuilder:rbac:roleName=toy-remote-follow,groups="networking.k8s.io",resources=ingresses,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-remote-sweep,groups="networking.k8s.io",resources=ingresses,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-stamp,groups="networking.k8s.io",resources=ingresses,verbs=list;watch
+// +kubebuilder:rbac:roleName=toy-store,groups="networking.k8s.io",resources=ingresses,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-tickets,groups="networking.k8s.io",resources=ingresses,verbs=list;watch
 
 // NetworkingV1IngressReconciler keeps ingresses in the store, on every replica.

@@ -23,8 +23,9 @@ var suiteRemoteConcurrent = suite.Suite{Name: "remote-concurrent", Rows: []suite
 			{Group: "", Resource: "secrets", Verbs: []string{"create", "delete", "get", "list", "patch", "watch"}},
 			{Group: "networking.k8s.io", Resource: "ingresses/status", Verbs: []string{"patch"}},
 		},
-		Watches:  []watch.Constructor{watchNetworkingV1Ingress, watchCoreV1Secret},
-		Register: suite.WithReconciler[RemoteConcurrentIngressProvisionReconciler],
+		StatusManager: "remote-concurrent-ingress-provision",
+		Watches:       []watch.Constructor{watchNetworkingV1Ingress, watchCoreV1Secret},
+		Register:      suite.WithReconciler[RemoteConcurrentIngressProvisionReconciler],
 	},
 	{
 		Suite: "remote-concurrent", Shape: suite.Mirror, Kind: corev1ConfigMap.Info,

@@ -23,8 +23,9 @@ var suiteRemoteFollow = suite.Suite{Name: "remote-follow", Rows: []suite.Row{
 			{Group: "", Resource: "secrets", Verbs: []string{"create", "delete", "get", "list", "patch", "watch"}},
 			{Group: "networking.k8s.io", Resource: "ingresses/status", Verbs: []string{"patch"}},
 		},
-		Watches:  []watch.Constructor{watchNetworkingV1Ingress, watchCoreV1Secret},
-		Register: suite.WithReconciler[RemoteFollowIngressProvisionReconciler],
+		StatusManager: "remote-follow-ingress-provision",
+		Watches:       []watch.Constructor{watchNetworkingV1Ingress, watchCoreV1Secret},
+		Register:      suite.WithReconciler[RemoteFollowIngressProvisionReconciler],
 	},
 	{
 		Suite: "remote-follow", Shape: suite.Mirror, Kind: corev1ConfigMap.Info,

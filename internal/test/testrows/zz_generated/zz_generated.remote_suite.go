@@ -23,8 +23,9 @@ var suiteRemote = suite.Suite{Name: "remote", Rows: []suite.Row{
 			{Group: "", Resource: "secrets", Verbs: []string{"create", "delete", "get", "list", "patch", "watch"}},
 			{Group: "networking.k8s.io", Resource: "ingresses/status", Verbs: []string{"patch"}},
 		},
-		Watches:  []watch.Constructor{watchNetworkingV1Ingress, watchCoreV1Secret},
-		Register: suite.WithReconciler[RemoteIngressProvisionReconciler],
+		StatusManager: "remote-ingress-provision",
+		Watches:       []watch.Constructor{watchNetworkingV1Ingress, watchCoreV1Secret},
+		Register:      suite.WithReconciler[RemoteIngressProvisionReconciler],
 	},
 	{
 		Suite: "remote", Shape: suite.Mirror, Kind: corev1ConfigMap.Info,

@@ -23,8 +23,9 @@ var suiteRemoteSweep = suite.Suite{Name: "remote-sweep", Rows: []suite.Row{
 			{Group: "", Resource: "secrets", Verbs: []string{"create", "delete", "get", "list", "patch", "watch"}},
 			{Group: "networking.k8s.io", Resource: "ingresses/status", Verbs: []string{"patch"}},
 		},
-		Watches:  []watch.Constructor{watchNetworkingV1Ingress, watchCoreV1Secret},
-		Register: suite.WithReconciler[RemoteSweepIngressProvisionReconciler],
+		StatusManager: "remote-sweep-ingress-provision",
+		Watches:       []watch.Constructor{watchNetworkingV1Ingress, watchCoreV1Secret},
+		Register:      suite.WithReconciler[RemoteSweepIngressProvisionReconciler],
 	},
 	{
 		Suite: "remote-sweep", Shape: suite.Mirror, Kind: corev1ConfigMap.Info,

@@ -18,5 +18,8 @@ var Suites = []suite.Suite{
 	suiteRemoteFollow,
 	suiteRemoteSweep,
 	suiteStamp,
+	suiteStore,
 	suiteTickets,
+	suiteTrimmed,
+	suiteTwoStatuses,
 }

@@ -21,8 +21,9 @@ var suiteTickets = suite.Suite{Name: "tickets", Rows: []suite.Row{
 			{Group: "", Resource: "configmaps", Verbs: []string{"create", "delete", "get", "list", "patch", "watch"}},
 			{Group: "networking.k8s.io", Resource: "ingresses/status", Verbs: []string{"patch"}},
 		},
-		Watches:  []watch.Constructor{watchNetworkingV1Ingress, watchCoreV1ConfigMap},
-		Register: suite.WithReconciler[TicketsIngressDeriveReconciler],
+		StatusManager: "tickets-ingress-derive",
+		Watches:       []watch.Constructor{watchNetworkingV1Ingress, watchCoreV1ConfigMap},
+		Register:      suite.WithReconciler[TicketsIngressDeriveReconciler],
 	},
 	{
 		Suite: "tickets", Shape: suite.Grant,

@@ -1,20 +1,24 @@
-package suitetest
+// Package simulated is a cluster in memory, for unit tests and for `render`.
+package simulated
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
+	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
@@ -24,34 +28,38 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 
-// fakeAPI adds to the fake client what a cluster does after a write: it sets the
+// API adds to the fake client what a cluster does after a write: it sets the
 // UID, creation time and generation, delivers the change, and collects garbage.
-type fakeAPI struct {
+type API struct {
 	client.Client
 	// direct is the fake client itself.
 	direct client.Client
 	rt     *suite.Runtime
-	kinds  map[schema.GroupVersionKind]kind.Info
+	// Kinds are those that a row watches.
+	Kinds map[schema.GroupVersionKind]kind.Info
 
 	mu      sync.Mutex
-	objects map[objectKey]client.Object
+	objects map[Key]client.Object
+	// created counts the objects that have been given a UID.
+	created int
 }
 
-type objectKey struct {
+// Key names an object of any kind.
+type Key struct {
 	schema.GroupVersionKind
 	types.NamespacedName
 }
 
-func (k objectKey) String() string { return k.Kind + " " + k.NamespacedName.String() }
+func (k Key) String() string { return k.Kind + " " + k.NamespacedName.String() }
 
-// connect is called once the rows have said what they watch.
-func (a *fakeAPI) connect(rt *suite.Runtime) error {
-	a.rt, a.kinds, a.objects = rt, map[schema.GroupVersionKind]kind.Info{}, map[objectKey]client.Object{}
-	builder := fake.NewClientBuilder().WithScheme(rt.Scheme).WithGlobalResourceVersionCounter()
+// Connect is called once the rows have said what they watch.
+func (a *API) Connect(rt *suite.Runtime) error {
+	a.rt, a.Kinds, a.objects = rt, map[schema.GroupVersionKind]kind.Info{}, map[Key]client.Object{}
+	builder := fake.NewClientBuilder().WithScheme(rt.Scheme).WithGlobalResourceVersionCounter().WithReturnManagedFields()
 	for _, watched := range rt.Store.States() {
-		a.kinds[watched.Kind.GroupVersionKind()] = watched.Kind
+		a.Kinds[watched.Kind.GroupVersionKind()] = watched.Kind
 		if watched.Kind.HasStatus {
-			empty, err := a.newObject(watched.Kind.GroupVersionKind())
+			empty, err := a.NewObject(watched.Kind.GroupVersionKind())
 			if err != nil {
 				return err
 			}
@@ -62,12 +70,18 @@ func (a *fakeAPI) connect(rt *suite.Runtime) error {
 	a.direct = direct
 	a.Client = client.WithFieldOwner(interceptor.NewClient(direct, interceptor.Funcs{
 		Create: func(ctx context.Context, c client.WithWatch, o client.Object, opts ...client.CreateOption) error {
+			if len(new(client.CreateOptions).ApplyOptions(opts).DryRun) > 0 {
+				return nil
+			}
 			return a.write(ctx, o, func() error { return c.Create(ctx, o, opts...) })
 		},
 		Update: func(ctx context.Context, c client.WithWatch, o client.Object, opts ...client.UpdateOption) error {
 			return a.write(ctx, o, func() error { return c.Update(ctx, o, opts...) })
 		},
 		Patch: func(ctx context.Context, c client.WithWatch, o client.Object, patch client.Patch, opts ...client.PatchOption) error {
+			if err := a.checkImmutable(o, patch); err != nil {
+				return err
+			}
 			return a.write(ctx, o, func() error { return c.Patch(ctx, o, patch, opts...) })
 		},
 		Delete: func(ctx context.Context, c client.WithWatch, o client.Object, opts ...client.DeleteOption) error {
@@ -84,19 +98,44 @@ func (a *fakeAPI) connect(rt *suite.Runtime) error {
 	return nil
 }
 
-func (a *fakeAPI) newObject(gvk schema.GroupVersionKind) (client.Object, error) {
+// checkImmutable refuses an apply that changes a Job's pods, so that a Job is recreated as in a cluster.
+func (a *API) checkImmutable(object client.Object, patch client.Patch) error {
+	key, err := a.KeyOf(object)
+	applied, isManifest := object.(*unstructured.Unstructured)
+	if err != nil || !isManifest || patch.Type() != types.ApplyPatchType {
+		return err
+	}
+	a.mu.Lock()
+	stored, isJob := a.objects[key].(*batchv1.Job)
+	a.mu.Unlock()
+	if !isJob {
+		return nil
+	}
+	var job batchv1.Job
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(applied.Object, &job); err != nil {
+		return err
+	}
+	if equality.Semantic.DeepDerivative(job.Spec.Template, stored.Spec.Template) {
+		return nil
+	}
+	return apierrors.NewInvalid(key.GroupKind(), key.Name, field.ErrorList{field.Forbidden(field.NewPath("spec", "template"), "field is immutable")})
+}
+
+// NewObject returns an empty object.
+func (a *API) NewObject(gvk schema.GroupVersionKind) (client.Object, error) {
 	empty, err := a.rt.Scheme.New(gvk)
 	object, _ := empty.(client.Object)
 	return object, err
 }
 
-func (a *fakeAPI) keyOf(object client.Object) (objectKey, error) {
+// KeyOf fails for a type that the scheme lacks.
+func (a *API) KeyOf(object client.Object) (Key, error) {
 	gvk, err := a.direct.GroupVersionKindFor(object)
-	return objectKey{gvk, client.ObjectKeyFromObject(object)}, err
+	return Key{gvk, client.ObjectKeyFromObject(object)}, err
 }
 
-func (a *fakeAPI) write(ctx context.Context, object client.Object, send func() error) error {
-	key, err := a.keyOf(object)
+func (a *API) write(ctx context.Context, object client.Object, send func() error) error {
+	key, err := a.KeyOf(object)
 	if err != nil {
 		return err
 	}
@@ -117,16 +156,16 @@ func (a *fakeAPI) write(ctx context.Context, object client.Object, send func() e
 	return nil
 }
 
-func (a *fakeAPI) afterWrite(ctx context.Context, key objectKey) error {
+func (a *API) afterWrite(ctx context.Context, key Key) error {
 	previous := a.objects[key]
-	next, err := a.newObject(key.GroupVersionKind)
+	next, err := a.NewObject(key.GroupVersionKind)
 	if err == nil {
 		err = a.direct.Get(ctx, key.NamespacedName, next)
 	}
 	if apierrors.IsNotFound(err) && previous != nil {
 		delete(a.objects, key)
 		a.deliver(key, previous, nil)
-		return a.collectGarbage(ctx)
+		return a.collectGarbage(ctx, previous.GetUID())
 	}
 	if err == nil {
 		err = a.setServerFields(ctx, previous, next)
@@ -139,8 +178,13 @@ func (a *fakeAPI) afterWrite(ctx context.Context, key objectKey) error {
 	return nil
 }
 
-func (a *fakeAPI) setServerFields(ctx context.Context, previous, next client.Object) error {
-	uid, created, generation := cmp.Or(next.GetUID(), uuid.NewUUID()), cmp.Or(next.GetCreationTimestamp(), metav1.Now()), int64(1)
+func (a *API) setServerFields(ctx context.Context, previous, next client.Object) error {
+	uid, created, generation := next.GetUID(), cmp.Or(next.GetCreationTimestamp(), metav1.Now()), cmp.Or(next.GetGeneration(), 1)
+	if previous == nil && uid == "" {
+		// The same input gives the same UIDs.
+		a.created++
+		uid = types.UID(fmt.Sprintf("00000000-0000-4000-8000-%012d", a.created))
+	}
 	if previous != nil {
 		uid, created, generation = previous.GetUID(), previous.GetCreationTimestamp(), previous.GetGeneration()
 		before, beforeErr := specOf(previous)
@@ -171,8 +215,8 @@ func specOf(object client.Object) (map[string]any, error) {
 }
 
 // deliver does the work of the kind's watches. next is nil after a deletion.
-func (a *fakeAPI) deliver(key objectKey, previous, next client.Object) {
-	info, watched := a.kinds[key.GroupVersionKind]
+func (a *API) deliver(key Key, previous, next client.Object) {
+	info, watched := a.Kinds[key.GroupVersionKind]
 	if !watched {
 		return
 	}
@@ -184,7 +228,9 @@ func (a *fakeAPI) deliver(key objectKey, previous, next client.Object) {
 		a.rt.Store.ObjectsOf(madeBy(before)).Delete(key.NamespacedName)
 	}
 	if after != "" {
-		a.rt.Store.ObjectsOf(madeBy(after)).Put(next)
+		child, _ := next.DeepCopyObject().(client.Object)
+		child.SetManagedFields(nil)
+		a.rt.Store.ObjectsOf(madeBy(after)).Put(child)
 	}
 	if next == nil {
 		a.rt.Store.ObjectsOf(kind.View{Info: info}).Delete(key.NamespacedName)
@@ -200,11 +246,12 @@ func makerOf(object client.Object) string {
 	return object.GetLabels()[children.MakerLabel]
 }
 
-// collectGarbage deletes the objects whose owners have all gone.
-func (a *fakeAPI) collectGarbage(ctx context.Context) error {
+// collectGarbage deletes the objects whose last owner has just gone.
+func (a *API) collectGarbage(ctx context.Context, gone types.UID) error {
 	for key, object := range a.objects {
 		owners := object.GetOwnerReferences()
-		if len(owners) == 0 || object.GetDeletionTimestamp() != nil || slices.ContainsFunc(owners, a.exists) {
+		wasOwned := slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return owner.UID == gone })
+		if !wasOwned || object.GetDeletionTimestamp() != nil || slices.ContainsFunc(owners, a.exists) {
 			continue
 		}
 		if err := errors.Join(a.direct.Delete(ctx, object), a.afterWrite(ctx, key)); err != nil {
@@ -214,7 +261,7 @@ func (a *fakeAPI) collectGarbage(ctx context.Context) error {
 	return nil
 }
 
-func (a *fakeAPI) exists(owner metav1.OwnerReference) bool {
+func (a *API) exists(owner metav1.OwnerReference) bool {
 	for _, object := range a.objects {
 		if object.GetUID() == owner.UID {
 			return true
@@ -223,7 +270,8 @@ func (a *fakeAPI) exists(owner metav1.OwnerReference) bool {
 	return false
 }
 
-func (a *fakeAPI) snapshot() map[objectKey]client.Object {
+// Snapshot returns the stored objects, which nobody may change.
+func (a *API) Snapshot() map[Key]client.Object {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return maps.Clone(a.objects)
