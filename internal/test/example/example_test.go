@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
@@ -46,8 +48,12 @@ func build(t *testing.T, example string) (dir string) {
 	require.NoError(t, os.CopyFS(dir, os.DirFS(controlplane.RepoPath("docs", example))))
 	deepCopies, err := filepath.Glob(filepath.Join(dir, "pkg/apis/*/*/zz_generated.deepcopy.go"))
 	require.NoError(t, err)
-	for _, generated := range append(deepCopies, dir+"/zz_generated", dir+"/config", dir+"/docs") {
-		require.NoError(t, os.RemoveAll(generated))
+	manifests, err := filepath.Glob(filepath.Join(dir, "config/*"))
+	require.NoError(t, err)
+	for _, generated := range slices.Concat(deepCopies, manifests, []string{dir + "/zz_generated", dir + "/docs"}) {
+		if generated != filepath.Join(dir, "config/default") {
+			require.NoError(t, os.RemoveAll(generated))
+		}
 	}
 	run(t, dir, "go", "mod", "edit", "-replace=github.com/signalbox-dev/signalbox="+controlplane.RepoPath())
 	run(t, dir, "go", "generate", "main.go")
@@ -66,10 +72,15 @@ func cluster(t *testing.T, dir, group, suite string) (*harness.Env, controlplane
 // start runs an operator under the role, and returns once it is ready. It must exit cleanly when the test ends.
 func start(e *harness.Env, role controlplane.Role, program string, flags ...string) {
 	e.T.Helper()
-	kubeconfig, err := e.ControlPlane.WriteKubeconfig(e.Credentials(role))
+	startAs(e, e.Credentials(role), program, flags...)
+}
+
+func startAs(e *harness.Env, account *rest.Config, program string, flags ...string) {
+	e.T.Helper()
+	kubeconfig, err := e.ControlPlane.WriteKubeconfig(account)
 	require.NoError(e.T, err)
 	health := traffic.Client{HTTP: freeAddress(e.T)}
-	operator := exec.Command(program, append(flags, "--kubeconfig="+kubeconfig, "--health-address="+health.HTTP)...)
+	operator := exec.Command(program, append(flags, "--kubeconfig="+kubeconfig, "--health-probe-bind-address="+health.HTTP)...)
 	operator.Stderr = e.T.Output()
 	require.NoError(e.T, operator.Start())
 	e.T.Cleanup(func() {
@@ -109,9 +120,12 @@ func testOperator(t *testing.T, dir string) {
 }
 
 func TestTheGuidesQuoteTheExamples(t *testing.T) {
-	guides := read(t, controlplane.RepoPath("docs/adding-a-kind.md")) + read(t, controlplane.RepoPath("docs/testing-rows.md"))
-	quotes := regexp.MustCompile("(?s)\\(((?:example|cronjob)/[^)]+)\\):\n\n```go\n(.*?)```").FindAllStringSubmatch(guides, -1)
-	require.Len(t, quotes, 6)
+	var guides string
+	for _, page := range []string{"adding-a-kind.md", "children.md", "operators.md", "testing-rows.md", "webhooks.md"} {
+		guides += read(t, controlplane.RepoPath("docs", page))
+	}
+	quotes := regexp.MustCompile("(?s)\\(((?:example|cronjob|database)/[^)]+)\\):\n\n```go\n(.*?)```").FindAllStringSubmatch(guides, -1)
+	require.Len(t, quotes, 10)
 	for _, quote := range quotes {
 		require.Contains(t, read(t, controlplane.RepoPath("docs", quote[1])), quote[2])
 	}

@@ -1,32 +1,66 @@
 package example_test
 
 import (
+	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
 	"github.com/signalbox-dev/signalbox/internal/test/harness"
 )
 
-func TestANewModulePassesItsTestAndRunsUnderItsRole(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "my widgets")
-	run(t, controlplane.RepoPath(), "go", "run", "./generators/cmd/new", "-module", "example.com/widgets", "-group", "shop.example.com", "-kind", "Widget", dir)
-	output := run(t, dir, "make", "test", "build")
+// commitAll makes a folder a repository with one commit.
+func commitAll(t *testing.T, dir string) {
+	t.Helper()
+	run(t, dir, "git", "init", "--quiet")
+	run(t, dir, "git", "add", "--all")
+	run(t, dir, "git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false", "commit", "--quiet", "--message=Start")
+}
+
+// published returns the git URL of a copy of this source as it is now, committed or not.
+func published(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	for _, folder := range []string{"generators", "internal", "pkg", "zz_generated"} {
+		require.NoError(t, os.CopyFS(filepath.Join(dir, folder), os.DirFS(controlplane.RepoPath(folder))))
+	}
+	for _, file := range []string{"go.mod", "go.sum"} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, file), []byte(read(t, controlplane.RepoPath(file))), 0o600))
+	}
+	commitAll(t, dir)
+	return "file://" + dir
+}
+
+func TestANewModuleBuildsInAFreshCloneAndDeploys(t *testing.T) {
+	first, dir := filepath.Join(t.TempDir(), "widgets"), filepath.Join(t.TempDir(), "my widgets")
+	run(t, controlplane.RepoPath(), "go", "run", "./generators/cmd/new", "-signalbox", published(t),
+		"-module", "example.com/widgets", "-group", "shop.example.com", "-kind", "Widget", first)
+	commitAll(t, first)
+	run(t, first, "git", "clone", "--quiet", first, dir)
+	require.NoError(t, os.RemoveAll(first))
+
+	output := run(t, dir, "make", "test", "build", "image")
 	assert.Contains(t, output, " 0 files written", "the Makefile generates what the command did")
 	assert.Regexp(t, `(?m)^ok\s+example.com/widgets/internal/widget`, output)
+	assert.FileExists(t, filepath.Join(dir, "bin/widgets-image.tar"))
+	assert.Empty(t, run(t, dir, "git", "status", "--porcelain"))
+	assert.Contains(t, run(t, dir, "bin/widgets", "render", "-f", "sample.yaml"), "message: Hello")
 
-	e, role := cluster(t, dir, "shop.example.com", "widgets")
-	start(e, role, filepath.Join(dir, "bin/widgets"))
-	widget := e.Apply(read(t, filepath.Join(dir, "sample.yaml")))[0]
+	e := harness.NewIsolated(t, controlplane.Options{})
+	deploy(e, dir, "widgets")
+	e.Apply(read(t, filepath.Join(dir, "sample.yaml")))
+	kubectl(e, "wait", "--for=condition=Ready", "widget/sample")
 	child := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "sample"}}
-	e.AwaitObject(child, func() error { return harness.Want(child.Data["message"] == "Hello", "it holds %v", child.Data) })
-	e.AwaitObject(widget, func() error {
-		ready, _, _ := unstructured.NestedBool(widget.Object, "status", "ready")
-		return harness.Want(ready, "its status is %v", widget.Object["status"])
-	})
+	e.Get(child)
+	assert.Equal(t, "Hello", child.Data["message"])
+
+	runOn(e, dir, "make", "undeploy")
+	assert.NotContains(t, kubectl(e, "get", "clusterroles,deployments", "--all-namespaces", "--output=name"), "widgets")
+	assert.Equal(t, "widget.shop.example.com/sample", strings.TrimSpace(kubectl(e, "get", "widgets", "--output=name")), "users' objects stay")
 }
