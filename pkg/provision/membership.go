@@ -28,6 +28,12 @@ type record struct {
 	UID     types.UID         `json:"uid"`
 	Key     string            `json:"key,omitempty"`
 	Origins map[string]Origin `json:"origins,omitempty"`
+	Note    string            `json:"note,omitempty"`
+}
+
+// NoteOf returns an object's [Member.Note], for a Class or Key function. finalizer is the one that the row adds.
+func NoteOf(object metav1.Object, finalizer string) string {
+	return readRecord(object, recordAnnotation(finalizer)).Note
 }
 
 func recordAnnotation(finalizer string) string {
@@ -37,21 +43,26 @@ func recordAnnotation(finalizer string) string {
 }
 
 func (r *Controller[T, S, C]) recordOf(object metav1.Object) record {
+	return readRecord(object, r.annotation)
+}
+
+func readRecord(object metav1.Object, annotation string) record {
 	var found record
-	if json.Unmarshal([]byte(object.GetAnnotations()[r.annotation]), &found) != nil || found.UID != object.GetUID() {
+	if json.Unmarshal([]byte(object.GetAnnotations()[annotation]), &found) != nil || found.UID != object.GetUID() {
 		return record{}
 	}
 	return found
 }
 
 // encodeRecord returns "" if there is nothing to record but the finalizer.
-func (r *Controller[T, S, C]) encodeRecord(object metav1.Object, key string, origins map[string]Origin) string {
+func (r *Controller[T, S, C]) encodeRecord(object metav1.Object, key string, origins map[string]Origin, note string) string {
 	if r.Key == nil {
-		if key = ""; len(origins) == 0 {
-			return ""
-		}
+		key = ""
 	}
-	text, _ := json.Marshal(record{UID: object.GetUID(), Key: key, Origins: origins}) // Strings always encode.
+	if key == "" && len(origins) == 0 && note == "" {
+		return ""
+	}
+	text, _ := json.Marshal(record{UID: object.GetUID(), Key: key, Origins: origins, Note: note}) // Strings always encode.
 	return string(text)
 }
 

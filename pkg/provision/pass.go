@@ -80,11 +80,12 @@ func (t *term[T, S, C]) newRequest(s *snapshot[T]) *Request[T, S] {
 	request := &Request[T, S]{Key: s.key, DryRun: t.settings.DryRun, First: !s.ensured.Load(), Log: t.log.WithValues("key", s.key)}
 	wrap := func(objects []*T) (members []*Member[T, S]) {
 		for _, object := range objects {
-			m := &Member[T, S]{Object: object, stored: object}
+			recorded := t.recordOf(t.Kind.Object(object))
+			m := &Member[T, S]{Object: object, Note: recorded.Note, stored: object}
 			if t.Status != nil {
 				m.Status = *t.Status(t.clone(object))
 			}
-			for resource, origin := range t.recordOf(t.Kind.Object(object)).Origins {
+			for resource, origin := range recorded.Origins {
 				if request.Origin(resource) != Adopted {
 					request.setOrigin(resource, origin)
 				}

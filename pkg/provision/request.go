@@ -51,6 +51,10 @@ type Member[T, S any] struct {
 	// Findings become Events, and replace those of the last pass.
 	Findings report.Findings
 
+	// Note starts as the text that the last pass left for this object, and is written as Status is.
+	// It goes when the object leaves its key. Whoever can edit the object can edit it.
+	Note string
+
 	// stored is the object as last read or written.
 	stored *T
 }

@@ -107,7 +107,7 @@ func (w *writer[T, S, C]) addFinalizer(ctx context.Context, m *Member[T, S]) err
 	if !slices.Contains(finalizers, w.Finalizers[0]) && meta.GetDeletionTimestamp() == nil {
 		finalizers = append(slices.Clone(finalizers), w.Finalizers[0])
 	}
-	return w.setMetadata(ctx, m, finalizers, w.encodeRecord(meta, w.request.Key, w.request.origins))
+	return w.setMetadata(ctx, m, finalizers, w.encodeRecord(meta, w.request.Key, w.request.origins, m.Note))
 }
 
 // release removes the finalizers of those leaving.
