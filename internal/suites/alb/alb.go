@@ -40,7 +40,10 @@ type Account struct {
 	cloud.Clients
 	Cluster, VPC string
 	// Trusted may join other namespaces' groups.
-	Trusted  tenancy.Trusted
+	Trusted tenancy.Trusted
+	// Hold is how long a group stays its owner's after the owner's last Ingress has left.
+	Hold     time.Duration
+	Watched  tenancy.Watched
 	Defaults Defaults
 	// TakeOver adopts the load balancers that the AWS Load Balancer Controller made for this cluster.
 	TakeOver bool
@@ -53,8 +56,10 @@ type Account struct {
 
 	mu     sync.Mutex
 	stacks map[string]*memory
-	gates  gateWaits
-	scan   accountScan
+	// heldGroups has the owners of the groups whose stacks were deleted within Hold.
+	heldGroups map[string]ownership
+	gates      gateWaits
+	scan       accountScan
 	// attaching keeps a backend group from being deleted while a load balancer is about to get it.
 	attaching sync.Mutex
 	// widening keeps two stacks from replacing one rule of a target's security group at once.

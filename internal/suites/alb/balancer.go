@@ -150,7 +150,8 @@ func (p *pass) setAttributes(ctx context.Context, b *balancer, attributes map[st
 func (p *pass) applyAttributes(ctx context.Context, of string, r *resource, have, want map[string]string, restore bool, set func(map[string]string) error) error {
 	changes, notes := maps.Clone(want), cloud.Tags{}
 	for key, value := range want {
-		if _, noted := r.tags[tagAttribute+key]; !noted {
+		// The PROXY protocol is always set outright, and so never goes back.
+		if _, noted := r.tags[tagAttribute+key]; !noted && key != proxyProtocol {
 			if before, known := have[key]; known && before != value && tagText.MatchString(before) {
 				notes[tagAttribute+key] = before
 			}

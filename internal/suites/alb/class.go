@@ -17,20 +17,26 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
-// Served reports whether the Ingress is of our class.
-func Served(ingress *netv1.Ingress, in ClassInputs) bool { return isOurClass(in.classOf(ingress)) }
+// Served reports whether the Ingress is of our class, or was until that class was deleted.
+func Served(ingress *netv1.Ingress, in ClassInputs) bool {
+	name, class := in.classOf(ingress)
+	return isOurClass(name, class) || class == nil && lostClass(ingress, name)
+}
 
 func (in ClassInputs) classOf(ingress *netv1.Ingress) (string, *netv1.IngressClass) {
 	classes, _ := in.Classes.List("") // The runtime sees a failed read.
 	return classOf(ingress, classes)
 }
 
-// classOf gives an Ingress that names no class the newest default one, as the API server does.
+// classOf gives an Ingress that names no class the one that has served it, or else the newest default one, as the API server does.
 func classOf(ingress *netv1.Ingress, classes []*netv1.IngressClass) (name string, class *netv1.IngressClass) {
 	if name, ok := ingress.Annotations[classAnnotation]; ok {
 		return name, nil
 	}
 	name = aws.ToString(ingress.Spec.IngressClassName)
+	if note, _ := classNoteOf(ingress); name == "" && note.Default {
+		name = note.Class
+	}
 	for _, one := range classes {
 		isDefault := one.Annotations[netv1.AnnotationIsDefaultIngressClass] == "true"
 		if one.Name == name || name == "" && isDefault && (class == nil || class.CreationTimestamp.Before(&one.CreationTimestamp)) {
@@ -70,6 +76,8 @@ type classParams struct {
 	fault *report.Finding
 	// excluded is true if the fault is that the class is not for the Ingress's namespace.
 	excluded bool
+	// missing is true if the fault is that the class, or something that it needs, is not in view.
+	missing bool
 }
 
 func (c classParams) group() string {
@@ -84,7 +92,10 @@ var paramsByGroup = &read.Index[elbv2api.IngressClassParams]{Keys: func(params *
 }}
 
 func (in ClassInputs) paramsOf(ingress *netv1.Ingress) classParams {
-	_, class := in.classOf(ingress)
+	name, class := in.classOf(ingress)
+	if class == nil && lostClass(ingress, name) {
+		return classMissing("create it again, with the parameters that it had", "the IngressClass %q is gone", name)
+	}
 	if class == nil || class.Spec.Parameters == nil {
 		return classParams{}
 	}
@@ -97,14 +108,18 @@ func (in ClassInputs) paramsOf(ingress *netv1.Ingress) classParams {
 	}
 	params, err := in.Params.Get("", ref.Name)
 	if err != nil {
-		return classParams{fault: fault("create it", "has the IngressClassParams %s: %v", ref.Name, err)}
+		return classMissing("create it", "the class %s has the IngressClassParams %s: %v", class.Name, ref.Name, err)
 	}
 	if params.Spec.NamespaceSelector != nil {
 		selector, err := metav1.LabelSelectorAsSelector(params.Spec.NamespaceSelector)
 		if err != nil {
 			return classParams{fault: fault("correct it", "has a bad namespaceSelector: %v", err)}
 		}
-		if namespace, err := in.Namespaces.Get("", ingress.Namespace); err != nil || !selector.Matches(labels.Set(namespace.Labels)) {
+		namespace, err := in.Namespaces.Get("", ingress.Namespace)
+		if err != nil {
+			return classMissing("check the manager's role", "the class %s has a namespaceSelector, and this namespace: %v", class.Name, err)
+		}
+		if !selector.Matches(labels.Set(namespace.Labels)) {
 			return classParams{excluded: true, fault: fault("use another class, or have the namespace labelled "+selector.String(), "is not for this namespace")}
 		}
 	}

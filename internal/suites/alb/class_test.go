@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/suites/alb"
+	"github.com/signalbox-dev/signalbox/internal/test/awstest"
 	elbv2api "github.com/signalbox-dev/signalbox/pkg/apis/elbv2/v1beta1"
 	"github.com/signalbox-dev/signalbox/pkg/provision"
 )
@@ -61,9 +62,12 @@ func TestAClassOverridesAnnotationsAndOwnsItsGroup(t *testing.T) {
 	assert.NotEqual(t, "web", r.sync().Listeners[80].Answer("", "/a"))
 
 	r.namespaces["shop"].Labels = r.namespaces["other"].Labels
-	r.sync()
+	r.params["edge"].Spec.InboundCIDRs = []string{"10.1.0.0/16"}
+	r.settle()
 	delete(r.params, "edge")
-	assert.Equal(t, []string{"/b -> 503", "/a -> 503", "404"}, r.sync().Listeners[80].Lines(), "parameters that are missing take no member out")
+	r.sync()
+	assert.Empty(t, awstest.Mutations(r.Reset()), "parameters that are missing change nothing")
+	assert.Contains(t, r.told("a"), "IngressClassParams edge")
 }
 
 func TestAnIngressWithNoClassGetsTheDefault(t *testing.T) {

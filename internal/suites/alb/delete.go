@@ -2,6 +2,7 @@ package alb
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -64,6 +65,9 @@ func (p *pass) deleteStack(ctx context.Context, leaving []*member, withdraw func
 		if err := p.deleteTargetGroup(ctx, name); err != nil {
 			return err
 		}
+	}
+	if p.recordsHold && p.securityGroup != nil {
+		return errors.Join(p.keepSecurityGroupAsRecord(ctx), p.releaseBackendGroups(ctx))
 	}
 	if err := p.deleteSecurityGroup(ctx); err != nil {
 		return err

@@ -54,10 +54,7 @@ func (in TargetInputs) candidates(b *binding) (targets, pods []candidate, err er
 	nodes, err := in.Nodes.List("")
 	for _, node := range nodes {
 		if id := instanceOf(node); id != "" && port.NodePort != 0 && takesTraffic(node) && b.nodes.Matches(labels.Set(node.Labels)) {
-			ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-				return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-			})
-			targets = append(targets, candidate{target: target{id, port.NodePort}, keepOnly: !ready})
+			targets = append(targets, candidate{target: target{id, port.NodePort}, keepOnly: readinessOf(node) != corev1.ConditionTrue})
 		}
 	}
 	return targets, pods, err
@@ -78,25 +75,60 @@ func instanceOf(node *corev1.Node) string {
 	return id
 }
 
+// takesTraffic is false for a node that is excluded, or that an autoscaler is about to remove.
 func takesTraffic(node *corev1.Node) bool {
 	own := labels.Set(node.Labels)
-	return node.DeletionTimestamp == nil && !own.Has(corev1.LabelNodeExcludeBalancers) && !own.Has("node-role.kubernetes.io/master") &&
-		own["eks.amazonaws.com/compute-type"] != "fargate" &&
-		!slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "ToBeDeletedByClusterAutoscaler" })
+	excluded := own.Has(corev1.LabelNodeExcludeBalancers) || own.Has("alpha.service-controller.kubernetes.io/exclude-balancer") ||
+		own.Has("node-role.kubernetes.io/master") || own["eks.amazonaws.com/compute-type"] == "fargate"
+	leaving := node.DeletionTimestamp != nil || slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+		return t.Key == "ToBeDeletedByClusterAutoscaler" || t.Key == "karpenter.sh/disrupted" && t.Effect == corev1.TaintEffectNoSchedule
+	})
+	return !excluded && !leaving
 }
 
+func readinessOf(node *corev1.Node) corev1.ConditionStatus {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			return condition.Status
+		}
+	}
+	return corev1.ConditionFalse
+}
+
+// onSilentNodes picks the endpoints that may only seem unready, because the control plane has lost touch with their nodes.
+func (in TargetInputs) onSilentNodes(unready []candidate) (silent []candidate, err error) {
+	for _, one := range unready {
+		if one.node == "" {
+			continue
+		}
+		node, err := in.Nodes.Get("", one.node)
+		if errors.Is(err, read.ErrNotFound) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if readinessOf(node) == corev1.ConditionUnknown {
+			silent = append(silent, candidate{target: one.target, node: one.node, keepOnly: true})
+		}
+	}
+	return silent, nil
+}
+
+// endpoints returns the ready ones or, if there is none, those on silent nodes.
 func (in TargetInputs) endpoints(b *binding, port *corev1.ServicePort) (found []candidate, err error) {
 	all, err := in.Slices.Find(slicesByService, b.namespace, b.service)
 	if err != nil {
 		return nil, err
 	}
+	var unready []candidate
 	for _, slice := range all {
 		at := slices.IndexFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool { return aws.ToString(p.Name) == port.Name && p.Port != nil })
 		if at < 0 {
 			continue
 		}
 		for _, endpoint := range slice.Endpoints {
-			if len(endpoint.Addresses) == 0 || aws.ToBool(endpoint.Conditions.Terminating) {
+			if len(endpoint.Addresses) == 0 {
 				continue
 			}
 			address, err := netip.ParseAddr(endpoint.Addresses[0])
@@ -104,6 +136,10 @@ func (in TargetInputs) endpoints(b *binding, port *corev1.ServicePort) (found []
 				continue
 			}
 			one := candidate{target: target{address.String(), *slice.Ports[at].Port}, node: aws.ToString(endpoint.NodeName)}
+			if aws.ToBool(endpoint.Conditions.Terminating) {
+				unready = append(unready, one)
+				continue
+			}
 			ready := endpoint.Conditions.Ready == nil || *endpoint.Conditions.Ready
 			if ref := endpoint.TargetRef; ref != nil && ref.Kind == "Pod" {
 				pod, err := in.Pods.Get(b.namespace, ref.Name)
@@ -120,8 +156,13 @@ func (in TargetInputs) endpoints(b *binding, port *corev1.ServicePort) (found []
 			}
 			if ready {
 				found = append(found, one)
+			} else {
+				unready = append(unready, one)
 			}
 		}
+	}
+	if len(found) == 0 && b.targetType == types.TargetTypeEnumIp {
+		return in.onSilentNodes(unready)
 	}
 	return found, nil
 }

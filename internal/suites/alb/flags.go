@@ -30,7 +30,7 @@ func (f *Flags) BindFlags(o *setup.Options) {
 	fs.BoolVar(&a.TakeOver, "aws-take-over", false, "Take over the load balancers that the AWS Load Balancer Controller made for this cluster. Stop that controller first.")
 	fs.StringVar(&a.ServiceClass, "load-balancer-class", DefaultServiceClass, "loadBalancerClass of the Services that get a Network Load Balancer.")
 	fs.StringVar(&a.BackendGroup, "backend-security-group", "", "ID of the security group that all load balancers get, and that their targets admit. Without it, one is made.")
-	fs.StringVar(&defaults.Scheme, "default-load-balancer-scheme", "internal", "Or internet-facing. A change replaces the load balancers that name no scheme.")
+	fs.StringVar(&defaults.Scheme, "default-load-balancer-scheme", "internal", "Or internet-facing. A change replaces the Application Load Balancers that name no scheme.")
 	fs.StringVar(&defaults.TargetType, "default-target-type", "instance", "Or ip.")
 	fs.StringVar(&defaults.SSLPolicy, "default-ssl-policy", DefaultSSLPolicy, "TLS policy of the listeners that name none.")
 	fs.StringToStringVar(&defaults.Tags, "default-tags", nil, "Tags, as key=value,key=value, for every AWS resource. They win over annotations.")
@@ -43,6 +43,7 @@ func (f *Flags) Complete(o *setup.Options) error {
 	}
 	a, named := &f.account, f.account.Cluster != "" || o.FlagSet.Changed("cluster-name")
 	a.Cluster, a.Trusted = cmp.Or(a.Cluster, o.ClusterName), o.Trusted
+	a.Hold, a.Watched = o.Model.HostHold, o.Runtime.Namespaces
 	if err := CheckTags(a.Defaults.Tags); err != nil {
 		return fmt.Errorf("--default-tags: %w", err)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	netv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/signalbox-dev/signalbox/pkg/provision"
 )
@@ -42,6 +43,7 @@ func Ensure(ctx context.Context, r *Request, in Inputs) (provision.None, error) 
 }
 
 func (p *ingressPass) ensureIngresses(ctx context.Context, in Inputs) (err error) {
+	p.noteClasses(in.Class)
 	reservations, err := in.Class.Params.Find(paramsByGroup, "", p.key)
 	if err != nil {
 		return err
@@ -59,7 +61,9 @@ func (p *ingressPass) ensureIngresses(ctx context.Context, in Inputs) (err error
 			byClass = append(byClass, m)
 		}
 	}
-	if p.checkTenancy(byClass, len(reservations) > 0); len(p.allowed) == 0 {
+	p.checkTenancy(byClass, len(reservations) > 0)
+	unwatched := p.unwatchedMembers()
+	if len(p.allowed) == 0 {
 		for _, m := range p.Members {
 			p.withdrawAddress(&m.Status)
 		}
@@ -73,6 +77,10 @@ func (p *ingressPass) ensureIngresses(ctx context.Context, in Inputs) (err error
 	if p.members, err = readMembers(p.allowed, p.key, in); err != nil {
 		return err
 	}
+	if len(unwatched) > 0 {
+		p.warnOfUnwatchedMembers()
+	}
+	p.members, p.owner.others = append(unwatched, p.members...), p.memberNamespaces()
 	if err := p.ensure(ctx); err != nil {
 		return err
 	}
@@ -84,7 +92,23 @@ func (p *ingressPass) ensureIngresses(ctx context.Context, in Inputs) (err error
 			p.withdrawAddress(&m.Status)
 		}
 	}
-	return nil
+	return p.checkNothingIsLeftBehind(ctx, objectsOf(p.leaving))
+}
+
+func (p *ingressPass) noteClasses(in ClassInputs) {
+	for _, m := range p.Members {
+		name, class := in.classOf(m.Object)
+		if class != nil || !lostClass(m.Object, name) {
+			m.Note = newClassNote(m.Object, class).String()
+		}
+	}
+}
+
+func objectsOf(members []*object) (objects []metav1.Object) {
+	for _, m := range members {
+		objects = append(objects, m.Object)
+	}
+	return objects
 }
 
 func (p *pass) withdrawAddress(status *netv1.IngressStatus) {
@@ -95,29 +119,45 @@ func (p *pass) withdrawAddress(status *netv1.IngressStatus) {
 func Delete(ctx context.Context, r *Request, in AccountInputs) error {
 	p := newIngressPass(r, in.Account)
 	return p.deleting(ctx, func() error {
-		if len(p.Leaving) > 0 && GroupName.MatchString(p.key) && p.recordedOwnership().namespace == "" {
+		if len(p.Leaving) > 0 && GroupName.MatchString(p.key) && (p.recordedOwnership().namespace == "" || !p.Watched.All()) {
 			if err := p.observeListeners(ctx); err != nil {
 				return err
 			}
 		}
 		// What a refused Ingress leaves behind is another's orphan, and the sweep's to delete.
-		if p.checkTenancy(nil, false); len(p.leaving) == 0 && len(p.Leaving) > 0 {
+		p.checkTenancy(nil, false)
+		if len(p.leaving) == 0 && len(p.Leaving) > 0 && len(p.unwatchedMembers()) == 0 {
 			return nil
 		}
 		return p.deleteIngresses(ctx)
 	})
 }
 
+// deleteIngresses runs when no member in view has a right to the stack.
 func (p *ingressPass) deleteIngresses(ctx context.Context) error {
+	withdraw := func() {
+		for _, m := range p.Leaving {
+			p.withdrawAddress(&m.Status)
+		}
+	}
+	// The sweep, which has nobody leaving, has looked in every namespace.
+	if unwatched := p.unwatchedMembers(); len(unwatched) > 0 && len(p.Leaving) > 0 {
+		p.members, p.owner.others = unwatched, p.memberNamespaces()
+		withdraw()
+		return p.ensure(ctx)
+	}
+	if len(p.leaving) > 0 {
+		p.rememberOwner(p.key, p.owner)
+	}
+	p.recordsHold = p.owner.isHeld() && len(p.Members) > 0
 	var leaving []*member
 	for _, m := range p.leaving {
 		leaving = append(leaving, ingressMember(&object{Object: m.Object}))
 	}
-	return p.deleteStack(ctx, leaving, func() {
-		for _, m := range p.Leaving {
-			p.withdrawAddress(&m.Status)
-		}
-	})
+	if err := p.deleteStack(ctx, leaving, withdraw); err != nil {
+		return err
+	}
+	return p.checkNothingIsLeftBehind(ctx, objectsOf(p.leaving))
 }
 
 // Stacks lists the resources of Ingresses that carry this cluster's tags. Delete reads each one's tags again.

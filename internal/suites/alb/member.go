@@ -36,6 +36,8 @@ type member struct {
 	values, fields map[string]string
 	// held keeps the rules that AWS has for it, in place of those it asks for now.
 	held bool
+	// unseen is true for a held member whose settings are out of view. They are taken to be what AWS has.
+	unseen bool
 	// closed makes its rules, held or not, answer 503.
 	closed bool
 	unmet  []unmetGuard
@@ -133,6 +135,8 @@ func readMembers(objects []*object, key string, in Inputs) (members []*member, e
 
 func (m *member) checkGroupAndClass(key string, params classParams) {
 	switch group := m.values[groupName]; {
+	case params.missing:
+		m.holdWithoutClass(*params.fault)
 	case params.excluded:
 		m.held = true
 		m.close(*params.fault)

@@ -23,6 +23,10 @@ const (
 	// tagOwner names the namespace that a group belongs to. tagKept, before a number, lists [ownership.kept].
 	tagOwner = tagPrefix + "owner"
 	tagKept  = tagPrefix + "kept-members/"
+	// tagHeldUntil is when a group whose owner has no Ingress left becomes free.
+	tagHeldUntil = tagPrefix + "held-until"
+	// tagNamespaces has a digest of each other namespace that has a member, since one that only gives settings leaves no rule.
+	tagNamespaces = tagPrefix + "namespaces"
 	// tagIngress names whose rule, default action or target group it is.
 	tagIngress = tagPrefix + "ingress"
 	// tagName has the name that we would have given to a resource that was taken over.

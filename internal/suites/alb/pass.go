@@ -50,8 +50,10 @@ type pass struct {
 	askedNames, addresses []string
 	// abandoned is true if objects that had a right to the stack are leaving, and none stays.
 	abandoned bool
-	members   []*member
-	plan      *plan
+	// recordsHold keeps the security group of a stack that is deleted while another namespace waits for its name.
+	recordsHold bool
+	members     []*member
+	plan        *plan
 
 	// recalled is true once an earlier pass's read has been used, and fresh once none may be.
 	recalled, fresh bool

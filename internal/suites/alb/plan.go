@@ -93,7 +93,7 @@ func (p *pass) makePlan(ctx context.Context) (err error) {
 			} else if p.owns(m.id) {
 				p.plan.held = append(p.plan.held, m)
 			}
-			p.plan.frozen = p.plan.frozen || (m.held || m.closed) && p.owns(m.id)
+			p.plan.frozen = p.plan.frozen || m.unseen || (m.held || m.closed) && p.owns(m.id)
 		}
 		if p.plan.frozen = p.balancer != nil && (p.plan.frozen || len(p.plan.active) == 0); p.balancer == nil && len(p.plan.active) == 0 {
 			return nil
@@ -191,6 +191,10 @@ func (p *pass) planBalancer(ctx context.Context) error {
 	if pl.frozen {
 		pl.scheme, pl.addressType, tags = string(b.Scheme), cmp.Or(string(b.IpAddressType), pl.addressType), merged(userTagsOn(b.tags), tags)
 	}
+	// As under AWS's controller, a Service keeps its load balancer, and so its addresses, unless it names another scheme.
+	if b != nil && p.balancerType == types.LoadBalancerTypeEnumNetwork {
+		pl.scheme = string(b.Scheme)
+	}
 	pl.scheme, pl.addressType = cmp.Or(pl.setting(scheme), pl.scheme), cmp.Or(pl.setting(addressType), pl.addressType)
 	pl.userTags = userTags(merged(tags, p.Defaults.Tags))
 	pl.tags = merged(pl.userTags, p.ownTags, p.owner.tags())
@@ -203,6 +207,9 @@ func (p *pass) planBalancer(ctx context.Context) error {
 	case pl.replace && len(pl.held) > 0:
 		return p.refuseAll(scheme, report.Refusef(reasonConflict, field(scheme), "a new scheme needs a new load balancer, which would lose the rules of Ingress %s", pl.held[0].id).
 			Fix("correct that Ingress first"))
+	case pl.replace && slices.ContainsFunc(p.members, func(m *member) bool { return m.unseen }):
+		return p.refuseAll(scheme, report.Refusef(reasonConflict, field(scheme), "a new scheme needs a new load balancer, which would lose the settings of a member that is out of view").
+			Fix("restore its class, or watch its namespace"))
 	case pl.replace && b.protected(pl.pairs(balancerAttributes)):
 		return p.refuseAll(scheme, report.Refusef(reasonProtected, field(scheme), "a new scheme needs a new load balancer, and this one has deletion protection").
 			Fix("switch %s off", deletionProtection))

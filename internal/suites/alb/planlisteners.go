@@ -46,7 +46,7 @@ func (w *wantedRule) ownerID() string {
 		return ""
 	}
 	if w.claim {
-		return fitTag(w.owner.id + ":claim")
+		return fitTag(w.owner.id + claimSuffix)
 	}
 	return w.owner.id
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/signalbox-dev/signalbox/pkg/provision"
 	"github.com/signalbox-dev/signalbox/pkg/report"
@@ -76,15 +77,20 @@ func (p *pass) ensureService(ctx context.Context, o *provision.Member[corev1.Ser
 func DeleteService(ctx context.Context, r *ServiceRequest, in AccountInputs) error {
 	p := newServicePass(r, in.Account)
 	var leaving []*member
+	var objects []metav1.Object
 	for _, m := range r.Leaving {
-		leaving = append(leaving, serviceMember(m.Object, new(report.Findings)))
+		leaving, objects = append(leaving, serviceMember(m.Object, new(report.Findings))), append(objects, m.Object)
 	}
 	return p.deleting(ctx, func() error {
-		return p.deleteStack(ctx, leaving, func() {
+		err := p.deleteStack(ctx, leaving, func() {
 			for _, m := range r.Leaving {
 				m.Status.LoadBalancer.Ingress = slices.DeleteFunc(m.Status.LoadBalancer.Ingress, func(address corev1.LoadBalancerIngress) bool { return p.isAddress(address.Hostname) })
 			}
 		})
+		if err != nil {
+			return err
+		}
+		return p.checkNothingIsLeftBehind(ctx, objects)
 	})
 }
 

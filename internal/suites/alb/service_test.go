@@ -131,9 +131,11 @@ func TestAServicesLoadBalancerIsTakenOver(t *testing.T) {
 	tags := func(id string) []string {
 		return []string{"elbv2.k8s.aws/cluster", cluster, "service.k8s.aws/stack", "shop/web", "service.k8s.aws/resource", id}
 	}
+	front := r.SecurityGroup("k8s-shop-web-1", tags("ManagedLBSecurityGroup")...)
+	r.admit(front, "0.0.0.0/0", 80, 80, "")
 	made, err := r.ELB.CreateLoadBalancer(ctx, &elb.CreateLoadBalancerInput{
 		Name: new("k8s-shop-web-1"), Type: "network", Scheme: "internal", Subnets: r.Private[:1], Tags: awstest.Tags(tags("LoadBalancer")...),
-		SecurityGroups: []string{r.SecurityGroup("k8s-shop-web-1", tags("ManagedLBSecurityGroup")...)},
+		SecurityGroups: []string{front},
 	})
 	require.NoError(t, err)
 	theirs := made.LoadBalancers[0]
@@ -144,7 +146,11 @@ func TestAServicesLoadBalancerIsTakenOver(t *testing.T) {
 	r.must(r.ELB.CreateListener(ctx, &elb.CreateListenerInput{
 		LoadBalancerArn: theirs.LoadBalancerArn, Port: new(int32(80)), Protocol: "TCP", DefaultActions: []types.Action{{Type: "forward", TargetGroupArn: targets.TargetGroups[0].TargetGroupArn}},
 	}))
-	service := r.serve()
+	proxyProtocol := types.TargetGroupAttribute{Key: new("proxy_protocol_v2.enabled"), Value: new("true")}
+	r.must(r.ELB.ModifyTargetGroupAttributes(ctx, &elb.ModifyTargetGroupAttributesInput{
+		TargetGroupArn: targets.TargetGroups[0].TargetGroupArn, Attributes: []types.TargetGroupAttribute{proxyProtocol},
+	}))
+	service := r.serve("proxy-protocol=*")
 	service.Finalizers, service.Status.LoadBalancer.Ingress = []string{"service.k8s.aws/resources"}, []corev1.LoadBalancerIngress{{Hostname: *theirs.DNSName}}
 	require.ErrorContains(t, r.try(), "--aws-take-over")
 	assert.Empty(t, awstest.Mutations(r.Reset()))
@@ -155,4 +161,11 @@ func TestAServicesLoadBalancerIsTakenOver(t *testing.T) {
 	assert.NotRegexp(t, "Listener|CreateTargetGroup|LoadBalancer|SetSubnets", fmt.Sprint(awstest.Mutations(r.Reset())))
 	assert.Equal(t, *theirs.DNSName, *r.settle().DNSName)
 	assert.Equal(t, []string{"web instance"}, r.View().TargetGroups)
+
+	r.serve()
+	r.settle()
+	attributes, err := r.ELB.DescribeTargetGroupAttributes(ctx, &elb.DescribeTargetGroupAttributesInput{TargetGroupArn: targets.TargetGroups[0].TargetGroupArn})
+	require.NoError(t, err)
+	proxyProtocol.Value = new("false")
+	assert.Contains(t, attributes.Attributes, proxyProtocol)
 }

@@ -17,6 +17,7 @@ import (
 const (
 	servicePrefix = "service.beta.kubernetes.io/aws-load-balancer-"
 
+	proxyProtocol = "proxy_protocol_v2.enabled"
 	alpnPolicy    = "alpn-policy"
 	noALPN        = "None"
 	elasticIPs    = "eip-allocations"
@@ -157,8 +158,10 @@ func (g *wantedGroup) readNetworkSettings(a annotations, service *corev1.Service
 	if listens == types.ProtocolEnumTls && !strings.EqualFold(a.text("backend-protocol", ""), "ssl") {
 		g.Protocol = types.ProtocolEnumTcp
 	}
+	// Said outright, since a target group that was taken over may have it on with no record of why.
+	g.attributes = merged(map[string]string{proxyProtocol: "false"}, g.attributes)
 	if a.choice("proxy-protocol", "*") != "" || slices.Contains(a.list("proxy-protocol-per-target-group"), strconv.Itoa(int(port.Port))) {
-		g.attributes["proxy_protocol_v2.enabled"] = "true"
+		g.attributes[proxyProtocol] = "true"
 	}
 
 	protocol, checked, path, timeout, count := "TCP", trafficPort, "/", int32(10), int32(3)

@@ -22,14 +22,16 @@ import (
 const (
 	upstreamCluster    = "elbv2.k8s.aws/cluster"
 	upstreamRule       = "elbv2.k8s.aws/targetGroupBinding=shared"
+	ingressDomain      = "ingress.k8s.aws/"
+	serviceDomain      = "service.k8s.aws/"
 	reasonNotTakenOver = "NotTakenOver"
 )
 
 func (p *pass) upstreamDomain() string {
 	if p.balancerType == types.LoadBalancerTypeEnumNetwork {
-		return "service.k8s.aws/"
+		return serviceDomain
 	}
-	return "ingress.k8s.aws/"
+	return ingressDomain
 }
 
 func (p *pass) upstreamTags() cloud.Tags {
@@ -48,6 +50,42 @@ func (p *pass) warnOfUpstreamsBalancer(object metav1.Object, findings *report.Fi
 		findings.Add(report.Warnf(reasonNotTakenOver, "metadata.finalizers", "the load balancer that AWS's controller made is not taken over, and will not be deleted").
 			Fix("delete it in AWS once DNS has moved, and remove that controller's finalizer"))
 	}
+}
+
+// checkNothingIsLeftBehind keeps the finalizers of leaving objects while AWS's controller still has a load balancer for one of them.
+func (p *pass) checkNothingIsLeftBehind(ctx context.Context, leaving []metav1.Object) error {
+	var stacks []string
+	for _, object := range leaving {
+		for _, finalizer := range object.GetFinalizers() {
+			if group, ok := strings.CutPrefix(finalizer, "group."+p.upstreamDomain()); ok {
+				stacks = append(stacks, group)
+			} else if strings.HasPrefix(finalizer, p.upstreamDomain()) {
+				stacks = append(stacks, provision.OwnKey(object))
+			}
+		}
+	}
+	for _, stack := range sortedSet(stacks) {
+		tagged, err := p.tagged(ctx, cloud.Tags{upstreamCluster: p.Cluster, p.upstreamDomain() + "stack": stack})
+		if err != nil {
+			return err
+		}
+		for _, arn := range sortedKeys(tagged) {
+			if !strings.Contains(arn, ":loadbalancer/") {
+				continue
+			}
+			b, err := p.findBalancer(ctx, &elb.DescribeLoadBalancersInput{LoadBalancerArns: []string{arn}})
+			if err != nil {
+				return err
+			}
+			if b != nil && b.tags[tagStack] == "" && aws.ToString(b.VpcId) == p.VPC {
+				p.RecheckAfter(p.slowPoll())
+				return provision.Terminal(report.Refusef(reasonNotTakenOver, "metadata.finalizers",
+					"the load balancer %s of AWS's controller was not taken over and still exists, so an object that it serves keeps its finalizers", aws.ToString(b.LoadBalancerName)).
+					Fix("delete it in AWS, with its target groups and security group, or remove that controller's finalizer from the object that is leaving"))
+			}
+		}
+	}
+	return nil
 }
 
 // observeUpstream gives a stack with no load balancer the one of AWS's controller, and returns the ARNs around it.
@@ -108,10 +146,11 @@ func (p *pass) takeOver(ctx context.Context) error {
 		return nil
 	}
 	names, obstacle := p.matchUpstreamGroups()
-	if obstacle = cmp.Or(p.obstacleToTakeOver(), obstacle); obstacle != "" {
+	obstacle = cmp.Or(p.obstacleInBalancer(), obstacle, p.obstacleInListeners(names), p.obstacleInSources())
+	if obstacle != "" {
 		p.RecheckAfter(p.slowPoll())
 		return provision.Terminal(report.Refusef(reasonNotTakenOver, "", "the load balancer %s is left as it is, since %s", aws.ToString(p.balancer.LoadBalancerName), obstacle).
-			Fix("make the annotations and flags describe it as it is"))
+			Fix("make the annotations and flags describe it as it is, with every member's namespace watched and its class in place"))
 	}
 	b := p.balancer
 	if err := p.addTags(ctx, "the load balancer", &b.resource, lackedTags(b.tags, merged(p.plan.tags, cloud.Tags{tagTakingOver: "true"}))); err != nil {
@@ -138,32 +177,6 @@ func (p *pass) takeOver(ctx context.Context) error {
 func lackedTags(have, want cloud.Tags) cloud.Tags {
 	add, _ := tagChanges(have, want)
 	return add
-}
-
-// obstacleToTakeOver says why the plan would serve less than the load balancer does, or returns "".
-func (p *pass) obstacleToTakeOver() string {
-	pl, b := p.plan, p.balancer
-	for _, m := range p.members {
-		if m.held || m.closed || slices.ContainsFunc(*m.Findings, func(f report.Finding) bool { return f.Reason == reasonUnsupported }) {
-			return m.id + " asks for something that cannot be applied; see its Events"
-		}
-	}
-	dropped := without(b.SecurityGroups, pl.userGroups)
-	if pl.ownGroup && p.securityGroup != nil {
-		dropped = without(dropped, []string{p.securityGroup.ID})
-	}
-	if pl.backendGroup {
-		dropped = without(dropped, []string{p.attachedBackendGroup()})
-	}
-	switch {
-	case pl.replace:
-		return fmt.Sprintf("its scheme is %s and not %s", b.Scheme, pl.scheme)
-	case len(b.SecurityGroups) == 0:
-		return "it has no security group, and AWS cannot give it one"
-	case len(dropped) > 0:
-		return "it would lose the security group " + dropped[0]
-	}
-	return ""
 }
 
 // matchUpstreamGroups returns our names for the target groups that the plan can go on using, whose targets are healthy already.

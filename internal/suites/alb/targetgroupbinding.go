@@ -85,7 +85,11 @@ func EnsureBinding(ctx context.Context, r *BindingRequest, in BindingInputs) (no
 		}
 	}
 	p.memory.setBindings(bindings, "", "")
-	return none, p.revokeUnbound(ctx, in)
+	if err := p.revokeUnbound(ctx, in, r.Everyone()); err != nil {
+		return none, err
+	}
+	noteRules(first)
+	return none, nil
 }
 
 func setReady(m *bindingMember, fault *report.Finding) {
@@ -212,34 +216,6 @@ func sourceOf(peer elbv2api.Peer) string {
 	return ""
 }
 
-// revokeUnbound revokes the rules that no binding of the cluster asks for.
-func (p *pass) revokeUnbound(ctx context.Context, in BindingInputs) error {
-	groups, err := p.Network.SecurityGroups(ctx, map[string][]string{"tag-key": {clusterTagPrefix + p.Cluster}})
-	if err != nil {
-		return err
-	}
-	// Listed second, the bindings cover every rule that was read.
-	objects, err := in.Bindings.List("")
-	var wanted []cloud.Permission
-	for _, object := range objects {
-		if object.DeletionTimestamp == nil {
-			own, _ := permissionsOf(object, func(string) bool { return true }) // Its own pass reports a fault.
-			wanted = append(wanted, own...)
-		}
-	}
-	for i := 0; err == nil && i < len(groups); i++ {
-		err = p.revoke(ctx, &groups[i], slices.DeleteFunc(slices.Clone(groups[i].Permissions), func(have cloud.Permission) bool {
-			return have.Description != bindingMark || slices.ContainsFunc(wanted, func(want cloud.Permission) bool {
-				if want.From == targetsPort {
-					want.From, want.To = have.From, have.From
-				}
-				return want == have
-			})
-		}))
-	}
-	return ignore(err, "InvalidPermission.NotFound")
-}
-
 // FollowBinding is Follow for a TargetGroupBinding.
 func FollowBinding(ctx context.Context, r *BindingRequest, in TargetInputs) ([]provision.Condition[corev1.Pod], error) {
 	return newPass(r, in.Account, r.Key+bindingSuffix).follow(ctx, in)
@@ -254,7 +230,7 @@ func DeleteBinding(ctx context.Context, r *BindingRequest, in BindingInputs) err
 		err = ignore(p.keepTargets(ctx, b, nil), noTargetGroup)
 	}
 	if err == nil {
-		err = p.revokeUnbound(ctx, in)
+		err = p.revokeUnbound(ctx, in, r.Leaving)
 	}
 	if err == nil {
 		p.forget(p.key)

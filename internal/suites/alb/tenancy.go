@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	netv1 "k8s.io/api/networking/v1"
@@ -85,6 +86,10 @@ type ownership struct {
 	namespace string
 	// kept has digests of the members from other namespaces that were served before the group had an owner.
 	kept []string
+	// heldUntil is zero while the owner has a member.
+	heldUntil time.Time
+	// others is the value of tagNamespaces.
+	others string
 }
 
 func keptDigest(ingress *netv1.Ingress) string { return digest(keptDigestLength, idOf(ingress)) }
@@ -94,11 +99,14 @@ func (o ownership) keeps(ingress *netv1.Ingress) bool {
 }
 
 func (o ownership) tags() cloud.Tags {
-	tags := cloud.Tags{tagOwner: o.namespace}
+	tags := cloud.Tags{tagOwner: o.namespace, tagNamespaces: o.others}
+	if !o.heldUntil.IsZero() {
+		tags[tagHeldUntil] = o.heldUntil.UTC().Format(time.RFC3339)
+	}
 	for i, some := range slices.Collect(slices.Chunk(sortedSet(o.kept), keptPerTag)) {
 		tags[tagKept+strconv.Itoa(i)] = strings.Join(some, " ")
 	}
-	return tags
+	return merged(tags)
 }
 
 // recordedOwnership has no namespace if the stack has no record.
@@ -115,6 +123,7 @@ func (s *stack) recordedOwnership() (o ownership) {
 		}
 	}
 	o.namespace = tags[tagOwner]
+	o.heldUntil, _ = time.Parse(time.RFC3339, tags[tagHeldUntil]) // Without the tag there is no hold.
 	return o
 }
 
@@ -150,6 +159,20 @@ func (s *stack) servedWithoutRules(ingress *netv1.Ingress) bool {
 	})
 }
 
+func (p *ingressPass) currentOwnership() ownership {
+	recorded, remembered := p.recordedOwnership(), p.rememberedOwner(p.key)
+	// With no load balancer, a record whose hold has ended stands for nothing.
+	hasEnded := p.balancer == nil && !recorded.heldUntil.IsZero() && !recorded.isHeld()
+	switch {
+	case recorded.namespace != "" && !hasEnded:
+		return recorded
+	case remembered.namespace != "":
+		return remembered
+	default:
+		return p.inferOwnership()
+	}
+}
+
 // inferOwnership is for a stack with no record. All that it serves stay, and the oldest of them has it.
 func (p *ingressPass) inferOwnership() (o ownership) {
 	served, remembered, oldest := p.servedIngresses(), "", ""
@@ -174,9 +197,7 @@ func (p *ingressPass) checkTenancy(byClass []*object, reserved bool) {
 	var o ownership
 	allowed := func(m *object) bool { return idOf(m.Object) == p.key }
 	if !strings.Contains(p.key, "/") {
-		if o = p.recordedOwnership(); o.namespace == "" {
-			o = p.inferOwnership()
-		}
+		o = p.currentOwnership()
 		served := p.servedIngresses()
 		allowed = func(m *object) bool {
 			if slices.Contains(byClass, m) {
@@ -189,12 +210,20 @@ func (p *ingressPass) checkTenancy(byClass []*object, reserved bool) {
 		}
 	}
 	p.leaving = slices.DeleteFunc(slices.Clone(p.Leaving), func(m *object) bool { return !allowed(m) })
-	// When the owner has gone, the group passes to the oldest member that it had let in.
-	if heir := slices.IndexFunc(p.Members, allowed); heir >= 0 && o.namespace != "" &&
-		!slices.ContainsFunc(p.Members, func(m *object) bool { return m.Object.Namespace == o.namespace && allowed(m) }) {
-		o.namespace = p.Members[heir].Object.Namespace
+	ownerIsPresent := !p.Watched.Has(o.namespace) || slices.ContainsFunc(p.Members, func(m *object) bool { return m.Object.Namespace == o.namespace && allowed(m) })
+	heir := slices.IndexFunc(p.Members, allowed)
+	switch {
+	case o.namespace == "" || ownerIsPresent:
+		o.heldUntil = time.Time{}
+	case p.holdGroup(&o):
+	case heir >= 0:
+		// The group passes to the oldest member that the owner had let in.
+		o.namespace, o.heldUntil = p.Members[heir].Object.Namespace, time.Time{}
 	}
-	p.owner, p.memory.owner = ownership{namespace: o.namespace}, o.namespace
+	p.owner, p.memory.owner = ownership{namespace: o.namespace, heldUntil: o.heldUntil}, o.namespace
+	if len(p.unwatchedMembers()) > 0 {
+		p.owner.kept = o.kept
+	}
 	for _, m := range p.Members {
 		if !allowed(m) {
 			m.Findings.Add(notAllowed(m.Object))
