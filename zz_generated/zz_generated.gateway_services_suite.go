@@ -27,6 +27,15 @@ var suiteGatewayServices = suite.Suite{Name: "gateway-services", Rows: []suite.R
 		Register: suite.WithReconciler[GatewayServicesGatewayDeriveReconciler],
 	},
 	{
+		Suite: "gateway-services", Shape: suite.Derive, Kind: gatewayapiv1GatewayClass.Info,
+		Identity: "Derive GatewayClass.gateway.networking.k8s.io/v1 gatewayservices.HoldClass",
+		Grants: []suite.Rule{
+			{Group: "gateway.networking.k8s.io", Resource: "gatewayclasses", Verbs: []string{"list", "patch", "watch"}},
+		},
+		Watches:  []watch.Constructor{watchGatewayV1GatewayClass},
+		Register: suite.WithReconciler[GatewayServicesGatewayClassDeriveReconciler],
+	},
+	{
 		Suite: "gateway-services", Shape: suite.Mirror, Kind: gatewayapiv1GatewayClass.Info,
 		Identity: "Mirror GatewayClass.gateway.networking.k8s.io/v1",
 		Grants: []suite.Rule{

@@ -26,6 +26,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/publish"
 	"github.com/signalbox-dev/signalbox/pkg/children"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
+	"k8s.io/utils/clock"
 )
 
 func newIngressInputs(s *suite.Injector) ingress.Inputs[nginx.Inputs, kong.AnnotationInputs] {
@@ -284,6 +285,14 @@ func newGatewayservicesInputs(s *suite.Injector) gatewayservices.Inputs {
 	}
 }
 
+func newGatewayservicesClassInputs(s *suite.Injector) gatewayservices.ClassInputs {
+	return gatewayservices.ClassInputs{
+		Settings: suite.Setting[gatewayservices.Settings](s),
+		Layout:   suite.Setting[layout.Settings](s),
+		Gateways: suite.Reader(s, gatewayapiv1Gateway),
+	}
+}
+
 func newApproutingServiceInputs(s *suite.Injector) approuting.ServiceInputs {
 	return approuting.ServiceInputs{
 		Settings: suite.Setting[approuting.Settings](s),
@@ -298,6 +307,7 @@ func newApproutingVaultInputs(s *suite.Injector) approuting.VaultInputs {
 		Accounts: suite.Reader(s, corev1ServiceAccount),
 		Events:   suite.Reader(s, corev1Event),
 		Classes:  children.Reader(s, secretsstorev1SecretProviderClass),
+		Clock:    suite.Setting[clock.PassiveClock](s),
 		Drivers:  suite.Reader(s, appsv1DaemonSet),
 	}
 }
@@ -553,6 +563,7 @@ func newRoutesPublishInputs(s *suite.Injector) routes.PublishInputs {
 
 func newRoutesInputs(s *suite.Injector) routes.Inputs {
 	return routes.Inputs{
+		Settings:   suite.Setting[*netbird.Settings](s),
 		Parents:    newRoutesParents(s),
 		Namespaces: suite.Reader(s, corev1Namespace),
 		Services:   suite.Reader(s, corev1Service),

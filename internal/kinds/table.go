@@ -123,6 +123,7 @@ var Table = table.Suites{
 
 	"gateway-services": {
 		table.Derive[gatewayv1.Gateway](gatewayservices.Services, table.Serial),
+		table.Derive[gatewayv1.GatewayClass](gatewayservices.HoldClass),
 		table.Mirror[gatewayv1.GatewayClass](),
 		table.Mirror[gatewayv1.ListenerSet](),
 		table.Mirror[corev1.Namespace](),

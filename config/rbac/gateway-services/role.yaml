@@ -36,9 +36,9 @@ rules:
   - gateway.networking.k8s.io
   resources:
   - gatewayclasses
-  - listenersets
   verbs:
   - list
+  - patch
   - watch
 - apiGroups:
   - gateway.networking.k8s.io
@@ -46,5 +46,12 @@ rules:
   - gateways
   verbs:
   - get
+  - list
+  - watch
+- apiGroups:
+  - gateway.networking.k8s.io
+  resources:
+  - listenersets
+  verbs:
   - list
   - watch

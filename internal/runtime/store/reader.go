@@ -75,7 +75,11 @@ func (r *reader) served() bool {
 
 func (r *reader) hides(object kind.Object) bool {
 	at := object.GetDeletionTimestamp()
-	return r.context.Serving && at != nil && !time.Now().Before(at.Time)
+	if !r.context.Serving || at == nil || time.Now().Before(at.Time) {
+		return false
+	}
+	inUse := func(finalizer string) bool { return slices.Contains(r.table.store.InUseFinalizers, finalizer) }
+	return !slices.ContainsFunc(object.GetFinalizers(), inUse)
 }
 
 func (r *reader) stateError(namespace string) error {

@@ -39,6 +39,9 @@ func (s State) String() string {
 
 // Store is a set of tables under one lock. It is safe for concurrent use.
 type Store struct {
+	// InUseFinalizers say that a deleted object is still in use, so readers that serve traffic go on seeing it. Set them before the start.
+	InUseFinalizers []string
+
 	mu     sync.Mutex
 	tables map[kind.View]*Objects
 	// stateHooks are told when a kind's State changes.

@@ -47,7 +47,7 @@ func azureClouds() string {
 // Complete implements setup.Flags.
 func (f *Flags) Complete(o *setup.Options) error {
 	s := &f.settings
-	s.Trusted = o.Trusted
+	s.Trusted, s.LastReaders = o.Trusted, &LastReaders{Hold: o.Model.HostHold}
 	switch {
 	case len(validation.IsDNS1123Subdomain(s.Class)) > 0:
 		return fmt.Errorf("--app-routing-class: %q cannot name an IngressClass", s.Class)

@@ -7,12 +7,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	netv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/clock"
 
 	"github.com/signalbox-dev/signalbox/internal/tenancy"
 	secretsstore "github.com/signalbox-dev/signalbox/pkg/apis/secretsstore/v1"
@@ -88,6 +90,7 @@ type VaultInputs struct {
 	Accounts read.Reader[corev1.ServiceAccount]
 	Events   read.Reader[corev1.Event]
 	Classes  read.Children[secretsstore.SecretProviderClass]
+	Clock    clock.PassiveClock
 	Drivers  read.Reader[appsv1.DaemonSet]
 }
 
@@ -111,9 +114,13 @@ func Certificate(ingress *netv1.Ingress, in VaultInputs) (result derive.Result[V
 	if fault != nil {
 		return derive.Release[VaultChildren](*fault)
 	}
-	if parameters[nodeIdentity] != "" && in.heldByOthers(ingress.Namespace, cert) {
-		return derive.Release[VaultChildren](report.Refusef("CertificateTaken", report.AnnotationField(uriAnnotation), "another namespace reads this certificate, with its private key").
-			Fix("read it with your own identity, by %s, or %s", identityAnnotation, tenancy.Remedy(ingress.Namespace)))
+	if parameters[nodeIdentity] != "" {
+		if held, recheck := in.heldByOthers(ingress.Namespace, cert); held {
+			result = derive.Release[VaultChildren](report.Refusef("CertificateTaken", report.AnnotationField(uriAnnotation), "another namespace reads this certificate, with its private key").
+				Fix("read it with your own identity, by %s, or %s", identityAnnotation, tenancy.Remedy(ingress.Namespace)))
+			result.RequeueAfter = recheck
+			return result
+		}
 	}
 	if in.Settings.TenantID == "" {
 		result.Findings.Add(report.Warnf("NotConfigured", "", "the certificate cannot be fetched without an Azure tenant").Fix("start the manager with --azure-tenant-id"))
@@ -151,18 +158,32 @@ var classesByCertificate = &read.Index[secretsstore.SecretProviderClass]{Keys: f
 	return keys
 }}
 
-// heldByOthers reports whether only other namespaces have the certificate. The nodes' identity would give its key to any that asks.
-func (in VaultInputs) heldByOthers(namespace string, cert certificate) (held bool) {
-	classes, err := in.Classes.Find(classesByCertificate, "", certificateKey(cert.vault, cert.name))
+// heldByOthers reports whether only other namespaces have the certificate, or had it until just now. The nodes'
+// identity would give its key to any that asks. recheck is when a hold ends.
+func (in VaultInputs) heldByOthers(namespace string, cert certificate) (held bool, recheck time.Duration) {
+	key := certificateKey(cert.vault, cert.name)
+	classes, err := in.Classes.Find(classesByCertificate, "", key)
+	if err != nil {
+		return true, 0
+	}
+	if len(classes) == 0 {
+		last, left := in.Settings.LastReaders.held(key, in.Clock.Now())
+		return last != "" && !in.Settings.Trusted.Allows(namespace, last), left
+	}
+	// A trusted namespace needs no hold.
+	reader := max(0, slices.IndexFunc(classes, func(class *secretsstore.SecretProviderClass) bool {
+		return !in.Settings.Trusted.Allows(class.Namespace, "")
+	}))
+	in.Settings.LastReaders.note(key, classes[reader].Namespace)
 	for _, class := range classes {
 		switch {
 		case class.Namespace != namespace:
 			held = held || !in.Settings.Trusted.Allows(namespace, class.Namespace)
 		case class.Spec.Parameters[nodeIdentity] != "":
-			return false
+			return false, 0
 		}
 	}
-	return held || err != nil
+	return held, 0
 }
 
 // identity returns the parameters that say who reads the vault.

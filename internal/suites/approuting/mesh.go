@@ -64,7 +64,7 @@ func Backend(ingress *netv1.Ingress, in MeshInputs) (result derive.Result[MeshCh
 	}
 	var backends []osmpolicy.Backend
 	for _, target := range serviceBackends(ingress) {
-		for _, port := range in.podPorts(ingress.Namespace, target, &result.Findings) {
+		for _, port := range in.podPorts(ingress, target, &result.Findings) {
 			if backend := (osmpolicy.Backend{Name: target.Name, Port: osmpolicy.Port{Number: port, Protocol: "https"}}); !slices.Contains(backends, backend) {
 				backends = append(backends, backend)
 			}
@@ -110,8 +110,8 @@ func serviceBackends(ingress *netv1.Ingress) (backends []*netv1.IngressServiceBa
 }
 
 // podPorts returns the ports behind a Service's port, which are what the mesh matches.
-func (in MeshInputs) podPorts(namespace string, target *netv1.IngressServiceBackend, findings *report.Findings) (ports []int32) {
-	at := -1
+func (in MeshInputs) podPorts(ingress *netv1.Ingress, target *netv1.IngressServiceBackend, findings *report.Findings) (ports []int32) {
+	namespace, at := ingress.Namespace, -1
 	service, err := in.Services.Get(namespace, target.Name)
 	if err == nil {
 		at = slices.IndexFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
@@ -135,7 +135,24 @@ func (in MeshInputs) podPorts(namespace string, target *netv1.IngressServiceBack
 			}
 		}
 	}
+	if len(ports) == 0 {
+		return in.openedPorts(ingress, service.Name)
+	}
 	slices.Sort(ports)
+	return ports
+}
+
+// openedPorts are those that the mesh admits already. They stay while no EndpointSlice says what a port's name means.
+func (in MeshInputs) openedPorts(ingress *netv1.Ingress, service string) (ports []int32) {
+	existing, err := in.Backends.Get(ingress.Namespace, ingress.Name)
+	if err != nil || !children.OwnedBy(existing, ingress) {
+		return nil
+	}
+	for _, backend := range existing.Spec.Backends {
+		if backend.Name == service {
+			ports = append(ports, backend.Port.Number)
+		}
+	}
 	return ports
 }
 

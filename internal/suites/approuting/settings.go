@@ -43,7 +43,8 @@ type Settings struct {
 	// WorkloadIdentity runs a placeholder as the service account that its Ingress names.
 	WorkloadIdentity bool
 	// Trusted may read, with the nodes' identity, a certificate that another namespace has.
-	Trusted tenancy.Trusted
+	Trusted     tenancy.Trusted
+	LastReaders *LastReaders
 
 	Image         string
 	PriorityClass string

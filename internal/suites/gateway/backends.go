@@ -29,7 +29,7 @@ func (t *translation) backend(spec *gatewayv1.BackendRef, field string, opaque b
 	if resolved.Port != nil && len(resolved.Service.Annotations) > 0 {
 		var findings report.Findings
 		resolved.Backend.Plugins = t.in.Plugins.OfService(resolved.Service, &findings)
-		t.notePlugins(findings)
+		t.notePlugins(resolved.Backend.Plugins, findings)
 	}
 	return resolved.Backend
 }

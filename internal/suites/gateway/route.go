@@ -44,6 +44,8 @@ type Route struct {
 	unresolved *fault
 	// invalid has an entry for each rule, which is nil if the rule is valid.
 	invalid []*fault
+	// pluginFields are the places that name a plugin.
+	pluginFields []string
 }
 
 type parentResult struct {
@@ -157,11 +159,16 @@ func (t *translation) pluginsOf(annotations map[string]string, field string) []r
 	for i := range findings {
 		findings[i].Field = cmp.Or(field, findings[i].Field)
 	}
-	t.notePlugins(findings)
+	t.notePlugins(plugins, findings)
 	return plugins
 }
 
-func (t *translation) notePlugins(findings report.Findings) {
+func (t *translation) notePlugins(plugins []routing.Plugin, findings report.Findings) {
+	for i := range plugins {
+		if field := plugins[i].Field; !slices.Contains(t.pluginFields, field) {
+			t.pluginFields = append(t.pluginFields, field)
+		}
+	}
 	for _, finding := range findings {
 		if t.Findings.Add(finding); finding.Severity == report.Refusal {
 			t.reportUnresolved(&fault{Reason: finding.Reason, Finding: finding})
@@ -171,8 +178,13 @@ func (t *translation) notePlugins(findings report.Findings) {
 
 func statusOfRoute[S routeStatus](generation int64, outcome mirror.Outcome[*Route]) (S, bool) {
 	r := outcome.Result
-	invalid := slices.Clone(r.invalid)
+	invalid, unresolved := slices.Clone(r.invalid), r.unresolved
 	for _, finding := range dataPlaneRefusals(outcome.Findings, r.Findings) {
+		// A plugin is a reference. The route stays accepted, or DNS automation would delete its names.
+		if slices.Contains(r.pluginFields, finding.Field) {
+			unresolved = cmp.Or(unresolved, &fault{Reason: finding.Reason, Finding: finding})
+			continue
+		}
 		for i := range invalid {
 			// Losing a match to an older route is precedence, which leaves a route accepted.
 			concerned := strings.HasPrefix(finding.Field, indexed("spec.rules", i)) || !strings.HasPrefix(finding.Field, "spec.rules")
@@ -191,7 +203,7 @@ func statusOfRoute[S routeStatus](generation int64, outcome mirror.Outcome[*Rout
 	for _, parent := range r.parents {
 		c, refused := conditions{generation: generation}, cmp.Or(parent.refused, whollyInvalid(invalid))
 		c.setTrueUnless(accepted, refused)
-		c.setTrueUnless(resolvedRefs, r.unresolved)
+		c.setTrueUnless(resolvedRefs, unresolved)
 		if refused == nil && len(dropped) > 0 {
 			c.set(partiallyInvalid, metav1.ConditionTrue, string(gatewayv1.RouteReasonUnsupportedValue), "Dropped Rule "+strings.Join(dropped, ". Dropped Rule "))
 		}

@@ -45,7 +45,7 @@ func (f *Flags) Complete(o *setup.Options) (err error) {
 	if f.services.ProxyLabels, err = labels.ConvertSelectorToLabelsMap(f.labels); err != nil || len(f.services.ProxyLabels) == 0 {
 		return fmt.Errorf("--gateway-proxy-labels: %q is not a list of labels; write key=value,key=value", f.labels)
 	}
-	f.services.ClusterDomain = o.ClusterDomain
+	f.services.ClusterDomain, f.services.Watched = o.ClusterDomain, o.Runtime.Namespaces
 	f.layout = layout.Settings{Installation: o.Installation, Namespace: cmp.Or(o.RuntimeNamespace, setup.InstallNamespace), Offline: o.Offline}
 	if o.Runs("gateway") || o.Runs("gateway-services") {
 		o.AlsoWatch(o.RuntimeNamespace, setup.Service)
@@ -55,6 +55,7 @@ func (f *Flags) Complete(o *setup.Options) (err error) {
 
 // Provide implements setup.Flags.
 func (f *Flags) Provide(rt *suite.Runtime, _ *setup.Options) error {
+	rt.Store.InUseFinalizers = append(rt.Store.InUseFinalizers, inUseFinalizer)
 	suite.Provide(rt, f.layout)
 	suite.Provide(rt, f.services)
 	return nil

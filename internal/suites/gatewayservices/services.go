@@ -19,6 +19,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/layout"
+	"github.com/signalbox-dev/signalbox/internal/tenancy"
 	"github.com/signalbox-dev/signalbox/pkg/children"
 	"github.com/signalbox-dev/signalbox/pkg/derive"
 	"github.com/signalbox-dev/signalbox/pkg/read"
@@ -35,6 +36,10 @@ const (
 // Gateway's owner must not get them onto an object in the runtime namespace.
 var reservedPrefixes = []string{"signalbox.dev/", gatewayv1.GroupName + "/", "kubernetes.azure.com/", "netbird.io/", "konghq.com/"}
 
+// balancerPrefixes start the annotations that publish a Service's address or configure its load balancer. On the
+// alias they would publish a name that resolves only in the cluster, or ask for a second load balancer.
+var balancerPrefixes = []string{"external-dns.", "dns.alpha.kubernetes.io/", "coredns.io/", "service.beta.kubernetes.io/", "service.kubernetes.io/"}
+
 // Settings describes the Services.
 type Settings struct {
 	// FirstPort and LastPort bound the proxy's ports that are handed out.
@@ -43,6 +48,7 @@ type Settings struct {
 	// ProxyLabels select the proxy's pods.
 	ProxyLabels   map[string]string
 	ClusterDomain string
+	Watched       tenancy.Watched
 }
 
 // Inputs is what Services reads.
@@ -92,6 +98,10 @@ func Services(gateway *gatewayv1.Gateway, in Inputs) (result derive.Result[Child
 	alias := &corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{
 		Type: corev1.ServiceTypeExternalName, ExternalName: service.Name + "." + service.Namespace + ".svc." + in.Settings.ClusterDomain,
 	}}
+	alias.Annotations = maps.Clone(meta.Annotations)
+	maps.DeleteFunc(alias.Annotations, func(key, _ string) bool {
+		return slices.ContainsFunc(balancerPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	})
 	if alias.Name = gateway.Name + "-" + string(gateway.Spec.GatewayClassName); len(validation.IsDNS1035Label(alias.Name)) > 0 {
 		alias.Name = layout.HashedName("alias-"+gateway.Name, gateway.Name)
 	}

@@ -75,7 +75,7 @@ func (f *Flags) Complete(o *setup.Options) (err error) {
 	if err := f.readKey(); err != nil {
 		return err
 	}
-	s.RouterNamespace = cmp.Or(s.RouterNamespace, o.RuntimeNamespace)
+	s.RouterNamespace, s.Watched = cmp.Or(s.RouterNamespace, o.RuntimeNamespace), o.Runtime.Namespaces
 	s.ClusterName, s.KeyNamespaces, s.Networks = o.ClusterName, append(s.KeyNamespaces, o.RuntimeNamespace), &sync.Mutex{}
 	if s.Key.Get() == "" {
 		o.Log.Info("There is no NetBird API key, so only NBSetupKey and the Pod webhook run; set --netbird-api-key-file or NB_API_KEY for the rest")

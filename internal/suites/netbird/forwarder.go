@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"hash/crc32"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -18,8 +19,9 @@ import (
 )
 
 const (
-	forwarderLabel = prefix + "forwarder-router-name"
-	rulesKey       = "rules.json"
+	forwarderLabel         = prefix + "forwarder-router-name"
+	destinationsAnnotation = "signalbox.dev/egress-digest"
+	rulesKey               = "rules.json"
 	// The forwarder's ports are below those of NetBird's client and of outgoing connections.
 	firstForwarderPort, forwarderPorts = 10000, 10000
 )
@@ -32,8 +34,10 @@ func forwarderName(router string) string {
 	return "networkrouter-" + Digest(router, 16) + "-forwarder"
 }
 
-func (s *Settings) addForwarder(router *nbv1alpha1.NetworkRouter, pod *corev1.PodSpec) {
-	name := forwarderName(router.Name)
+func (s *Settings) addForwarder(router *nbv1alpha1.NetworkRouter, template *corev1.PodTemplateSpec, destinations []string) {
+	// The forwarder watches its rules only until the API server ends that watch, so new destinations need new pods.
+	template.Annotations = merged(template.Annotations, map[string]string{destinationsAnnotation: Digest(strings.Join(destinations, " "), 16)})
+	name, pod := forwarderName(router.Name), &template.Spec
 	resolvConf := pod.Containers[0].VolumeMounts[slices.IndexFunc(pod.Containers[0].VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == "/etc/resolv.conf" })]
 	pod.ServiceAccountName = name
 	pod.Containers = append(pod.Containers, corev1.Container{

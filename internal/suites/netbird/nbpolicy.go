@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,13 +59,12 @@ func (in PolicyInputs) ensure(ctx context.Context, client *api.Client, m *policy
 		return err
 	}
 	ports := map[string][]int32{}
-	m.Status.ManagedServiceList = nil
-	for _, resource := range resources {
-		if covers(m.Object, resource) {
-			m.Status.ManagedServiceList = append(m.Status.ManagedServiceList, provision.OwnKey(resource))
-			destinations.ids = append(destinations.ids, resource.Status.Groups...)
-			ports["tcp"], ports["udp"] = append(ports["tcp"], resource.Spec.TCPPorts...), append(ports["udp"], resource.Spec.UDPPorts...)
-		}
+	shares := sharesOf(m, resources, in.Settings.Watched)
+	m.Status.ManagedServiceList = slices.Sorted(maps.Keys(shares))
+	for _, id := range m.Status.ManagedServiceList {
+		share := shares[id]
+		destinations.ids = append(destinations.ids, share.Groups...)
+		ports["tcp"], ports["udp"] = append(ports["tcp"], share.TCP...), append(ports["udp"], share.UDP...)
 	}
 
 	for _, protocol := range []string{"tcp", "udp"} {

@@ -70,6 +70,9 @@ func (e exposure) ensure(ctx context.Context, in NetworkResourceInputs) error {
 		// Its address may be given to another Service.
 		return cmp.Or(e.withdraw(ctx), provision.Terminal(report.Refusef(reasonDependency, "spec.serviceRef", "there is no ClusterIP Service %q with an address", spec.ServiceRef.Name).
 			Fix("create it, or correct the name")))
+	case router == nil && !in.Settings.Watched.Has(spec.NetworkRouterRef.Namespace):
+		return provision.Terminal(report.Refusef(reasonDependency, "spec.networkRouterRef", "the namespace %s is not watched, so what NetBird has for this object stays as it is", spec.NetworkRouterRef.Namespace).
+			Fix("add it to --watch-namespace"))
 	case router == nil || router.DeletionTimestamp != nil:
 		return cmp.Or(e.withdraw(ctx), provision.Terminal(report.Refusef(reasonDependency, "spec.networkRouterRef", "there is no NetworkRouter %s/%s", spec.NetworkRouterRef.Namespace, spec.NetworkRouterRef.Name).
 			Fix("create it")))

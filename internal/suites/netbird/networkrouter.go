@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -57,7 +58,7 @@ func EnsureNetworkRouter(ctx context.Context, r *provision.Request[nbv1alpha1.Ne
 			set(notReady(refused.Reason, refused.String()))
 			return made, nil
 		}
-		if !allReady(running, *made.Deployment.Spec.Replicas) {
+		if !allReady(running, *made.Deployment.Spec.Replicas) || hasStaleForwarders(running, made.Deployment) {
 			set(notReady(reasonDependency, "waiting for the pods of the Deployment "+made.Deployment.Name))
 			return made, nil
 		}
@@ -69,6 +70,18 @@ func allReady(d *appsv1.Deployment, replicas int32) bool {
 	return d != nil && d.Status.ObservedGeneration >= d.Generation && d.Status.ReadyReplicas >= replicas
 }
 
+// hasStaleForwarders is true until every pod has started with the wanted destinations.
+func hasStaleForwarders(running, wanted *appsv1.Deployment) bool {
+	digest := wanted.Spec.Template.Annotations[destinationsAnnotation]
+	if digest == "" {
+		return false
+	}
+	rolling := slices.ContainsFunc(running.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
+		return c.Type == appsv1.DeploymentProgressing && c.Reason != "NewReplicaSetAvailable"
+	})
+	return rolling || running.Spec.Template.Annotations[destinationsAnnotation] != digest
+}
+
 func (in RouterInputs) ensure(ctx context.Context, r *provision.Request[nbv1alpha1.NetworkRouter, nbv1alpha1.NetworkRouterStatus]) (made RouterChildren, err error) {
 	m, client := r.Only(), in.Settings.API
 	router, name := m.Object, "networkrouter-"+m.Object.Name
@@ -76,7 +89,7 @@ func (in RouterInputs) ensure(ctx context.Context, r *provision.Request[nbv1alph
 	if err != nil {
 		return made, err
 	}
-	deployment, err := in.Settings.routerDeployment(router, name, len(destinations) > 0)
+	deployment, err := in.Settings.routerDeployment(router, name, destinations)
 	if err != nil {
 		return made, provision.Terminal(report.Refusef(reasonInvalid, "spec.workloadOverride.podTemplate", "%v", err).Fix("write part of a pod template"))
 	}
@@ -139,7 +152,7 @@ func zoneOf(ctx context.Context, client *api.Client, router *nbv1alpha1.NetworkR
 	return zone, err
 }
 
-func (s *Settings) routerDeployment(router *nbv1alpha1.NetworkRouter, name string, forwards bool) (*appsv1.Deployment, error) {
+func (s *Settings) routerDeployment(router *nbv1alpha1.NetworkRouter, name string, destinations []string) (*appsv1.Deployment, error) {
 	override := cmp.Or(router.Spec.WorkloadOverride, &nbv1alpha1.WorkloadOverride{})
 	selector := &metav1.LabelSelector{MatchLabels: map[string]string{nameLabel: "networkrouter", instanceLabel: labelValue(router.Name)}}
 	check := func(what string) *corev1.Probe {
@@ -155,8 +168,8 @@ func (s *Settings) routerDeployment(router *nbv1alpha1.NetworkRouter, name strin
 			TopologySpreadConstraints: spreadOverHosts(selector),
 		},
 	}
-	if forwards {
-		s.addForwarder(router, &template.Spec)
+	if len(destinations) > 0 {
+		s.addForwarder(router, &template, destinations)
 	}
 	if override.PodTemplate != nil {
 		var err error

@@ -37,6 +37,7 @@ type Settings struct {
 	KeyNamespaces []string
 	// EgressNamespaces may send through other namespaces' routers.
 	EgressNamespaces tenancy.Trusted
+	Watched          tenancy.Watched
 
 	// Networks keeps NBRoutingPeers that share a network from each creating it.
 	Networks *sync.Mutex

@@ -21,6 +21,7 @@ import (
 
 // Inputs decides what becomes of a route.
 type Inputs struct {
+	Settings   *netbird.Settings
 	Parents    Parents
 	Namespaces read.Reader[corev1.Namespace]
 	Services   read.Reader[corev1.Service]
@@ -47,6 +48,9 @@ type resolution struct {
 
 // resolveRoute fails if a read does, since that must not look like a route being detached.
 func (in Inputs) resolveRoute(r *route) (v resolution, err error) {
+	if err := in.checkInView(r); err != nil {
+		return v, err
+	}
 	for _, ref := range r.parents {
 		key, isGateway := gatewayOf(ref, r.GetNamespace())
 		if !isGateway {

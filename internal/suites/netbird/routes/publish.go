@@ -34,8 +34,10 @@ const (
 
 // Attached reports whether an HTTPRoute names one of our Gateways.
 func Attached(object *gatewayv1.HTTPRoute, in Inputs) bool {
-	v, _ := in.resolveRoute(fromHTTP(object)) // The runtime knows of a failed read.
-	return len(v.attachments) > 0
+	v, err := in.resolveRoute(fromHTTP(object))
+	// The runtime knows of a failed read.
+	_, outOfView := errors.AsType[*provision.Refused](err)
+	return outOfView || len(v.attachments) > 0
 }
 
 // PublishInputs is what an HTTPRoute's functions read.

@@ -25,6 +25,7 @@ type route struct {
 	metav1.Object
 	kind      gatewayv1.Kind
 	parents   []gatewayv1.ParentReference
+	status    []gatewayv1.RouteParentStatus
 	hostnames []gatewayv1.Hostname
 	backends  []backend
 	// unsupported refuses the whole route: ignoring a match or a filter would serve more than was asked.
@@ -66,7 +67,7 @@ func (r *route) refuse(field, what string) {
 }
 
 func fromHTTP(object *gatewayv1.HTTPRoute) *route {
-	r := &route{Object: object, kind: httpKind, parents: object.Spec.ParentRefs, hostnames: object.Spec.Hostnames}
+	r := &route{Object: object, kind: httpKind, parents: object.Spec.ParentRefs, status: object.Status.Parents, hostnames: object.Spec.Hostnames}
 	for i, rule := range object.Spec.Rules {
 		field, paths := fmt.Sprintf("spec.rules[%d]", i), []string{"/"}
 		if len(rule.Matches) > 0 {
@@ -104,7 +105,7 @@ func fromHTTP(object *gatewayv1.HTTPRoute) *route {
 }
 
 func fromTCP(object *gatewayv1.TCPRoute) *route {
-	r := &route{Object: object, kind: tcpKind, parents: object.Spec.ParentRefs}
+	r := &route{Object: object, kind: tcpKind, parents: object.Spec.ParentRefs, status: object.Status.Parents}
 	for i, rule := range object.Spec.Rules {
 		for j, ref := range rule.BackendRefs {
 			r.add(ref, fmt.Sprintf("spec.rules[%d].backendRefs[%d]", i, j), "")

@@ -42,7 +42,7 @@ func (f *RoutingFlags) BindFlags(o *Options) {
 	fs.Var((*ObjectFlag)(&f.certs.Default), "default-certificate", "TLS Secret for clients that name no known host. Without it, a self-signed one.")
 	fs.StringSliceVar(&f.sharedSecrets, "shared-secrets", nil, "Secrets, each as namespace/name, that objects in any namespace may name.")
 	fs.Var(&o.Model.AssignedHosts, "host-owners", "Hosts to hand to a namespace, each as host=namespace. *.example.com stands for every name under it.")
-	fs.DurationVar(&o.Model.HostHold, "host-hold", 5*time.Minute, "How long a namespace keeps a host or an ALB group after its last object for it has gone.")
+	fs.DurationVar(&o.Model.HostHold, "host-hold", 5*time.Minute, "How long a namespace keeps a host, an ALB group or a Key Vault certificate after its last object for it has gone.")
 }
 
 // Complete implements Flags.

@@ -83,7 +83,10 @@ func TestKongPluginsOnRoutes(t *testing.T) {
 		r.awaitAnswer(port, appURL, traffic.From("web"))
 	}
 	expect(traffic.Status(http.StatusServiceUnavailable))
-	r.awaitRoute(annotated, "ResolvedRefs=False/PluginNotFound")
+	for _, route := range []*gatewayv1.HTTPRoute{annotated, filtered, {ObjectMeta: named("service")}} {
+		r.awaitRoute(route, "ResolvedRefs=False/PluginNotFound")
+		r.awaitRoute(route, "Accepted=True/Accepted")
+	}
 
 	r.Apply(`
 apiVersion: configuration.konghq.com/v1

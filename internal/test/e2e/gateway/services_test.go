@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"net/http"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -106,7 +107,7 @@ func TestGatewaySaysWhatItWaitsFor(t *testing.T) {
 	team := r.tenant()
 	gateway := r.newGateway("edge")
 	gateway.Spec.Infrastructure = &gatewayv1.GatewayInfrastructure{
-		Annotations: map[gatewayv1.AnnotationKey]gatewayv1.AnnotationValue{"example.test/tier": "gold", "netbird.io/expose": "true"},
+		Annotations: map[gatewayv1.AnnotationKey]gatewayv1.AnnotationValue{"example.test/tier": "gold", "external-dns.alpha.kubernetes.io/hostname": "edge.test", "netbird.io/expose": "true"},
 	}
 	team.Create(gateway)
 	r.startProxy()
@@ -126,6 +127,9 @@ func TestGatewaySaysWhatItWaitsFor(t *testing.T) {
 	alias := &corev1.Service{ObjectMeta: named("edge-" + r.class)}
 	team.AwaitObject(alias, func() error { return nil })
 	assert.Equal(t, service.Name+"."+r.system+".svc.cluster.local", alias.Spec.ExternalName)
+	assert.Equal(t, "edge.test", service.Annotations["external-dns.alpha.kubernetes.io/hostname"])
+	assert.Equal(t, "gold", alias.Annotations["example.test/tier"])
+	assert.NotContains(t, alias.Annotations, "external-dns.alpha.kubernetes.io/hostname")
 
 	r.Update(gateway, func() { gateway.Spec.Addresses = []gatewayv1.GatewaySpecAddress{{Value: "192.0.2.7"}} })
 	r.awaitGateway(gateway, "Programmed=False/AddressNotUsable")
@@ -175,4 +179,22 @@ func TestCRDsMayComeLater(t *testing.T) {
 		Rules:           []gatewayv1.GRPCRouteRule{{BackendRefs: []gatewayv1.GRPCBackendRef{{BackendRef: template.Spec.Rules[0].BackendRefs[0].BackendRef}}}},
 	}})
 	r.awaitAnswer(r.localPort(gateway, 80), appURL, traffic.From("web"))
+}
+
+func TestAClassInUseOutlastsItsDeletion(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.Backend("web")
+	gateway, class := r.newGateway("edge"), &gatewayv1.GatewayClass{ObjectMeta: named(r.class)}
+	r.Create(gateway, newRoute("app", "edge", "/", "web"))
+	r.startServices()
+	r.AwaitObject(class, func() error { return harness.Want(slices.Contains(class.Finalizers, gatewayv1.GatewayClassFinalizerGatewaysExist), "it has no finalizer") })
+
+	r.Delete(class)
+	r.AwaitWarning(class, "InUse", r.Namespace+"/edge")
+	r.startProxy()
+	r.awaitAnswer(r.localPort(gateway, 80), appURL, traffic.From("web"))
+	r.awaitGateway(gateway, "Programmed=True/Programmed")
+	r.Delete(gateway)
+	r.AwaitGone(class)
 }

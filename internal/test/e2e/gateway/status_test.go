@@ -59,7 +59,10 @@ func TestStatusIsSharedAndQuiet(t *testing.T) {
 	r.AwaitObject(route, func() error { return harness.Want(len(route.Status.Parents) == 1, "its status is %+v", route.Status) })
 	assert.Equal(t, theirs, route.Status.Parents)
 
-	r.Delete(&gatewayv1.GatewayClass{ObjectMeta: named(r.class)})
+	class := &gatewayv1.GatewayClass{ObjectMeta: named(r.class)}
+	r.AwaitObject(class, func() error { return harness.Want(len(class.Finalizers) > 0, "it has no finalizer") })
+	r.Delete(class)
+	r.Update(class, func() { class.Finalizers = nil })
 	r.AwaitObject(gateway, func() error {
 		return harness.Want(meta.IsStatusConditionPresentAndEqual(gateway.Status.Conditions, "Programmed", metav1.ConditionUnknown) &&
 			len(gateway.Status.Addresses) == 0, "its status is %+v", gateway.Status)

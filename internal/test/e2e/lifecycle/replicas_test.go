@@ -81,7 +81,7 @@ func TestLeaderStopsWithoutAFailedRequest(t *testing.T) {
 	slow, err := leader.Open(t.Context(), "http://slow.test/")
 	require.NoError(t, err)
 	defer slow.Body.Close()
-	leases, err := e.Client.Watch(t.Context(), &coordinationv1.LeaseList{}, client.InNamespace(e.Namespace),
+	leases, err := e.Client.Watch(t.Context(), &coordinationv1.LeaseList{}, client.InNamespace(e.Namespace), client.MatchingFields{"metadata.name": "signalbox"},
 		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	require.NoError(t, err)
 	defer leases.Stop()

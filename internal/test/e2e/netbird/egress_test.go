@@ -3,6 +3,7 @@ package netbird_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 
@@ -94,6 +95,14 @@ func TestAnEgressLeadsThroughItsRoutersPods(t *testing.T) {
 	allowed.AwaitGone(stale)
 
 	r.put("NetworkEgress/six", egressSpec(r.Namespace, "ip: {address: 'fd00::1'}"))
+	// A forwarder may have stopped watching its rules, so only new pods are sure to have the new destination.
+	r.await("NetworkEgress/six", "Ready", "Dependency")
+	before := deployment.Spec.Template.DeepCopy()
+	r.AwaitObject(deployment, func() error {
+		return harness.Want(!maps.Equal(before.Annotations, deployment.Spec.Template.Annotations), "its pods do not roll")
+	})
+	r.runPods("networkrouter-edge")
+	r.ready("NetworkEgress/six")
 	r.Update(pods, func() { pods.Endpoints[0].Addresses[0] = "10.0.0.2" })
 	assert.NotEqual(t, port, r.awaitEgress(r, "six", "[fd00::1]:5432", "10.0.0.2"))
 	assert.Equal(t, port, allowed.awaitEgress(r, "db", "db.company.test:5432", "10.0.0.2"))

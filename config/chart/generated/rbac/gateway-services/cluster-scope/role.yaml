@@ -13,6 +13,14 @@ rules:
   - gatewayclasses
   verbs:
   - list
+  - patch
+  - watch
+- apiGroups:
+  - gateway.networking.k8s.io
+  resources:
+  - gatewayclasses
+  verbs:
+  - list
   - watch
 - apiGroups:
   - ""
