@@ -2,7 +2,7 @@ IMG ?= signalbox:dev
 # The kustomization that `make deploy` and `make undeploy` act on.
 OVERLAY ?= config/default
 BUILD_IMAGE = go run ./generators/cmd/image --tag='$(IMG)' --version='$(VERSION)' --license=Apache-2.0 \
-	--program=signalbox=./internal/cmd/signalbox --arg=manager
+	--program=signalbox=./internal/cmd/signalbox --arg=manager --program=lowports=./internal/cmd/lowports --low-ports=lowports
 
 .PHONY: image
 image: ## Write the image IMG for this machine's architecture to bin/signalbox-image.tar

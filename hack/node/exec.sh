@@ -6,4 +6,4 @@ set -euo pipefail
 
 # Naming the kubeconfig keeps this away from any other cluster.
 exec kubectl --kubeconfig="${NODE_DIR:?this works only under hack/node/run.sh}/kubeconfig" --namespace=kube-system \
-	exec --stdin node-shell -- chroot /host "$@"
+	exec --stdin node-shell -- chroot /host /usr/bin/env PATH=/usr/sbin:/usr/bin:/sbin:/bin "$@"
