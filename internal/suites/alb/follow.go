@@ -54,6 +54,10 @@ func (p *pass) follow(ctx context.Context, in TargetInputs) ([]provision.Conditi
 		gated, unhealthy = map[apitypes.UID]*corev1.Pod{}, map[apitypes.UID]bool{}
 	)
 	for _, b := range p.memory.bindings {
+		// No read finds such a Service, though it may well exist.
+		if !p.Watched.Has(b.namespace) {
+			continue
+		}
 		targets, pods, err := in.candidates(b)
 		if err != nil {
 			return nil, err

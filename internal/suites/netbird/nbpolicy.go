@@ -122,7 +122,10 @@ func putPolicy(ctx context.Context, client *api.Client, m *policyMember, protoco
 	}
 	if *id = ""; found != nil {
 		*id = found.ID
-		found.Description = strings.TrimSuffix(strings.TrimSuffix(strings.TrimSuffix(found.Description, marker), " "), stamp)
+		found.Description = strings.TrimSuffix(strings.TrimSuffix(found.Description, marker), " ")
+		// While the cluster cannot be identified, the policy keeps the stamp that it has.
+		stamp = cmp.Or(stamp, finalStamp.FindString(found.Description))
+		found.Description = strings.TrimSuffix(found.Description, stamp)
 	}
 	marker = strings.TrimSpace(stamp + " " + marker)
 	switch {

@@ -23,7 +23,10 @@ import (
 // Several clusters may share an account, and even a --cluster-name. So beside its owner's
 // Marker, what we create has a stamp of the cluster and the owner's kind. Only that is swept.
 
-var markedOwner = regexp.MustCompile(`\[signalbox ([0-9a-f-]{36})\]`)
+var (
+	markedOwner = regexp.MustCompile(`\[signalbox ([0-9a-f-]{36})\]`)
+	finalStamp  = regexp.MustCompile(`\[by [0-9a-f]{12}\]$`)
+)
 
 // Installation tells this cluster's remote objects from those of others.
 type Installation struct {
