@@ -54,13 +54,14 @@ var suiteAppRouting = suite.Suite{Name: "app-routing", Rows: []suite.Row{
 	},
 	{
 		Suite: "app-routing", Shape: suite.Derive, Kind: secretsstorev1SecretProviderClass.Info,
-		Identity: "Derive SecretProviderClass.secrets-store.csi.x-k8s.io/v1 approuting.Placeholder",
+		Identity: "Derive SecretProviderClass.secrets-store.csi.x-k8s.io/v1 approuting.Placeholder GrantsAccess",
 		Grants: []suite.Rule{
 			{Group: "secrets-store.csi.x-k8s.io", Resource: "secretproviderclasses", Verbs: []string{"get", "list", "watch"}},
 			{Group: "apps", Resource: "deployments", Verbs: []string{"create", "delete", "get", "list", "patch", "watch"}},
 		},
-		Watches:  []watch.Constructor{watchSecretsStoreV1SecretProviderClass, watchAppsV1Deployment},
-		Register: suite.WithReconciler[AppRoutingSecretProviderClassDeriveReconciler],
+		GrantsAccess: true,
+		Watches:      []watch.Constructor{watchSecretsStoreV1SecretProviderClass, watchAppsV1Deployment},
+		Register:     suite.WithReconciler[AppRoutingSecretProviderClassDeriveReconciler],
 	},
 	{
 		Suite: "app-routing", Shape: suite.Derive, Kind: osmconfigv1alpha2MeshConfig.Info,

@@ -133,7 +133,7 @@ var Table = table.Suites{
 		table.Derive[corev1.Service](approuting.Ingress, table.Required, table.GrantsAccess),
 		table.Derive[netv1.Ingress](approuting.Certificate, table.Class(approuting.Managed), table.Required, table.GrantsAccess),
 		table.Derive[netv1.Ingress](approuting.Backend, table.Class(approuting.Managed), table.GrantsAccess),
-		table.Derive[secretsstore.SecretProviderClass](approuting.Placeholder),
+		table.Derive[secretsstore.SecretProviderClass](approuting.Placeholder, table.GrantsAccess),
 		table.Derive[osmconfig.MeshConfig](approuting.ClientCertificate),
 		table.Mirror[osmpolicy.IngressBackend](),
 		table.Mirror[discoveryv1.EndpointSlice](),
