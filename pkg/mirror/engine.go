@@ -45,22 +45,28 @@ type Engine struct {
 
 	mu sync.Mutex
 	// urgent work changes what is served; idle work reports on it.
-	urgent, idle []*job
-	urgentSince  time.Time
-	wake         chan struct{}
+	urgent      fairQueue
+	idle        []*job
+	urgentSince time.Time
+	wake        chan struct{}
 
-	routers []*router
-	memos   map[any]*memo
+	routers    []*router
+	memos      map[any]*memo
+	background background
+	shares     map[string]*share
 	// pending counts the translations that wait for a fetch.
 	pending   int
 	listed    bool
+	committed bool
 	applied   atomic.Bool
 	onApplied []func()
 }
 
 type job struct {
-	run    func()
-	queued bool
+	run func()
+	// namespace is whose turn the job takes. It is empty for the cluster's own.
+	namespace string
+	queued    bool
 }
 
 // NewEngine gives the runtime the Engine that its Route rows need.
@@ -70,6 +76,7 @@ func NewEngine[O any](rt *suite.Runtime, target Target[O]) *Engine {
 		accepts: func(output any) bool { _, ok := output.(O); return ok },
 		wake:    make(chan struct{}, 1),
 		memos:   map[any]*memo{},
+		shares:  map[string]*share{},
 		delay: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name:    "signalbox_propagation_seconds",
 			Help:    "Time from a change reaching this replica until it is published to the data plane.",
@@ -78,6 +85,7 @@ func NewEngine[O any](rt *suite.Runtime, target Target[O]) *Engine {
 	}
 	e.injector.Serving, e.injector.Memo = true, e
 	e.status = newStatusQueue(e)
+	e.background.init()
 	rt.Metrics.MustRegister(e.delay)
 	rt.Store.OnStateChange(e.signal)
 	rt.Go(e.run)
@@ -123,13 +131,17 @@ func (e *Engine) refreshStatus(id report.ID) {
 // the first list is applied and its Secrets fetched. It runs on the Engine's goroutine.
 func (e *Engine) OnApplied(call func()) { e.onApplied = append(e.onApplied, call) }
 
+// Applied reports whether every object of the first list is applied. Any goroutine may call it.
+func (e *Engine) Applied() bool { return e.applied.Load() }
+
 func (e *Engine) schedule(j *job) {
 	e.mu.Lock()
 	if !j.queued {
-		if len(e.urgent) == 0 {
+		if e.urgent.isEmpty() {
 			e.urgentSince = time.Now()
 		}
-		j.queued, e.urgent = true, append(e.urgent, j)
+		j.queued = true
+		e.urgent.push(j)
 	}
 	e.mu.Unlock()
 	e.signal()
@@ -152,6 +164,8 @@ func (e *Engine) signal() {
 }
 
 func (e *Engine) run(ctx context.Context) error {
+	e.background.ctx = ctx
+	defer e.background.running.Wait()
 	for ctx.Err() == nil {
 		if !e.step() {
 			select {
@@ -198,24 +212,23 @@ func (e *Engine) step() bool {
 	return e.runIdle()
 }
 
-// maxRounds keeps a steady stream of changes from putting off the commit.
-const maxRounds = 8
+// commitAfter keeps a steady stream of changes, or one namespace's many, from putting off the commit.
+const commitAfter = 50 * time.Millisecond
 
 // publish runs the urgent jobs, with those that they lead to, and commits.
 func (e *Engine) publish() bool {
-	jobs, since := e.takeUrgent()
-	if len(jobs) == 0 {
+	j, since := e.takeUrgent()
+	if j == nil {
 		return false
 	}
-	for round := 1; len(jobs) > 0; round++ {
-		for _, j := range jobs {
-			e.perform(j)
-		}
-		if round == maxRounds {
+	for began := time.Now(); j != nil; j, _ = e.takeUrgent() {
+		e.perform(j)
+		// The first list is committed whole, which spares settling the same conflicts many times.
+		if e.committed && time.Since(began) > commitAfter {
 			break
 		}
-		jobs, _ = e.takeUrgent()
 	}
+	e.committed = true
 	affected := e.target.Commit()
 	if e.applied.Load() {
 		e.delay.Observe(time.Since(since).Seconds())
@@ -230,11 +243,11 @@ func (e *Engine) publish() bool {
 	return true
 }
 
-func (e *Engine) takeUrgent() (jobs []*job, since time.Time) {
+// takeUrgent returns nil if no job waits. since is when the queue was last empty.
+func (e *Engine) takeUrgent() (j *job, since time.Time) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	jobs, e.urgent = e.urgent, nil
-	return jobs, e.urgentSince
+	return e.urgent.pop(), e.urgentSince
 }
 
 func (e *Engine) runIdle() bool {

@@ -13,12 +13,9 @@ type memo struct {
 	// failure is a panic of compute's, which every reader then gets.
 	failure error
 	lacks   store.Reads
-	topic   store.Topic
+	topic   sharedTopic
 	tracker store.Tracker
 	refresh job
-	// readers is false from when the last reader has gone until the memo is dropped or read again.
-	readers bool
-	dropped bool
 }
 
 // Remember implements read.Memo.
@@ -29,8 +26,7 @@ func (e *Engine) Remember(key any, compute func() any) any {
 	} else {
 		e.perform(&m.refresh)
 	}
-	m.readers = true
-	e.injector.Read(&m.topic, m.lacks)
+	m.topic.read(e, m.lacks)
 	if m.failure != nil {
 		panic(m.failure)
 	}
@@ -41,25 +37,19 @@ func (e *Engine) newMemo(key any, compute func() any) *memo {
 	m := &memo{compute: compute}
 	m.tracker.Wake = func() { e.schedule(&m.refresh) }
 	m.refresh.run = func() {
-		if m.dropped {
+		if m.topic.dropped {
 			return
 		}
 		previous, lacked, failed := m.value, m.lacks, m.failure != nil
 		e.evaluate(m)
 		if failed || m.failure != nil || lacked != m.lacks || !reflect.DeepEqual(previous, m.value) {
-			e.rt.Store.Changed(&m.topic)
+			e.rt.Store.Changed(&m.topic.Topic)
 		}
 	}
-	m.topic.Unread = func() {
-		m.readers = false
-		e.later(&job{run: func() {
-			if !m.readers && !m.dropped {
-				m.dropped = true
-				delete(e.memos, key)
-				e.rt.Store.Forget(&m.tracker)
-			}
-		}})
-	}
+	m.topic.init(e, func() {
+		delete(e.memos, key)
+		e.rt.Store.Forget(&m.tracker)
+	})
 	e.evaluate(m)
 	e.memos[key] = m
 	return m

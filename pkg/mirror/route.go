@@ -84,7 +84,9 @@ func (r *router) follow(table *store.Objects) {
 	if r.status != nil {
 		table.OwnStatus()
 	}
-	table.OnChange(func(change store.Change) { r.engine.Do(func() { r.changed(change) }) })
+	table.OnChange(func(change store.Change) {
+		r.engine.schedule(&job{run: func() { r.changed(change) }, namespace: change.Key.Namespace})
+	})
 }
 
 // router translates the objects of one Route row. Only the Engine's goroutine uses it. It is not
@@ -126,6 +128,7 @@ func (r *router) changed(change store.Change) {
 	if o == nil {
 		o = &routed{router: r, key: change.Key}
 		o.translation.run, o.reporting.run = o.retranslate, o.reportOutcome
+		o.translation.namespace = change.Key.Namespace
 		o.reads.Wake = func() { r.engine.schedule(&o.translation) }
 		o.statusReads.Wake = o.refreshStatus
 		r.objects.Put(o)
