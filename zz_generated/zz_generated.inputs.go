@@ -22,6 +22,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/class"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/costly"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/layout"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/publish"
 	"github.com/signalbox-dev/signalbox/pkg/children"
@@ -68,6 +69,14 @@ func newNginxInputs(s *suite.Injector) nginx.Inputs {
 		Services:   suite.Reader(s, corev1Service),
 		ConfigMaps: suite.Reader(s, corev1ConfigMap),
 		Certs:      newCertsInputs(s),
+		Costly:     newCostlyInputs(s),
+	}
+}
+
+func newCostlyInputs(s *suite.Injector) costly.Inputs {
+	return costly.Inputs{
+		Limits: suite.Setting[costly.Limits](s),
+		Memo:   s.Memo,
 	}
 }
 
@@ -80,6 +89,7 @@ func newKongAnnotationInputs(s *suite.Injector) kong.AnnotationInputs {
 		Policies:   suite.Reader(s, kongv1beta1KongUpstreamPolicy),
 		ConfigMaps: suite.Reader(s, corev1ConfigMap),
 		Parameters: suite.Reader(s, kongv1alpha1IngressClassParameters),
+		Costly:     newCostlyInputs(s),
 	}
 }
 
@@ -257,6 +267,7 @@ func newGatewayRouteInputs(s *suite.Injector) gateway.RouteInputs[kong.PluginInp
 		Services:   suite.Reader(s, corev1Service),
 		Policies:   suite.Reader(s, gatewayapiv1BackendTLSPolicy),
 		Plugins:    newKongPluginInputs(s),
+		Costly:     newCostlyInputs(s),
 	}
 }
 

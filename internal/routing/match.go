@@ -37,6 +37,8 @@ type PathMatch struct {
 	IgnoreCase bool
 	// Every path that an expression matches begins with start and holds literal. Both are lower-case.
 	start, literal string
+	// shared keeps the compiled form available to other routes with this expression.
+	shared *PathMatch
 }
 
 // Matches reports whether the cleaned path satisfies the condition.
@@ -52,7 +54,7 @@ func (p *PathMatch) matches(r *Request) bool {
 		if r.Failed {
 			return false
 		}
-		matches, err := p.Regexp.Matches(path)
+		matches, err := p.Regexp.Matches(path, r.Backtracker)
 		r.Failed = err != nil
 		return matches
 	default:
@@ -132,6 +134,8 @@ type Request struct {
 	RegexHost bool
 	// Failed is set when an expression has taken too long, or variables have grown too large. The request must then be refused.
 	Failed bool
+	// Backtracker is nil for a request that no client sent.
+	Backtracker Backtracker
 
 	// kongPath is the path as Kong matches it, where that differs. keepsEscapes is true once Path is in that form.
 	kongPath     string

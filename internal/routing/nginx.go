@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
@@ -37,7 +38,10 @@ func onRegexHost[P any](entry *RouteEntry[P]) []*RouteEntry[P] {
 	form := func(expr string) *RouteEntry[P] {
 		path, err := NginxRegex(expr)
 		if err != nil {
-			path, _ = NginxRegex(regexp.QuoteMeta(strings.ToValidUTF8(expr, ""))) // Quoted text compiles.
+			path, err = NginxRegex(regexp.QuoteMeta(strings.ToValidUTF8(expr, "")))
+		}
+		if err != nil {
+			path = PrefixIgnoringCase(cmp.Or(PlainStart(expr), "/")) // It is too long for an expression.
 		}
 		path.Value = location.Path
 		return entry.variant(path)

@@ -1,9 +1,12 @@
 package routing
 
+import (
+	"github.com/signalbox-dev/signalbox/internal/routing/seclang"
+)
+
 // ModSecurity inspects requests and responses.
 type ModSecurity struct {
-	// Rules is the text of seclang.Join.
-	Rules string
+	Rules *seclang.RuleSet
 	// TransactionID names a request in the log. It may be nil.
 	TransactionID Template
 }

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/signalbox-dev/signalbox/internal/intern"
+	"github.com/signalbox-dev/signalbox/internal/routing/regexsize"
 )
 
 // RegexOptions adjusts [RegexPath].
@@ -20,6 +23,39 @@ type RegexOptions struct {
 
 // RegexPath compiles an expression, anchored at the start.
 func RegexPath(expr string, opts RegexOptions) (PathMatch, error) {
+	if expr != "" && opts.IgnoreCase && !opts.Whole && PlainStart(expr) == expr {
+		return PrefixIgnoringCase(expr), nil
+	}
+	compiled, err := regexPaths.Get(regexPathKey{expr, opts}, func() (*PathMatch, error) {
+		match, err := compileRegexPath(expr, opts)
+		return &match, err
+	})
+	if err != nil {
+		return PathMatch{}, err
+	}
+	match := *compiled
+	match.shared = compiled
+	return match, nil
+}
+
+type regexPathKey struct {
+	expr string
+	opts RegexOptions
+}
+
+var regexPaths intern.Table[regexPathKey, PathMatch]
+
+// PrefixIgnoringCase is the expression for a text that has no special or wide character, and is not empty. It needs no compiling.
+func PrefixIgnoringCase(text string) PathMatch {
+	lower := lowerASCII(text)
+	expression := &Expression{prefix: lower, source: "^(?si:" + text + ")"}
+	return PathMatch{Type: PathRegex, Value: text, Regexp: expression, IgnoreCase: true, start: lower}
+}
+
+func compileRegexPath(expr string, opts RegexOptions) (PathMatch, error) {
+	if regexsize.OfBacktracking(expr) > regexsize.Max {
+		return PathMatch{}, regexsize.ErrTooLarge
+	}
 	// Alone first: "a)|(b" is invalid, but would compile inside the group below.
 	if _, err := syntax.Parse(expr, syntax.Perl); err != nil {
 		if _, pcreErr := CompilePCRE(expr); pcreErr != nil || !opts.Backtracking {

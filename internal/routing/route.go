@@ -37,6 +37,8 @@ type Route struct {
 	Kong *KongRoute
 	// Nginx is set for the rules of a class of ingress-nginx's.
 	Nginx *NginxLocation
+	// RewritePattern is for a [RewritePath] that has no pattern of its own.
+	RewritePattern *Expression
 }
 
 // Dialect selects whose conventions the proxy follows for a route: the

@@ -54,6 +54,7 @@ const (
 
 // RewritePath replaces the path if it matches. With a Status it redirects instead.
 type RewritePath struct {
+	// Pattern is nil for the route's RewritePattern, so that many routes can share one script.
 	Pattern *Expression
 	// Target's own query comes before the request's, which DropQuery drops.
 	Target    Template
@@ -69,7 +70,7 @@ type If struct {
 	Equals  *Template
 	Pattern *Expression
 	Negate  bool
-	// Block is an index of [Script.Blocks]. Zero changes no block.
+	// Block is an index of [Script.Blocks]. Zero is for an If with no filters of its own.
 	Block      int
 	Statements []Statement
 }
@@ -188,7 +189,7 @@ type ErrorPage struct {
 
 // Cache keeps the backend's answers, as nginx's proxy_cache does.
 type Cache struct {
-	// ID keeps this filter's entries apart from those of other namespaces and zones.
+	// ID keeps this filter's entries apart from those of the namespace's other zones.
 	ID  string
 	Key Template
 	// For is how long an answer is kept, by status. Status 0 is any. The answer's own headers come first.

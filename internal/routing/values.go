@@ -89,7 +89,7 @@ func (v *Values) Capture(group string) string {
 }
 
 func (v *Values) matchedSpans() []int {
-	spans, err := v.Matched.Regexp.Find(v.Path)
+	spans, err := v.Matched.Regexp.Find(v.Path, v.Backtracker)
 	v.Failed = v.Failed || err != nil
 	return spans
 }
@@ -333,6 +333,7 @@ func (v *Values) RawPathFrom(cleaned int) string { return v.RawPath[v.rawOffset(
 // Detached returns a copy that another goroutine may use after the request has ended. It has no Details.
 func (v *Values) Detached() Values {
 	copied := *v
+	copied.Backtracker = nil
 	copied.Details, copied.Header, copied.Original, copied.variables = nil, v.Header.Clone(), v.Original.Clone(), maps.Clone(v.variables)
 	return copied
 }

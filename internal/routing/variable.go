@@ -91,7 +91,7 @@ func (v *Values) Set(name, value string) {
 // It sets Failed if there is no telling.
 func (v *Values) Match(pattern *Expression, subject Template) bool {
 	text := subject.Raw(v)
-	spans, err := pattern.Find(text)
+	spans, err := pattern.Find(text, v.Backtracker)
 	if v.Failed = v.Failed || err != nil; spans == nil {
 		return false
 	}

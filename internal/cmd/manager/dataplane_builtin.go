@@ -53,6 +53,7 @@ func (p *builtinPlane) Provide(*suite.Runtime, *setup.Options) (err error) {
 		p.options.MemoryLimit = proxy.Size(gcpace.Limit(int64(p.options.MemoryLimit)))
 	}
 	p.options.Reconsider = func(ids ...report.ID) { c.engine.Do(func() { p.model.Reconsider(ids...) }) }
+	p.options.HasRoutes = func() bool { return c.engine.Applied() }
 	p.table = &proxy.Table{}
 	if p.proxy, err = proxy.New(p.table, p.options); err != nil {
 		return err

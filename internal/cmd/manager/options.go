@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/costly"
+
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
@@ -60,7 +62,7 @@ func newOptions() *options {
 	o := &options{Options: setup.Options{FlagSet: pflag.NewFlagSet("manager", pflag.ContinueOnError)}}
 	// They are called, and shown in --help, in this order.
 	o.all = []setup.Flags{
-		&o.Routing, &o.dataPlane, &nginx.Flags{}, &o.builtin, &kong.Flags{}, &o.kong, &knative.Flags{}, &gatewayservices.Flags{},
+		&o.Routing, &o.dataPlane, &costly.Flags{}, &nginx.Flags{}, &o.builtin, &kong.Flags{}, &o.kong, &knative.Flags{}, &gatewayservices.Flags{},
 		&approuting.Flags{}, &networkpolicy.Flags{}, &setup.ProvisionFlags{}, &o.alb, &netbird.Flags{},
 	}
 	fs := o.Group("Cluster and suites")

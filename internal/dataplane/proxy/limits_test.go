@@ -42,8 +42,8 @@ func TestBodiesBeyondTheBudgetsAreStreamedWhole(t *testing.T) {
 		receive(t, arrived) // Though the body is unfinished.
 	}
 	held := samples(t, registry, buffered)
-	assert.InDelta(t, 96<<10, held["memory"], 32<<10, "reading ahead may take half")
-	assert.InDelta(t, 496<<10, held["disk"], 16<<10)
+	assert.InDelta(t, 64<<10, held["memory"], 24<<10, "one client may take a third for reading ahead")
+	assert.InDelta(t, 328<<10, held["disk"], 16<<10, "one client's share")
 	for _, upload := range uploads {
 		assert.Equal(t, fmt.Sprintf("%x", sha256.Sum256([]byte(body+"!"))), upload.send("!").reply().Body)
 	}

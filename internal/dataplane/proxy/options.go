@@ -32,6 +32,8 @@ type Options struct {
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// Resolve is nil for the system's resolver.
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
+	// HasRoutes is false until the table has the cluster's first list. Connections are closed until then. It may be nil.
+	HasRoutes func() bool
 	// Reconsider is told of objects whose Outcome changed between commits, as when
 	// a busy port comes free. It is never called on the Model's goroutine, and must not block for long.
 	Reconsider func(ids ...report.ID)
@@ -180,4 +182,13 @@ func (o *Options) authTLS() (*upstream.TLS, error) {
 		settings.Roots = &routing.Authorities{Digest: "auth-ca-file", Pool: pool}
 	}
 	return upstream.NewTLS(settings), nil
+}
+
+// requestMemory is the size of the budget for open requests.
+func (o *Options) requestMemory() int64 {
+	const withoutLimit = 4 << 30
+	if o.MemoryLimit == 0 {
+		return withoutLimit
+	}
+	return int64(o.MemoryLimit) / 3
 }

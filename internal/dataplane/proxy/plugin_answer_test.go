@@ -183,6 +183,14 @@ func TestProxyCache(t *testing.T) {
 	expect("Miss", "/vary", "Accept-Language: fr")
 	assert.Equal(t, "Bypass", r.post("/a", "").Header.Get("X-Cache-Status"))
 
+	expect("Bypass", "/private", "Send: Cache-Control: private, no-store")
+	expect("Miss", "/page")
+	expect("Miss", "/page", "Cookie: user=ada")
+	expect("Hit", "/page", "Cookie: user=ada")
+	expect("Miss", "/page", "Cookie: user=bob")
+	expect("Miss", "/logo", "Cookie: user=ada", "Send: Cache-Control: public")
+	expect("Hit", "/logo", "Cookie: user=bob")
+
 	r.put("ada", consumer("ada"))
 	r.put("bob", consumer("bob"))
 	cached(`,"vary_query_params":["x"],"vary_headers":["X-Tier"],"ignore_uri_case":true,"content_type":["*/*"]`, named("key-auth", ""))
@@ -211,7 +219,7 @@ func TestProxyCache(t *testing.T) {
 	guarded := kongPolicy(named("proxy-cache", ""))
 	guarded.Filters = []routing.Filter{&routing.RateLimit{ID: "a", Requests: 1, Per: time.Hour}}
 	r.serve(route(guarded, backend))
-	expect("Bypass", "/e")
+	expect("Miss", "/e")
 	assert.Equal(t, 429, r.get("/e").Status, "no hit gets past a filter that follows the plugins")
 }
 

@@ -27,9 +27,10 @@ const publicIssuer = "https://login.test/realm"
 
 // identityProvider stands in for one, and holds its client to the code flow's rules.
 type identityProvider struct {
-	t       *testing.T
-	address string
-	fetches atomic.Int64
+	t        *testing.T
+	address  string
+	fetches  atomic.Int64
+	keysDown atomic.Bool
 
 	mu        sync.Mutex
 	key       *ecdsa.PrivateKey
@@ -91,6 +92,10 @@ func (p *identityProvider) serve(w http.ResponseWriter, r *http.Request) {
 		}
 	case "/keys":
 		p.fetches.Add(1)
+		if p.keysDown.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
 		point, _ := p.key.PublicKey.Bytes()
 		encode := base64.RawURLEncoding.EncodeToString
 		document = map[string]any{"keys": []any{map[string]string{"kty": "EC", "crv": "P-256", "kid": p.keyID, "x": encode(point[1:33]), "y": encode(point[33:])}}}
@@ -132,6 +137,9 @@ func (p *identityProvider) approve(redirect reply) string {
 }
 
 func (p *identityProvider) plugin(more string) routing.Plugin {
+	if !strings.Contains(more, "client_id") && !strings.Contains(more, "audience") {
+		more += `,"audience_required":["api"]`
+	}
 	return named("openid-connect", `{"issuer":"http://`+p.address+`/.well-known/openid-configuration"`+more+`}`)
 }
 
@@ -214,7 +222,7 @@ func TestOpenIDCodeFlow(t *testing.T) {
 	p.change(func() { p.changes = jwt.MapClaims{"padding": strings.Repeat("x", 5000)} })
 
 	started := r.get("/page?a=b")
-	assert.Regexp(t, `^authorization=[\w-]+; Path=/; Max-Age=(599|600); HttpOnly; SameSite=Lax$`, started.Header.Get("Set-Cookie"))
+	assert.Regexp(t, `^authorization_[A-Z2-7]{8}=[\w-]+; Path=/; Max-Age=(599|600); HttpOnly; SameSite=Lax$`, started.Header.Get("Set-Cookie"))
 	assert.Contains(t, r.get("https://app.test/").Header.Get("Set-Cookie"), "Secure")
 	callback := p.approve(started)
 	assert.Equal(t, 401, r.get(callback).Status, "another browser cannot finish the login")
@@ -259,5 +267,61 @@ func TestOpenIDLoginChecksTheIDTokenAndRefreshes(t *testing.T) {
 	refreshed := r.get("/", finished.cookies())
 	token := refreshed.seen().Header.Get("Authorization")
 	assert.Equal(t, token, r.get("/", refreshed.cookies()).seen().Header.Get("Authorization"))
-	assert.Equal(t, 302, r.get("/", finished.cookies()).Status, "the provider has retired that refresh token")
+	assert.Equal(t, token, r.get("/", finished.cookies()).seen().Header.Get("Authorization"), "a request that left before the new cookie came does not refresh again")
+
+	other := newRig(t)
+	other.pod(p.serve)
+	other.plugged(p.plugin(codeFlow + `,"redirect_uri":["http://app.test/callback"]`))
+	assert.Equal(t, 302, other.get("/", finished.cookies()).Status, "the provider has retired that refresh token")
+}
+
+func TestABearerTokenMustBeMeantForThisApplication(t *testing.T) {
+	r := newRig(t)
+	p := newIdentityProvider(t, r)
+	r.plugged(p.plugin(codeFlow))
+	for _, c := range []struct {
+		claims jwt.MapClaims
+		want   int
+	}{
+		{jwt.MapClaims{"aud": "shop"}, 200},
+		{jwt.MapClaims{"aud": []string{"billing", "shop"}}, 200},
+		{jwt.MapClaims{"aud": nil, "client_id": "shop"}, 200},
+		{jwt.MapClaims{"aud": "billing"}, 403},
+		{jwt.MapClaims{"aud": "billing", "azp": "shop"}, 403},
+		{jwt.MapClaims{"aud": nil}, 403},
+	} {
+		assert.Equal(t, c.want, r.get("/", p.bearer(c.claims)).Status, c.claims)
+	}
+	assert.Contains(t, r.findingOf(named("openid-connect", `{"issuer":"https://login.test"}`)), "audience_required must be set")
+}
+
+func TestTheLastKeysOutlastAnOutageOfTheKeyEndpoint(t *testing.T) {
+	r := newRig(t)
+	p := newIdentityProvider(t, r)
+	r.plugged(p.plugin(`,"cache_ttl":1`))
+	token := p.bearer(nil)
+	require.Equal(t, 200, r.get("/", token).Status)
+	p.keysDown.Store(true)
+	for deadline := time.Now().Add(patience); p.fetches.Load() < 3; time.Sleep(tick) {
+		require.Equal(t, 200, r.get("/", token).Status)
+		require.True(t, time.Now().Before(deadline), "the keys are asked for again")
+	}
+}
+
+func TestTwoTabsSignInAtOnce(t *testing.T) {
+	r := newRig(t)
+	p := newIdentityProvider(t, r)
+	r.plugged(p.plugin(codeFlow))
+	first, second := r.get("/first"), r.get("/second")
+	both := first.cookies() + "; " + strings.TrimPrefix(second.cookies(), "Cookie: ")
+	finished := r.get(p.approve(first), both).seen()
+	assert.Equal(t, "/first", finished.URI)
+	assert.NotContains(t, finished.Header, "Cookie")
+	assert.Equal(t, "/second", r.get(p.approve(second), both).seen().URI)
+
+	abandoned := "Cookie: own=1"
+	for range 8 {
+		abandoned += "; " + strings.TrimPrefix(r.get("/").cookies(), "Cookie: ")
+	}
+	assert.Contains(t, r.get("/", abandoned).Header["Set-Cookie"][1], "Max-Age=0", "the oldest makes room")
 }

@@ -131,8 +131,8 @@ func TestWhenRedisFails(t *testing.T) {
 	r.plugged(named("rate-limiting", `{"year":1,`+onRedis+`}`))
 	assert.Equal(t, map[int]int{200: 1, 429: 9}, statuses([]*rig{r}, 10))
 	server.Stop()
-	assert.Equal(t, map[int]int{200: 10}, statuses([]*rig{r}, 10))
-	assert.Empty(t, r.get("/").Header.Get("Ratelimit-Limit"))
+	assert.Equal(t, map[int]int{200: 1, 429: 9}, statuses([]*rig{r}, 10), "the replica counts by itself")
+	assert.Equal(t, "1", r.get("/").Header.Get("Ratelimit-Limit"))
 	assert.InDelta(t, 11, total(t, registry, "signalbox_proxy_rate_limit_store_errors_total"), 0)
 
 	r.plugged(named("rate-limiting", `{"year":1,"fault_tolerant":false,`+onRedis+`}`))
@@ -296,4 +296,23 @@ func TestVaultReferences(t *testing.T) {
 	// As in Kong, other fields are plain text.
 	r.plugged(named("request-termination", `{"message":"{vault://env/hook-key}"}`))
 	assert.Equal(t, "503 {vault://env/hook-key}", r.get("/").message())
+}
+
+func TestALimitFollowsRedisToItsNewPrimary(t *testing.T) {
+	old, successor := servers.Redis(t), servers.Redis(t)
+	r := replicas(t, 1, old.Address)[0]
+	r.plugged(named("rate-limiting", `{"year":3,"fault_tolerant":false,`+onRedis+`}`))
+	require.Equal(t, 200, r.get("/").Status)
+
+	conn, err := redis.Dial("tcp", old.Address)
+	require.NoError(t, err)
+	defer conn.Close()
+	// The port is closed, so the old primary keeps its data and turns read-only.
+	_, port, _ := net.SplitHostPort(servers.FreeAddress(t))
+	_, err = conn.Do("REPLICAOF", "127.0.0.1", port)
+	require.NoError(t, err)
+	r.mu.Lock()
+	r.pods["10.0.0.1:8080"] = successor.Address
+	r.mu.Unlock()
+	assert.Equal(t, map[int]int{200: 3, 429: 37}, statuses([]*rig{r}, 40))
 }

@@ -182,3 +182,17 @@ func TestBotDetection(t *testing.T) {
 	assert.Equal(t, "403 Forbidden", r.get("/").message())
 	assert.Equal(t, "400 Only one User-Agent header allowed", r.wire().get("/", "User-Agent: a", "User-Agent: b").message())
 }
+
+func TestASessionEndsWhenItsKeyIsChanged(t *testing.T) {
+	r := newRig(t)
+	r.put("ada", consumer("ada"))
+	r.put("guest", consumer("guest"))
+	r.plugged(named("key-auth", `{"anonymous":"guest"}`), named("session", `{"secret":"s"}`))
+	cookie := r.get("/", "Apikey: ada-key").cookies()
+	require.Equal(t, "ada", r.get("/", cookie).seen().Header.Get("X-Consumer-Username"))
+
+	changed := consumer("ada")
+	changed.Consumer.Credentials[0].Key = "new-key"
+	r.put("ada", changed)
+	assert.Equal(t, "guest", r.get("/", cookie).seen().Header.Get("X-Consumer-Username"))
+}

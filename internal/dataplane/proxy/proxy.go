@@ -72,7 +72,7 @@ func New(table *Table, opts Options) (*Proxy, error) {
 	}
 	p := &Proxy{tasks: shared.NewTasks(), stopped: make(chan struct{})}
 	p.registry = shared.NewRegistry(p.tasks)
-	budgets := budget.NewSet(int64(opts.MaxBufferMemory), int64(opts.MaxBufferDisk))
+	budgets := budget.NewSet(budget.Sizes{Memory: int64(opts.MaxBufferMemory), Disk: int64(opts.MaxBufferDisk), Requests: opts.requestMemory()})
 	var (
 		metrics   *observe.Metrics
 		accessLog *observe.AccessLog
@@ -108,14 +108,14 @@ func New(table *Table, opts Options) (*Proxy, error) {
 		Dialect: opts.UnmatchedDialect, TrustedPeers: opts.TrustedPeers, RealIPHeader: opts.RealIPHeader,
 		MaxRequestLineBytes: opts.MaxRequestLineBytes, MaxHeaderBytes: opts.MaxHeaderBytes,
 		HeaderTimeout: opts.ClientHeaderTimeout, BodyTimeout: opts.ClientBodyTimeout, WriteTimeout: opts.ClientWriteTimeout, IdleTimeout: opts.ClientIdleTimeout,
-		Budgets: budgets, Log: opts.Log,
+		Budgets: budgets, Tasks: p.tasks, Log: opts.Log,
 	})
 	p.listeners = listen.New(table, p.Router, p.server, p.tasks, listen.Options{
 		Addresses: Addresses{HTTP: opts.HTTPAddress, HTTPS: opts.HTTPSAddress, ClusterLocal: opts.ClusterLocalAddress},
 		HTTP3:     opts.HTTP3, ListenerHost: opts.ListenerHost, TrustedPeers: opts.TrustedPeers, ProxyProtocolPeers: opts.ProxyProtocolPeers,
 		MaxConnections: opts.MaxClientConnections, MemoryLimit: int64(opts.MemoryLimit), MemoryInUse: opts.MemoryInUse,
 		HandshakeTimeout: opts.ClientHeaderTimeout, StreamIdleTimeout: opts.StreamIdleTimeout,
-		Reconsider: opts.Reconsider, AccessLog: accessLog, Budgets: budgets, Log: opts.Log,
+		HasRoutes: opts.HasRoutes, Reconsider: opts.Reconsider, AccessLog: accessLog, Budgets: budgets, Log: opts.Log,
 	})
 
 	if metrics != nil {

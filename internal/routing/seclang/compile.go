@@ -6,9 +6,12 @@ import (
 	"io"
 	"io/fs"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/signalbox-dev/signalbox/internal/intern"
 
 	coreruleset "github.com/corazawaf/coraza-coreruleset/v4"
 	"github.com/corazawaf/coraza/v3"
@@ -19,37 +22,100 @@ import (
 
 // WAF is compiled rules.
 type WAF struct {
-	coraza.WAF
+	engine coraza.WAF
+	// rules are what exclusions choose from.
+	rules []types.RuleMetadata
+	// core keeps the OWASP rules available to other WAFs. It may be nil.
+	core *sharedCore
 }
 
 // Close releases the expressions that no other WAF uses.
-func (w WAF) Close() error {
-	if closer, ok := w.WAF.(io.Closer); ok {
+func (w *WAF) Close() error { return closeEngine(w.engine) }
+
+func closeEngine(engine coraza.WAF) error {
+	if closer, ok := engine.(io.Closer); ok {
 		return closer.Close()
 	}
 	return nil
 }
 
-// Compile takes the text of [Join]. With the OWASP rules it takes some tenths of a second. matched may be nil.
-func Compile(text string, matched func(types.MatchedRule)) (WAF, error) {
+func newConfig() coraza.WAFConfig {
 	forbidOutsideEffects()
-	waf, err := coraza.NewWAF(coraza.NewWAFConfig().WithRootFS(coreruleset.FS).WithDirectives(text).WithErrorCallback(matched))
-	return WAF{waf}, err
+	return coraza.NewWAFConfig().WithRootFS(coreruleset.FS).WithDebugLogger(&checkpoints{})
+}
+
+// Compile takes some tenths of a second for the first rule set with the OWASP rules. Later ones share those. matched may be nil.
+func (s *RuleSet) Compile(matched func(types.MatchedRule)) (*WAF, error) {
+	waf, text := &WAF{}, s.Text.Value()
+	config := newConfig().WithErrorCallback(matched)
+	before, after, hasCore := strings.Cut(text, "\n"+coreRules+"\n")
+	if hasCore && !changesOtherRules.MatchString(after) {
+		var err error
+		if waf.core, err = coreFor(before); err != nil {
+			return nil, err
+		}
+		// Coraza writes to a rule while it adds it.
+		waf.core.adding.Lock()
+		defer waf.core.adding.Unlock()
+		config = withRules(config.WithDirectives(before), waf.core.rules).WithDirectives(after)
+	} else {
+		config = config.WithDirectives(text)
+	}
+	var err error
+	if waf.engine, err = coraza.NewWAF(config); err != nil {
+		return nil, err
+	}
+	waf.rules = rulesOf(waf.engine)
+	return waf, nil
+}
+
+var (
+	changesOtherRules = regexp.MustCompile(`(?im)^SecRuleUpdate`)
+	defaultActions    = regexp.MustCompile(`(?im)^SecDefaultAction .*$`)
+)
+
+// sharedCore is the OWASP rules, compiled under some default actions.
+type sharedCore struct {
+	rules  []types.RuleMetadata
+	adding sync.Mutex
+}
+
+var (
+	cores intern.Table[string, sharedCore]
+	// compilingCore has rule sets that come at once wait for one compilation.
+	compilingCore sync.Mutex
+)
+
+// coreFor takes the directives that come before the OWASP rules.
+func coreFor(before string) (*sharedCore, error) {
+	compilingCore.Lock()
+	defer compilingCore.Unlock()
+	text := strings.Join(append(defaultActions.FindAllString(before, -1), coreRules), "\n")
+	return cores.Get(text, func() (*sharedCore, error) {
+		engine, err := coraza.NewWAF(newConfig().WithDirectives(text))
+		if err != nil {
+			return nil, err
+		}
+		core := &sharedCore{rules: rulesOf(engine)}
+		runtime.AddCleanup(core, func(engine coraza.WAF) { _ = closeEngine(engine) }, engine)
+		return core, nil
+	})
 }
 
 // Check is quick: it compiles the text with an empty rule in place of each OWASP rule that it mentions.
-func Check(text string) error {
+func (s *RuleSet) Check() error {
+	text := s.Text.Value()
 	var standIns strings.Builder
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(anyID.FindAllString(text, -1)))) {
 		if strings.Contains(text, coreRules) && coreIDs()[id] {
 			fmt.Fprintf(&standIns, "SecRule ARGS \"@noMatch\" \"id:%s,pass\"\n", id)
 		}
 	}
-	waf, err := Compile(strings.Replace(text, coreRules, standIns.String(), 1), nil)
+	engine, err := coraza.NewWAF(newConfig().WithDirectives(strings.Replace(text, coreRules, standIns.String(), 1)))
 	if err != nil {
 		return errors.New(strings.TrimPrefix(err.Error(), "invalid WAF config from string: "))
 	}
-	return waf.Close()
+	return closeEngine(engine)
 }
 
 var (

@@ -5,10 +5,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/signalbox-dev/signalbox/internal/routing/regexsize"
 )
 
 // maxDirective stays under the length at which Coraza's parser stops reading without a word.
@@ -30,6 +33,8 @@ type Rules struct {
 	settings, rules []string
 	// exceptions change other rules. ModSecurity takes them in any order, but Coraza only afterwards.
 	exceptions []string
+	// exclusions are the exceptions that only take something away, and so need no rules compiled anew.
+	exclusions []Exclusion
 	// defaults are the SecDefaultActions. ModSecurity applies them to every rule, but Coraza only to later ones.
 	defaults []string
 }
@@ -68,22 +73,33 @@ func firstOfEachPhase(defaults []string) []string {
 	})
 }
 
-// Parse sorts the text's directives. It does not check their arguments: see [Check].
+// directives yields each directive on one line, with the number of the line on which it ends.
+func directives(text string) iter.Seq2[string, int] {
+	return func(yield func(string, int) bool) {
+		var begun string
+		for number, line := range strings.Split(text+"\n", "\n") {
+			line = strings.TrimSpace(line)
+			if strings.HasPrefix(line, "#") {
+				continue
+			}
+			if head, continues := strings.CutSuffix(line, `\`); continues && len(begun) < maxDirective {
+				begun += head
+				continue
+			}
+			if !yield(strings.TrimSpace(begun+line), number+1) {
+				return
+			}
+			begun = ""
+		}
+	}
+}
+
+// Parse sorts the text's directives. It does not check their arguments: see [RuleSet.Check].
 func Parse(text string) (parsed Rules, err error) {
-	var directive string
-	for number, line := range strings.Split(text+"\n", "\n") {
-		line = strings.TrimSpace(line)
-		if strings.HasPrefix(line, "#") {
-			continue
+	for directive, line := range directives(text) {
+		if err := parsed.add(directive); err != nil {
+			return parsed, fmt.Errorf("line %d: %w", line, err)
 		}
-		if head, continues := strings.CutSuffix(line, `\`); continues && len(directive) < maxDirective {
-			directive += head
-			continue
-		}
-		if err := parsed.add(strings.TrimSpace(directive + line)); err != nil {
-			return parsed, fmt.Errorf("line %d: %w", number+1, err)
-		}
-		directive = ""
 	}
 	return parsed, nil
 }
@@ -98,6 +114,8 @@ func (r *Rules) add(directive string) error {
 	switch {
 	case len(directive) >= maxDirective || strings.HasSuffix(directive, "`") || strings.HasSuffix(directive, `\`):
 		return fmt.Errorf("%.40q is longer than %d KiB, or unfinished", written, maxDirective>>10)
+	case largestExpression(directive) > regexsize.Max:
+		return fmt.Errorf("%.40q has an expression that cannot be used: %w", written, regexsize.ErrTooLarge)
 	case name == "include":
 		return r.include(strings.Trim(arguments, `"'`))
 	case name == "secdefaultaction":
@@ -107,9 +125,22 @@ func (r *Rules) add(directive string) error {
 	case slices.Contains(ruleNames, name):
 		r.rules = append(r.rules, directive)
 	case slices.Contains(exceptionNames, name):
-		r.exceptions = append(r.exceptions, directive)
+		return r.addException(name, arguments, directive)
 	case !slices.Contains(needless, name):
 		return fmt.Errorf("%.40q is not a supported directive", written)
+	}
+	return nil
+}
+
+func (r *Rules) addException(name, arguments, directive string) error {
+	exclusions, ok := parseExclusions(name, arguments)
+	if !ok {
+		r.exceptions = append(r.exceptions, directive)
+		return nil
+	}
+	r.exclusions = append(r.exclusions, exclusions...)
+	if len(r.exclusions) > maxExclusions {
+		return fmt.Errorf("the rules have more exceptions than the limit of %d", maxExclusions)
 	}
 	return nil
 }
@@ -129,32 +160,4 @@ func (r *Rules) include(file string) error {
 		return errors.New("only modsecurity.conf and the whole OWASP rule set can be included")
 	}
 	return nil
-}
-
-// Join gives Coraza's text for a location's rules within the cluster's. As in
-// ModSecurity, the location's settings win, its rules run first, and nothing is blocked unless one of them says so.
-func Join(cluster, location Rules) string {
-	included := map[string]bool{}
-	once := func(directives ...[]string) []string {
-		return slices.DeleteFunc(slices.Concat(directives...), func(directive string) bool {
-			repeated := included[directive]
-			included[directive] = slices.Contains([]string{recommended, coreSetup, coreRules}, directive)
-			return repeated
-		})
-	}
-	rules, defaults := once(location.rules, cluster.rules), slices.Concat(location.defaults, cluster.defaults)
-	if at := slices.Index(rules, coreSetup); at >= 0 {
-		// Included whole, its default actions would clash with the user's.
-		rules, defaults = slices.Replace(rules, at, at+1, setupRules().rules...), append(defaults, setupRules().defaults...)
-	}
-	all := slices.Concat([]string{"SecRuleEngine DetectionOnly", "SecRequestBodyAccess On"}, firstOfEachPhase(defaults), once(cluster.settings, location.settings), rules)
-	text := strings.Join(all, "\n")
-	for _, exception := range slices.Concat(cluster.exceptions, location.exceptions) {
-		// ModSecurity lets an update miss, and Coraza does not.
-		words := append(strings.Fields(exception), "")
-		if id := strings.Trim(words[1], `"'`); !wholeID.MatchString(id) || defines(text, id) {
-			all = append(all, exception)
-		}
-	}
-	return strings.Join(append(all, "SecAuditEngine Off"), "\n")
 }

@@ -15,7 +15,7 @@ func check(text string) error {
 	if err != nil {
 		return err
 	}
-	return seclang.Check(seclang.Join(seclang.Rules{}, rules))
+	return seclang.Join(seclang.Rules{}, rules).Check()
 }
 
 func TestRulesReachNothingOutside(t *testing.T) {
@@ -40,7 +40,7 @@ func TestWhatModSecurityAcceptsCompiles(t *testing.T) {
 	require.NoError(t, check(text))
 	rules, err := seclang.Parse(text)
 	require.NoError(t, err)
-	waf, err := seclang.Compile(seclang.Join(rules, seclang.Rules{}), nil)
+	waf, err := seclang.Join(rules, seclang.Rules{}).Compile(nil)
 	require.NoError(t, err)
 	assert.NoError(t, waf.Close())
 }
@@ -61,10 +61,10 @@ func TestTheNearestDefaultActionAppliesToEveryRule(t *testing.T) {
 			require.NoError(t, err)
 			location, err := seclang.Parse(c.location)
 			require.NoError(t, err)
-			waf, err := seclang.Compile(seclang.Join(cluster, location), nil)
+			waf, err := seclang.Join(cluster, location).Compile(nil)
 			require.NoError(t, err)
 			defer func() { assert.NoError(t, waf.Close()) }()
-			tx := waf.NewTransaction()
+			tx := waf.Begin("id", nil)
 			tx.ProcessURI("/?q=bad", "GET", "HTTP/1.1")
 			tx.AddRequestHeader("Host", "app.test")
 			require.Nil(t, tx.ProcessRequestHeaders())

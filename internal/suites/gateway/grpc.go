@@ -16,6 +16,9 @@ import (
 func GRPC[P Plugins](route *gatewayv1.GRPCRoute, in RouteInputs[P]) *Route {
 	rules := route.Spec.Rules
 	return translate(layout.GRPCRoute, &route.ObjectMeta, route.Spec.ParentRefs, route.Spec.Hostnames, len(rules), in, func(t *translation, listeners []attachment) {
+		if !t.compileAhead(&route.ObjectMeta, grpcExpressions(rules)) {
+			return
+		}
 		for i := range rules {
 			r := t.newRule(i)
 			matches := rules[i].Matches
@@ -45,6 +48,9 @@ func httpFilters(filters []gatewayv1.GRPCRouteFilter) (converted []gatewayv1.HTT
 }
 
 func (r *rule) grpcMatch(spec *gatewayv1.GRPCRouteMatch, field string) {
+	if r.tooCostly != nil {
+		spec = grpcWithoutExpressions(spec)
+	}
 	method := ptr.Deref(spec.Method, gatewayv1.GRPCMethodMatch{})
 	service, name := ptr.Deref(method.Service, ""), ptr.Deref(method.Method, "")
 	// The longer service comes first, then the longer method.
@@ -71,7 +77,7 @@ func methodPath(kind gatewayv1.GRPCMethodMatchType, service, method string) (rou
 	case kind == gatewayv1.GRPCMethodMatchRegularExpression:
 		path := ""
 		for _, part := range []string{service, method} {
-			if _, err := regexp.Compile(part); err != nil {
+			if _, err := routing.CompileRE2(part); err != nil {
 				return routing.PathMatch{}, err
 			}
 			path += "/(?:" + cmp.Or(unanchored(part), anySegment) + ")"

@@ -25,6 +25,9 @@ func HTTP[P Plugins](route *gatewayv1.HTTPRoute, in RouteInputs[P]) *Route {
 		rules = make([]gatewayv1.HTTPRouteRule, 1)
 	}
 	return translate(layout.HTTPRoute, &route.ObjectMeta, route.Spec.ParentRefs, route.Spec.Hostnames, len(rules), in, func(t *translation, listeners []attachment) {
+		if !t.compileAhead(&route.ObjectMeta, httpExpressions(rules)) {
+			return
+		}
 		for i := range rules {
 			r := t.newRule(i)
 			matches := rules[i].Matches
@@ -73,6 +76,9 @@ func (r *rule) httpMatch(spec *gatewayv1.HTTPRouteMatch, field string) {
 		match routing.Match
 		err   error
 	)
+	if r.tooCostly != nil {
+		spec = withoutExpressions(spec)
+	}
 	if match.Path, err = pathMatch(ptr.Deref(spec.Path, gatewayv1.HTTPPathMatch{})); err != nil {
 		r.dropMatch(field+".path", err)
 		return

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/costly"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -34,6 +36,7 @@ type RouteInputs[P Plugins] struct {
 	Services   read.Reader[corev1.Service]
 	Policies   read.Reader[gatewayv1.BackendTLSPolicy]
 	Plugins    P
+	Costly     costly.Inputs
 }
 
 // Route is the translation of a route of any kind.
@@ -60,6 +63,8 @@ type translation struct {
 	key layout.Key
 	// plugins are those of the route's annotation.
 	plugins []routing.Plugin
+	// tooCostly is set if the route's expressions are not to be compiled.
+	tooCostly *report.Finding
 	// gateway is the one whose listeners are being filled. It is zero while rules are only checked.
 	gateway types.NamespacedName
 }
@@ -69,7 +74,7 @@ type fill func(t *translation, listeners []attachment)
 
 func translate[P Plugins](kind string, meta *metav1.ObjectMeta, refs []gatewayv1.ParentReference, hostnames []gatewayv1.Hostname, rules int, in RouteInputs[P], fill fill) *Route {
 	t := &translation{Route: &Route{controller: in.Parents.Layout.Settings.Controller(), invalid: make([]*fault, rules)}, key: layout.Key{Kind: kind, Namespace: meta.Namespace, Name: meta.Name}}
-	t.in = RouteInputs[Plugins]{in.Parents, in.Conflicts, in.References, in.Services, in.Policies, in.Plugins}
+	t.in = RouteInputs[Plugins]{in.Parents, in.Conflicts, in.References, in.Services, in.Policies, in.Plugins, in.Costly}
 	var (
 		gateways []types.NamespacedName
 		attached = map[types.NamespacedName][]attachment{}
@@ -109,6 +114,7 @@ func translate[P Plugins](kind string, meta *metav1.ObjectMeta, refs []gatewayv1
 	for _, t.gateway = range gateways {
 		fill(t, attached[t.gateway])
 	}
+	t.closeIfUnguarded(meta, gateways)
 	if whollyInvalid(t.invalid) == nil {
 		t.Marks = append(t.Marks, marks...)
 	}

@@ -49,7 +49,7 @@ func Served(ingress *netv1.Ingress, in class.Inputs) bool { return in.OfIngress(
 func Translate[N, K draft.Annotator](ingress *netv1.Ingress, in Inputs[N, K]) *routing.Config {
 	class := in.Spec.Class.OfIngress(ingress)
 	t := translation{in: in.Spec, Draft: draft.Draft{
-		Namespace: ingress.Namespace, Name: ingress.Name, Created: ingress.CreationTimestamp.Time, Annotations: ingress.Annotations, ClassParameters: class.Parameters,
+		Namespace: ingress.Namespace, Name: ingress.Name, Created: ingress.CreationTimestamp.Time, Annotations: ingress.Annotations, Class: class.Name, ClassParameters: class.Parameters,
 		Policy: &routing.Policy{Dialect: class.Dialect},
 		Config: &routing.Config{},
 	}}

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/misplaced"
+
 	"golang.org/x/net/http/httpguts"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -81,7 +83,8 @@ func Translate[A draft.Annotator](ingress *v1alpha1.Ingress, in Inputs[A]) *Resu
 		hash: Hash(ingress),
 	}}
 	t := translation{in: in.Spec, spec: &ingress.Spec, result: result, ranks: map[string]int64{}, Draft: draft.Draft{
-		Namespace: ingress.Namespace, Name: ingress.Name, Annotations: ingress.Annotations, Config: &result.Config,
+		Group: result.progress.id.Group, Namespace: ingress.Namespace, Name: ingress.Name, Created: ingress.CreationTimestamp.Time,
+		Annotations: ingress.Annotations, Config: &result.Config,
 		Policy: &routing.Policy{
 			Filters: []routing.Filter{&routing.SwapHeader{Name: hashHeader, From: overrideHash, To: result.progress.hash}},
 			// Serving enforces its own time-outs, and a request may wait for a cold start.
@@ -92,6 +95,9 @@ func Translate[A draft.Annotator](ingress *v1alpha1.Ingress, in Inputs[A]) *Resu
 	t.addCertificates()
 	if option := ingress.Spec.HTTPOption; option != "" && option != v1alpha1.HTTPOptionEnabled && option != v1alpha1.HTTPOptionRedirected {
 		t.Close(invalid("spec.httpOption", "%q is unknown", option).Fix("use Enabled or Redirected"))
+	}
+	if finding := misplaced.OnRoute("Knative Ingress", ingress.Annotations); finding != nil {
+		t.Close(*finding)
 	}
 	in.Annotations.Annotate(&t.Draft)
 	// The first match in the list wins, whatever Kong's annotations would rank higher.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/costly"
+
 	corev1 "k8s.io/api/core/v1"
 	netv1 "k8s.io/api/networking/v1"
 	gatewayv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
@@ -30,6 +32,7 @@ type AnnotationInputs struct {
 	Policies   read.Optional[kongv1beta1.KongUpstreamPolicy]
 	ConfigMaps read.Optional[corev1.ConfigMap]
 	Parameters read.Optional[kongv1alpha1.IngressClassParameters]
+	Costly     costly.Inputs
 }
 
 // PluginInputs is what resolving konghq.com/plugins reads.
@@ -58,6 +61,9 @@ func (in AnnotationInputs) Annotate(d *draft.Draft) {
 		services: map[*corev1.Service]*serviceSettings{}, policies: map[policyKey]*routing.Policy{},
 	}
 	t.readParameters()
+	if !t.compileAhead(native || annotated) {
+		return
+	}
 	rules := make([]draft.Rule, 0, len(d.Rules))
 	for _, rule := range d.Rules {
 		rule.Closed = cmp.Or(rule.Closed, own.closed)
@@ -96,9 +102,11 @@ func (in AnnotationInputs) splitServices(rule *draft.Rule) (services []*corev1.S
 // annotating is one call of Annotate.
 type annotating struct {
 	*draft.Draft
-	in         AnnotationInputs
-	own        *annotations
-	native     bool
+	in     AnnotationInputs
+	own    *annotations
+	native bool
+	// tooCostly keeps the paths from being compiled.
+	tooCostly  bool
 	route      *routeSettings
 	parameters kongv1alpha1.IngressClassParametersSpec
 	services   map[*corev1.Service]*serviceSettings

@@ -101,14 +101,14 @@ func headerMatch(name string, values []string) (match routing.ValueMatch, want s
 			match.Values = append(match.Values, value)
 			continue
 		}
-		if _, err := regexp.Compile(expression); err != nil {
+		if _, err := routing.CompileRE2(expression); err != nil {
 			return match, "an RE2 expression after ~*"
 		}
 		expressions = append(expressions, "(?i:"+expression+")")
 	}
 	var err error
 	if len(expressions) > 0 {
-		if match.Regexp, err = regexp.Compile(strings.Join(expressions, "|")); err != nil {
+		if match.Regexp, err = routing.CompileRE2(strings.Join(expressions, "|")); err != nil {
 			return match, "an RE2 expression after ~*"
 		}
 	}

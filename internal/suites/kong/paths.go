@@ -59,7 +59,15 @@ func (t *annotating) match(rule draft.Rule) []draft.Rule {
 	match.SNIs = append(slices.Clip(match.SNIs), c.snis...)
 	match.Headers = append(slices.Clip(match.Headers), c.headers...)
 
-	rules := t.expressions(rule)
+	rules := t.expressions(rule, func(expression string) draft.Rule {
+		own := rule
+		if t.tooCostly {
+			own.Match.Path = widestMeaning(expression)
+		} else {
+			setExpression(&own, expression, t.own.findings)
+		}
+		return own
+	})
 	if rules == nil {
 		if match.Path.Type == routing.PathRegex || !t.native && len(c.methods)+len(c.snis)+len(c.headers) == 0 {
 			return []draft.Rule{rule}
@@ -75,12 +83,8 @@ func (t *annotating) match(rule draft.Rule) []draft.Rule {
 }
 
 // expressions gives the rule as Kong's controller writes it, or nil if that has no expression to speak of.
-func (t *annotating) expressions(rule draft.Rule) []draft.Rule {
-	as := func(expression string) draft.Rule {
-		own := rule
-		setExpression(&own, expression, t.own.findings)
-		return own
-	}
+// as gives the rule with one expression for its path.
+func (t *annotating) expressions(rule draft.Rule, as func(expression string) draft.Rule) []draft.Rule {
 	switch {
 	case rule.Untyped:
 		// Outside Kong's dialect, /~user is an ordinary path.
@@ -113,7 +117,7 @@ func (t *annotating) expression(path string) (expression string, ok bool) {
 }
 
 func setExpression(rule *draft.Rule, expression string, findings *report.Findings) {
-	path, err := routing.RegexPath(expression, routing.RegexOptions{Ungrouped: true})
+	path, err := routing.RegexPath(expression, pathOptions)
 	if err == nil && strings.HasPrefix(expression, "/") {
 		rule.Match.Path = path
 		return
@@ -122,15 +126,20 @@ func setExpression(rule *draft.Rule, expression string, findings *report.Finding
 	if err != nil {
 		fault = err.Error()
 	}
-	// The route keeps its claim on whatever the expression may have meant.
+	rule.Match.Path = widestMeaning(expression)
+	finding := report.Refusef(ReasonInvalidPath, rule.Field+".path", "%.200q is not a usable expression (%s), so paths that start with %.200s answer 503", expression, fault, rule.Match.Path.Value).
+		Fix("use RE2 syntax, which has no look-around or back-references")
+	findings.Add(finding)
+	rule.Close(finding)
+}
+
+var pathOptions = routing.RegexOptions{Ungrouped: true}
+
+// widestMeaning lets a route whose expression is not compiled keep its claim on whatever that may have meant.
+func widestMeaning(expression string) routing.PathMatch {
 	literal := strings.TrimPrefix(expression, "^")
 	if end := strings.IndexAny(literal, `\.+*?()|[]{}^$`); end >= 0 {
 		literal = literal[:end]
 	}
-	literal = "/" + strings.TrimPrefix(literal, "/")
-	rule.Match.Path = routing.PathMatch{Type: routing.PathStringPrefix, Value: literal}
-	finding := report.Refusef(ReasonInvalidPath, rule.Field+".path", "%q is not a usable expression (%s), so paths that start with %s answer 503", expression, fault, literal).
-		Fix("use RE2 syntax, which has no look-around or back-references")
-	findings.Add(finding)
-	rule.Close(finding)
+	return routing.PathMatch{Type: routing.PathStringPrefix, Value: "/" + strings.TrimPrefix(literal, "/")}
 }

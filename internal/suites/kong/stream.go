@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/misplaced"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -107,6 +109,9 @@ func newStreams(object metav1.Object, kind string, in StreamInputs) *streams {
 	t := &streams{Config: &routing.Config{}, in: in}
 	t.own = &annotations{owner: describe(kongv1beta1.GroupName, "v1beta1", kind, object).ID, values: object.GetAnnotations(), findings: &t.Findings}
 	t.own.checkNames(streamAnnotations)
+	if finding := misplaced.OnRoute(kind, object.GetAnnotations()); finding != nil {
+		t.own.close(*finding)
+	}
 	t.plugins = in.Kong.Plugins.working(t.own)
 	return t
 }

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/costly"
+
 	corev1 "k8s.io/api/core/v1"
 	netv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -50,6 +52,7 @@ type Inputs struct {
 	Services   read.Reader[corev1.Service]
 	ConfigMaps read.Reader[corev1.ConfigMap]
 	Certs      certs.Inputs
+	Costly     costly.Inputs
 }
 
 type translation struct {
@@ -66,7 +69,7 @@ func (in Inputs) Annotate(d *draft.Draft) {
 	in.Settings.refuseForbiddenBackends(d)
 	in.inheritBackendTLS(d)
 	keys, servers := ours(d.Annotations, d.Policy.Dialect), in.serverSnippets(d)
-	reportForeignGuards(d)
+	in.refuseMisplacedGuards(d)
 	if len(keys)+len(servers) == 0 && d.Policy.Dialect != routing.Nginx {
 		return
 	}
@@ -74,6 +77,9 @@ func (in Inputs) Annotate(d *draft.Draft) {
 	t.settings = t.cluster.defaults
 	t.namespace, t.ingress = d.Namespace, d.Name
 	t.addImplicitRoots()
+	if !t.compileAhead() {
+		return
+	}
 	t.declareVariables()
 	t.read(keys)
 	t.obeyCluster()

@@ -29,7 +29,7 @@ func (b *block) cacheFilters() []routing.Filter {
 		return nil
 	}
 	cache := &routing.Cache{
-		ID: b.namespace + "/" + s.zone, Key: s.key, For: map[int]time.Duration{}, Methods: append([]string{http.MethodGet, http.MethodHead}, s.methods...),
+		ID: s.zone, Key: s.key, For: map[int]time.Duration{}, Methods: append([]string{http.MethodGet, http.MethodHead}, s.methods...),
 		Bypass: s.bypass.entries, NoStore: s.noStore.entries, Ignore: s.ignore, StaleOn: s.staleOn,
 	}
 	if cache.Key == nil {

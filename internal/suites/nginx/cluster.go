@@ -9,6 +9,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/misplaced"
+	"github.com/signalbox-dev/signalbox/pkg/mirror"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -106,12 +109,15 @@ func (in Inputs) readCluster() *cluster {
 	name := in.Settings.ConfigMap
 	object, err := in.ConfigMaps.Get(name.Namespace, name.Name)
 	if err == nil {
-		return parseCluster(name, object.Data, in.ConfigMaps)
+		if in.compileSnippetsAhead(object.Data) {
+			return parseCluster(name, object.Data, in.ConfigMaps)
+		}
+		err = read.ErrPending
 	}
 	var last map[string]string
 	if !in.Settings.Named && !errors.Is(err, read.ErrPending) {
 		var lost error
-		if last, lost = in.Settings.LastSeen.get(); lost != nil {
+		if last, lost = in.Settings.LastSeen.get(in.Certs.Memo); lost != nil {
 			err = lost
 		}
 	}
@@ -132,6 +138,20 @@ func (in Inputs) readCluster() *cluster {
 	}
 	c.finish()
 	return c
+}
+
+var snippetKeys = []string{"http-snippet", serverSnippetName, "location-snippet", "global-auth-snippet"}
+
+// compileSnippetsAhead reports whether the ConfigMap's snippets have been compiled, which happens off the writer.
+func (in Inputs) compileSnippetsAhead(data map[string]string) bool {
+	compiled := true
+	for _, key := range snippetKeys {
+		if data[key] != "" {
+			_, err := mirror.Compute(in.Certs.Memo, "", snippetSource(data[key]), snippetSource.Compile)
+			compiled = compiled && err == nil
+		}
+	}
+	return compiled
 }
 
 // Checked is what a ConfigMap would do as the controller's.
@@ -156,9 +176,8 @@ func parseCluster(name types.NamespacedName, data map[string]string, others Conf
 	c.name, c.exists, c.data, c.configMaps = name, true, data, others
 	c.defaults.ownScheme, _ = boolean(strings.TrimSpace(data["use-forwarded-headers"]))
 	var snippets [][]conf.Directive
-	for _, key := range []string{"http-snippet", "server-snippet", "location-snippet", "global-auth-snippet"} {
-		directives, _ := conf.Parse(data[key]) // Reading the key reports the fault.
-		snippets = append(snippets, directives)
+	for _, key := range snippetKeys {
+		snippets = append(snippets, parseSnippet(data[key]).directives) // Reading the key reports a fault.
 	}
 	c.defaults.declareMaps(snippets[0])
 	c.defaults.declareAll(snippets...)
@@ -180,8 +199,8 @@ func parseCluster(name types.NamespacedName, data map[string]string, others Conf
 func (c *cluster) read(name, text string) {
 	key := keyNamed(name)
 	if key != nil {
-		if c.known++; key.Support == Supported || key.Support == Unsupported && !switchedOff(text) {
-			c.effective, c.restricts = c.effective+1, c.restricts || key.Restricts && !switchedOff(text)
+		if c.known++; key.Support == Supported || key.Support == Unsupported && !misplaced.SwitchedOff(text) {
+			c.effective, c.restricts = c.effective+1, c.restricts || key.Restricts && !misplaced.SwitchedOff(text)
 		}
 	}
 	var finding report.Finding
@@ -191,8 +210,8 @@ func (c *cluster) read(name, text string) {
 		finding = report.Warnf(ReasonUnknownAnnotation, keyField(name), "this key is unknown").Fix("the nearest known one is %s", nearest)
 		finding.AsOriginal = true
 		_, both := c.data[nearest]
-		key = &Key{Restricts: !switchedOff(text) && (slip && !both && keyNamed(nearest).Restricts || !slip && soundsLikeGuard(name))}
-	case key.Support == NoEffect || key.Support == Unsupported && switchedOff(text):
+		key = &Key{Restricts: !misplaced.SwitchedOff(text) && (slip && !both && keyNamed(nearest).Restricts || !slip && misplaced.SoundsLikeGuard(name))}
+	case key.Support == NoEffect || key.Support == Unsupported && misplaced.SwitchedOff(text):
 		c.findings.Add(report.Notef(ReasonIgnoredAnnotation, keyField(name), "%s is not needed: %s", name, key.Meaning))
 		return
 	case key.Support == Unsupported:
@@ -239,7 +258,7 @@ func (c *cluster) finish() {
 		c.hsts.filter = c.hsts.header()
 	}
 	if c.firewall.enabled {
-		c.http.add(phaseFirewall, c.firewall.filter(&firewallSettings{}))
+		c.http.add(phaseFirewall, &routing.ModSecurity{Rules: c.firewall.source(ruleSettings{}).check().set})
 	}
 	f := &c.forwarding
 	if f.Trust || f.RealIP {

@@ -69,7 +69,7 @@ func origin(text string) (*regexp.Regexp, error) {
 	if !originForm.MatchString(strings.ToLower(text)) {
 		return nil, errors.New("is not an origin such as https://app.example.com, with no path")
 	}
-	return regexp.Compile("^(?i:" + strings.Replace(regexp.QuoteMeta(text), `\*`, "[a-z0-9-]+", 1) + ")$")
+	return routing.CompileRE2("^(?i:" + strings.Replace(regexp.QuoteMeta(text), `\*`, "[a-z0-9-]+", 1) + ")$")
 }
 
 // tokenList keeps a valid list as it was written.

@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/signalbox-dev/signalbox/pkg/mirror"
+	"github.com/signalbox-dev/signalbox/pkg/read"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/signalbox-dev/signalbox/internal/runtime/backoff"
 	"github.com/signalbox-dev/signalbox/internal/runtime/leader"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
@@ -29,13 +30,13 @@ const (
 type LastSeen struct {
 	data atomic.Pointer[map[string]string]
 	// stored and saves are nil without a Lease.
-	stored func() (map[string]string, error)
+	stored func(context.Context) (map[string]string, error)
 	saves  *leader.Queue[struct{}]
 }
 
 // KeepInLease makes the content outlive the process. A Lease is the one kind that the manager may write for itself.
 func (l *LastSeen) KeepInLease(rt *suite.Runtime, name types.NamespacedName) {
-	l.stored = sync.OnceValues(func() (map[string]string, error) { return loadLastSeen(rt.Client, name) })
+	l.stored = func(ctx context.Context) (map[string]string, error) { return loadLastSeen(ctx, rt.Client, name) }
 	l.saves = &leader.Queue[struct{}]{Workers: 1, Handle: func(ctx context.Context, _ struct{}) error {
 		data := l.data.Load()
 		if data == nil {
@@ -59,34 +60,31 @@ func (l *LastSeen) Set(data map[string]string) {
 }
 
 // get returns nil if the ConfigMap has never had content.
-func (l *LastSeen) get() (map[string]string, error) {
+func (l *LastSeen) get(memo read.Memo) (map[string]string, error) {
 	if data := l.data.Load(); data != nil {
 		return *data, nil
 	}
 	if l.stored == nil {
 		return nil, nil
 	}
-	return l.stored()
+	return mirror.Fetch(memo, l, l.stored)
 }
 
-func loadLastSeen(api client.Client, name types.NamespacedName) (data map[string]string, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), lastSeenTimeout)
+func loadLastSeen(ctx context.Context, api client.Client, name types.NamespacedName) (data map[string]string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, lastSeenTimeout)
 	defer cancel()
-	lease, retry := &coordinationv1.Lease{}, backoff.Exponential{First: 100 * time.Millisecond, Max: 2 * time.Second}
-	for failures := 0; ; failures++ {
-		switch err = api.Get(ctx, name, lease); {
-		case apierrors.IsNotFound(err), apierrors.IsForbidden(err): // It can never have been written.
-			return nil, nil
-		case err == nil:
-			err = json.Unmarshal([]byte(lease.Annotations[lastSeenAnnotation]), &data)
-		case backoff.Sleep(ctx, retry.Delay(failures)):
-			continue
-		}
-		if err != nil {
-			err = fmt.Errorf("is gone, and its copy in Lease %s cannot be read: %w", name, err)
-		}
-		return data, err
+	lease := &coordinationv1.Lease{}
+	err = api.Get(ctx, name, lease)
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return nil, nil // It can never have been written.
 	}
+	if err == nil {
+		err = json.Unmarshal([]byte(lease.Annotations[lastSeenAnnotation]), &data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("is gone, and its copy in Lease %s cannot be read: %w", name, err)
+	}
+	return data, nil
 }
 
 func saveLastSeen(ctx context.Context, api client.Client, name types.NamespacedName, data map[string]string) error {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/signalbox-dev/signalbox/pkg/report"
+
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx/conf"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/draft"
@@ -14,7 +16,6 @@ import (
 type location struct {
 	*block
 	locationKey
-	rule *draft.Rule
 	// scripted is true if a snippet takes part in the rewrite phase, so that annotations must do so too.
 	scripted bool
 	// directives come before the snippets', and afterSnippets run once those are compiled.
@@ -28,8 +29,6 @@ type locationKey struct {
 	// noAuth and noTLS are for the paths that are exempt, such as ACME's, or no certificate could be issued.
 	noAuth, noTLS bool
 	rewrites      bool
-	// path is set only where a script holds it.
-	path string
 }
 
 func under(path string, prefixes []string) bool {
@@ -54,11 +53,11 @@ func (t *translation) applyLocations() {
 			rewrites: t.paths.target != nil && t.paths.targetText != cmp.Or(rule.Path, "/"),
 		}
 		if scripted && key.rewrites {
-			key.path = rule.Path
+			rule.RewritePattern = t.rewritePattern(rule)
 		}
 		if made[key].block == nil {
 			server, outer := t.serverBlock(key.server)
-			b := t.locationBlock(server, &location{locationKey: key, rule: rule, scripted: scripted})
+			b := t.locationBlock(server, &location{locationKey: key, scripted: scripted})
 			made[key] = configured{b, outer, t.policy(b, slices.Concat(outer, b.chain()))}
 		}
 		b := made[key]
@@ -66,6 +65,19 @@ func (t *translation) applyLocations() {
 		t.applyBackend(rule, &b.backend)
 		t.addSlashRedirect(rule, b.block, b.outer)
 	}
+}
+
+// rewritePattern is what ingress-nginx's rewrite directive for rewrite-target looks for.
+func (t *translation) rewritePattern(rule *draft.Rule) *routing.Expression {
+	pattern, err := expression(cmp.Or(rule.Path, "/"), true)
+	if err != nil {
+		finding := report.Refusef(ReasonInvalidPath, rule.Field+".path", "it %v, so its requests get 503", err).Fix("correct it")
+		if rule.Closed == "" {
+			t.Config.Findings.Add(finding)
+		}
+		rule.Close(finding)
+	}
+	return pattern
 }
 
 func (t *translation) underServer(route *routing.Route) {
@@ -83,6 +95,7 @@ func (t *translation) policy(b *block, filters []routing.Filter) *routing.Policy
 
 func (t *translation) locationBlock(server *block, l *location) *block {
 	b := server.inner()
+	b.settings = &t.settings
 	l.block, b.ownLocation, b.forwards, b.passes = b, b, true, true
 	b.proxyHeaders.add(b)
 	if t.Policy.Dialect == routing.Nginx {

@@ -90,8 +90,8 @@ func (t *translation) applyPaths() {
 		match, err := regexMatch(rule)
 		if err != nil {
 			match = widestMeaning(rule.Path)
-			finding := report.Refusef(ReasonInvalidPath, rule.Field+".path", "%q is not a regular expression (%v), so paths that start with %q answer 503",
-				clip(rule.Path), err, match.Value).Fix("correct it")
+			finding := report.Refusef(ReasonInvalidPath, rule.Field+".path", "%q is not a regular expression that can be used (%v), so paths that start with %q answer 503",
+				clip(rule.Path), err, clip(match.Value)).Fix("correct it")
 			t.Config.Findings.Add(finding)
 			rule.Close(finding)
 		}
@@ -103,8 +103,8 @@ func (t *translation) applyPaths() {
 // to match. It is no longer than its stem, so narrower routes keep their requests.
 func widestMeaning(expr string) routing.PathMatch {
 	stem := routing.PlainStart(expr)
-	if match, err := routing.RegexPath(stem, routing.RegexOptions{IgnoreCase: true}); err == nil && len(stem) > 1 {
-		return match
+	if len(stem) > 1 {
+		return routing.PrefixIgnoringCase(stem)
 	}
 	return routing.PathMatch{Type: routing.PathPrefix, Value: "/"}
 }

@@ -4,21 +4,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/misplaced"
+
 	"github.com/signalbox-dev/signalbox/internal/routing"
-	"github.com/signalbox-dev/signalbox/internal/suites/shared/draft"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/spelling"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
-
-// guardWords give a guard away, whatever the rest of its name.
-var guardWords = []string{
-	"whitelist", "allowlist", "allow-list", "blacklist", "blocklist", "denylist", "deny-list", "source-range",
-	"basic-auth", "jwt-key", "-snippet", "global-rate-limit", "lua-resty-waf",
-}
-
-func soundsLikeGuard(name string) bool {
-	return strings.HasPrefix(name, "auth-") || slices.ContainsFunc(guardWords, func(word string) bool { return strings.Contains(name, word) })
-}
 
 // meant is the annotation that a name was most likely meant to be. slip is false if that is only a guess.
 func meant(name string) (annotation *Annotation, slip bool) {
@@ -34,7 +25,7 @@ func cutWrongPrefix(key string, dialect routing.Dialect) (name string, ok bool) 
 	if name, ok = strings.CutPrefix(key, oldPrefix); ok {
 		// Other controllers use the old prefix too, Kong for these two names.
 		kongs := dialect == routing.Kong && (name == "force-ssl-redirect" || name == "service-upstream")
-		return name, !kongs && (byName[name] != nil || soundsLikeGuard(name))
+		return name, !kongs && (byName[name] != nil || misplaced.SoundsLikeGuard(name))
 	}
 	for _, prefix := range []string{Prefix, "ingress.nginx.kubernetes.io/", "nginx.kubernetes.io/", "nginx.ingress.io/"} {
 		if name, ok = strings.CutPrefix(key, prefix); ok {
@@ -61,7 +52,7 @@ func (t *translation) readMisspelt(key, value string) {
 	annotation, slip := meant(name)
 	field, old := report.AnnotationField(key), strings.HasPrefix(key, oldPrefix)
 	// Manifests often carry both spellings, and then the right one guards the route.
-	harmless := switchedOff(value) || slip && (t.has(annotation.Name) || t.Policy.Dialect == routing.Nginx && value == annotation.NginxDefault)
+	harmless := misplaced.SwitchedOff(value) || slip && (t.has(annotation.Name) || t.Policy.Dialect == routing.Nginx && value == annotation.NginxDefault)
 	if old && harmless {
 		t.Config.Findings.Add(report.Notef(ReasonIgnoredAnnotation, field, "%s has no effect here, as in ingress-nginx", key))
 		return
@@ -73,27 +64,10 @@ func (t *translation) readMisspelt(key, value string) {
 	if wrongPrefix {
 		finding = finding.Fix("write %s%s", Prefix, annotation.Name)
 	}
-	guard := soundsLikeGuard(strings.ToLower(name))
+	guard := misplaced.SoundsLikeGuard(strings.ToLower(name))
 	if slip {
 		guard = annotation.Restricts && !annotation.directs
 	}
 	finding.AsOriginal = true
 	t.reject(&Annotation{Restricts: guard && !harmless, HostWide: slip && annotation.HostWide}, finding)
-}
-
-// reportForeignGuards warns of guards for other controllers, which ingress-nginx ignores too.
-func reportForeignGuards(d *draft.Draft) {
-	var keys []string
-	for key, value := range d.Annotations {
-		prefix, name, found := strings.Cut(key, "/")
-		_, wrong := cutWrongPrefix(key, d.Policy.Dialect)
-		if _, both := d.Annotations[Prefix+name]; found && !both && !wrong && prefix != "konghq.com" && soundsLikeGuard(name) && !switchedOff(value) {
-			keys = append(keys, key)
-		}
-	}
-	slices.Sort(keys)
-	for _, key := range keys {
-		d.Config.Findings.Add(report.Warnf(ReasonUnsupportedAnnotation, report.AnnotationField(key), "this guard is for another controller, so it guards nothing here").
-			Fix("say it with the annotations of ingress-nginx or Kong, or remove it"))
-	}
 }

@@ -4,9 +4,12 @@ import (
 	"errors"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
+	"github.com/signalbox-dev/signalbox/internal/intern"
+
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/seclang"
-	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
 type firewallSettings struct {
@@ -30,61 +33,127 @@ var _ = register(section{Title: "ModSecurity", order: 45, configure: configureFi
 var _ = registerKeys(
 	Key{Name: "enable-modsecurity", Restricts: true, parse: store(boolean, func(c *cluster) *bool { return &c.firewall.enabled }), Meaning: "As the annotation, for every route."},
 	Key{Name: "enable-owasp-modsecurity-crs", Restricts: true, parse: store(boolean, func(c *cluster) *bool { return &c.firewall.coreRules }), Meaning: "Adds the OWASP rules there."},
-	Key{Name: "modsecurity-snippet", Restricts: true, parse: store(secRules, func(c *cluster) **string { return &c.firewall.snippet }), Meaning: "Adds rules and settings there."},
+	Key{Name: "modsecurity-snippet", Restricts: true, parse: store(checkedSecRules, func(c *cluster) **string { return &c.firewall.snippet }), Meaning: "Adds rules and settings there."},
 )
 
 // unquoteRules undoes the escapes that nginx does, since ingress-nginx puts the snippet in quotes.
 var unquoteRules = strings.NewReplacer(`\'`, `'`, `\"`, `"`, `\\`, `\`)
 
+// secRules is for an annotation, whose directives are checked together with the rules that they join.
 func secRules(text string) (*string, error) {
 	text = unquoteRules.Replace(text)
-	rules, err := seclang.Parse(text)
-	if err == nil {
-		err = seclang.Check(seclang.Join(seclang.Rules{}, rules))
-	}
-	if err != nil {
-		return nil, snippetError{err}
-	}
 	return &text, nil
 }
 
-func (s *firewallSettings) rules(recommended bool) seclang.Rules {
+func checkedSecRules(text string) (*string, error) {
+	rules := rulesSource{own: ruleSettings{snippet: unquoteRules.Replace(text), hasSnippet: true}}.check()
+	if rules.err != nil {
+		return nil, snippetError{rules.err}
+	}
+	return secRules(text)
+}
+
+// ruleSettings are those of the cluster or an Ingress that decide on the rules.
+type ruleSettings struct {
+	snippet               string
+	hasSnippet, coreRules bool
+}
+
+func (s *firewallSettings) ruleSettings() ruleSettings {
+	return ruleSettings{snippet: ptr.Deref(s.snippet, ""), hasSnippet: s.snippet != nil, coreRules: s.coreRules}
+}
+
+func (s ruleSettings) parse(recommended bool) (seclang.Rules, error) {
 	var lines []string
-	if s.snippet != nil {
-		lines = append(lines, *s.snippet, "")
+	if s.hasSnippet {
+		lines = append(lines, s.snippet, "")
 	} else if recommended {
 		lines = append(lines, seclang.Recommended)
 	}
 	if s.coreRules {
 		lines = append(lines, seclang.CoreRules)
 	}
-	rules, _ := seclang.Parse(strings.Join(lines, "\n")) // The snippet was checked when it was read.
-	return rules
+	return seclang.Parse(strings.Join(lines, "\n"))
 }
 
-// filter gives the cluster's firewall, with an Ingress's additions.
-func (s *firewallSettings) filter(own *firewallSettings) *routing.ModSecurity {
-	var outer seclang.Rules
-	if s.enabled {
-		outer = s.rules(true)
+// rulesSource is the cluster's firewall, if it has one, with an Ingress's additions.
+type rulesSource struct {
+	clusterEnabled bool
+	cluster, own   ruleSettings
+}
+
+// checkedRules is shared by all the Ingresses with one rulesSource.
+type checkedRules struct {
+	set *seclang.RuleSet
+	err error
+}
+
+var ruleSets intern.Table[rulesSource, checkedRules]
+
+func (s rulesSource) check() *checkedRules {
+	checked, _ := ruleSets.Get(s, func() (*checkedRules, error) {
+		var outer seclang.Rules
+		if s.clusterEnabled {
+			outer, _ = s.cluster.parse(true) // It was checked when it was read.
+		}
+		own, err := s.own.parse(!s.clusterEnabled)
+		if err != nil {
+			return &checkedRules{err: err}, nil
+		}
+		set := seclang.Join(outer, own)
+		if s.own.hasSnippet {
+			err = set.Check()
+		}
+		return &checkedRules{set: set, err: err}, nil
+	})
+	return checked
+}
+
+// Size implements costly.Source.
+func (s rulesSource) Size() int { return seclang.Size(s.own.snippet) }
+
+// Compile implements costly.Source.
+func (s rulesSource) Compile() any { return s.check() }
+
+func (s *firewallSettings) source(own ruleSettings) rulesSource {
+	if !s.enabled {
+		return rulesSource{own: own}
 	}
-	return &routing.ModSecurity{Rules: seclang.Join(outer, own.rules(!s.enabled)), TransactionID: own.transactionID}
+	return rulesSource{clusterEnabled: true, cluster: s.ruleSettings(), own: own}
+}
+
+// hasFirewall and rulesSource read the annotations' texts, since they are needed before those are parsed.
+func (t *translation) hasFirewall() bool {
+	if !t.has("enable-modsecurity") {
+		return t.cluster.firewall.enabled
+	}
+	return t.isTrue("enable-modsecurity")
+}
+
+func (t *translation) hasRules() bool { return t.hasFirewall() || t.has("modsecurity-snippet") }
+
+func (t *translation) rulesSource() rulesSource {
+	return t.cluster.firewall.source(ruleSettings{
+		snippet:    unquoteRules.Replace(strings.TrimSpace(t.Annotations[Prefix+"modsecurity-snippet"])),
+		hasSnippet: t.has("modsecurity-snippet"),
+		coreRules:  t.isTrue("enable-owasp-core-rules"),
+	})
 }
 
 func configureFirewall(t *translation, l *location) {
-	own, cluster := &t.firewall, &t.cluster.firewall
 	l.filters[phaseFirewall] = nil
-	if !own.enabled && (!cluster.enabled || t.has("enable-modsecurity")) {
+	if !t.hasFirewall() {
 		t.ignored("enable-modsecurity", "enable-owasp-core-rules", "modsecurity-snippet")
+	}
+	if !t.hasRules() {
 		return
 	}
-	filter := cluster.filter(own)
-	if own.snippet != nil {
-		if err := seclang.Check(filter.Rules); err != nil {
-			t.Close(report.Refusef(ReasonUnsupportedSnippet, field("modsecurity-snippet"), "%v, so %s", err, routesClosed).Fix("give its rules IDs that no other rule has"))
-		}
+	rules := t.rulesSource().check()
+	if rules.err != nil {
+		t.rejectSnippet("modsecurity-snippet", rules.err)
+	} else if t.hasFirewall() {
+		l.add(phaseFirewall, &routing.ModSecurity{Rules: rules.set, TransactionID: t.firewall.transactionID})
 	}
-	l.add(phaseFirewall, filter)
 }
 
 var _ = declare("modsecurity", inLocation, 1, 1, func(b *block, args []string) error {

@@ -1,7 +1,6 @@
 package nginx
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"strings"
@@ -112,14 +111,11 @@ func (t *translation) addRedirects(l *location) {
 		l.add(phaseRewrite, &routing.Redirect{Status: status, URL: url, Absolute: !relative})
 	case !l.rewrites:
 	case l.scripted:
-		// A path that is no expression has closed its rule.
-		if pattern, err := expression(cmp.Or(l.path, "/"), true); err == nil {
-			statement := &routing.RewritePath{Pattern: pattern, Target: target, DropQuery: dropQuery, Flag: routing.RewriteBreak}
-			if p.targetRedirects {
-				statement.Status = http.StatusFound
-			}
-			l.statements = append(l.statements, statement)
+		statement := &routing.RewritePath{Target: target, DropQuery: dropQuery, Flag: routing.RewriteBreak}
+		if p.targetRedirects {
+			statement.Status = http.StatusFound
 		}
+		l.statements = append(l.statements, statement)
 	case p.targetRedirects:
 		l.add(phaseRewrite, &routing.Redirect{Status: http.StatusFound, URL: target, KeepQuery: !dropQuery})
 	}

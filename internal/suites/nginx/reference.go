@@ -88,7 +88,7 @@ A snippet is parsed and compiled to the proxy's own steps. Nothing in it is exec
 
 - Any other directive or variable closes the snippet's routes, or its hosts, with an Event that gives the line. So do files and Lua.
 - A named address is never a loopback or link-local one, and a client cannot choose the host that is dialled.
-- An expression with lookaround or a back-reference has 50 ms for each match.
+- An expression with lookaround or a back-reference has 25 ms for a match, and 50 ms for a request.
 - A rewrite that would make a dot segment gets 400.
 - ` + "`limit_req`" + ` counts by the client's address, and admits its burst at once, as under ` + "`nodelay`" + `.
 - The cache is in memory, and each replica has its own.

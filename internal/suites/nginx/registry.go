@@ -1,10 +1,14 @@
 package nginx
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/misplaced"
+)
 
 const (
 	// Prefix starts the name of every annotation here.
-	Prefix = "nginx.ingress.kubernetes.io/"
+	Prefix = misplaced.NginxPrefix
 	// oldPrefix is one that ingress-nginx stopped reading long ago.
 	oldPrefix = "ingress.kubernetes.io/"
 )

@@ -3,9 +3,13 @@ package nginx
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/signalbox-dev/signalbox/internal/intern"
+	"github.com/signalbox-dev/signalbox/internal/routing/regexsize"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx/conf"
@@ -21,33 +25,104 @@ var (
 	_ = declare("if", inServer|inLocation, 1, many, nil)
 )
 
-// compileScript gives the statements among the directives, in order. Each if of a location becomes an inner block.
+// compileScript gives the statements among the directives, in order.
 func (c *compiler) compileScript(b *block, all []conf.Directive, where contexts) (statements []routing.Statement, err error) {
 	for i := range all {
 		d := &all[i]
-		var statement routing.Statement
-		switch d.Name {
-		case "set":
-			statement, err = b.set(d.Args)
-		case "return":
-			statement, err = b.returnStatement(d.Args)
-		case "rewrite":
-			statement, err = b.rewrite(d.Args)
-		case "break":
-			statement = &routing.Break{}
-		case "if":
-			if statement, err = c.compileIf(b, d, where); err != nil {
-				return nil, err
-			}
-		default:
+		if !isStatement(d) {
 			continue
 		}
+		statement, err := c.sharedStatement(b, d, where)
 		if err != nil {
-			return nil, d.Errorf("%v", err)
+			return nil, err
 		}
 		statements = append(statements, statement)
 	}
 	return statements, nil
+}
+
+func isStatement(d *conf.Directive) bool {
+	return slices.Contains([]string{"set", "return", "rewrite", "break", "if"}, d.Name)
+}
+
+// isPlainStatement is true of one that only runs. Others also configure a block, or choose the backend.
+func isPlainStatement(d *conf.Directive) bool {
+	choosesBackend := d.Name == "set" && len(d.Args) > 0 && strings.EqualFold(d.Args[0], "$proxy_upstream_name")
+	if !isStatement(d) || choosesBackend {
+		return false
+	}
+	for i := range d.Block {
+		if !isPlainStatement(&d.Block[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// statementKey is all that a plain statement depends on.
+type statementKey struct {
+	source, variables, defaultType string
+	where                          contexts
+	relative                       bool
+}
+
+// sharedStatement compiles a plain statement once, however many locations have it.
+func (c *compiler) sharedStatement(b *block, d *conf.Directive, where contexts) (routing.Statement, error) {
+	if d.Source == "" || !isPlainStatement(d) {
+		return c.compileStatement(b, d, where)
+	}
+	key := statementKey{
+		source: d.Source, variables: b.variablesIn(d.Source), defaultType: b.response.defaultType,
+		where: where, relative: b.response.relative,
+	}
+	switch d.Name {
+	case "rewrite":
+		return internStatement(&rewrites, key, c, b, d)
+	case "if":
+		return internStatement(&conditions, key, c, b, d)
+	case "return":
+		return internStatement(&returns, key, c, b, d)
+	case "set":
+		return internStatement(&assignments, key, c, b, d)
+	default:
+		return c.compileStatement(b, d, where)
+	}
+}
+
+var (
+	rewrites    intern.Table[statementKey, routing.RewritePath]
+	conditions  intern.Table[statementKey, routing.If]
+	returns     intern.Table[statementKey, routing.Return]
+	assignments intern.Table[statementKey, routing.Set]
+)
+
+func internStatement[S any](table *intern.Table[statementKey, S], key statementKey, c *compiler, b *block, d *conf.Directive) (routing.Statement, error) {
+	shared, err := table.Get(key, func() (*S, error) {
+		statement, err := c.compileStatement(b, d, key.where)
+		typed, _ := any(statement).(*S)
+		return typed, err
+	})
+	statement, _ := any(shared).(routing.Statement)
+	return statement, err
+}
+
+func (c *compiler) compileStatement(b *block, d *conf.Directive, where contexts) (statement routing.Statement, err error) {
+	switch d.Name {
+	case "if":
+		return c.compileIf(b, d, where)
+	case "set":
+		statement, err = b.set(d.Args)
+	case "return":
+		statement, err = b.returnStatement(d.Args)
+	case "rewrite":
+		statement, err = b.rewrite(d.Args)
+	default:
+		statement = &routing.Break{}
+	}
+	if err != nil {
+		return nil, d.Errorf("%v", err)
+	}
+	return statement, nil
 }
 
 func (c *compiler) compileIf(b *block, d *conf.Directive, where contexts) (routing.Statement, error) {
@@ -57,8 +132,12 @@ func (c *compiler) compileIf(b *block, d *conf.Directive, where contexts) (routi
 	}
 	inner, inside := b.inner(), inServerIf
 	if where == inLocation {
+		inside = inIf
+	}
+	// An if that configures nothing has the filters of the block around it, which is block zero.
+	if where == inLocation && !isPlainStatement(d) {
 		b.ifs = append(b.ifs, inner)
-		inside, statement.Block = inIf, len(b.ifs)
+		statement.Block = len(b.ifs)
 	}
 	if err := inner.configure(d.Block, inside); err != nil {
 		return nil, err
@@ -104,14 +183,20 @@ func (b *block) condition(args []string) (*routing.If, error) {
 	return statement, err
 }
 
-// expression has the dot match a newline too, so that an escaped one steps round no guard.
-func expression(text string, ignoreCase bool) (*routing.Expression, error) {
-	flags := "(?s)"
+// expressionText has the dot match a newline too, so that an escaped one steps round no guard.
+func expressionText(text string, ignoreCase bool) string {
 	if ignoreCase {
-		flags = "(?si)"
+		return "(?si)" + text
 	}
-	compiled, err := routing.CompilePCRE(flags + text)
-	if err != nil {
+	return "(?s)" + text
+}
+
+func expression(text string, ignoreCase bool) (*routing.Expression, error) {
+	compiled, err := routing.CompilePCRE(expressionText(text, ignoreCase))
+	switch {
+	case errors.Is(err, regexsize.ErrTooLarge):
+		return nil, badArgument(text, fmt.Errorf("is too large: %w", err))
+	case err != nil:
 		return nil, badArgument(text, errors.New("is not a regular expression"))
 	}
 	return compiled, nil

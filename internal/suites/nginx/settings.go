@@ -3,9 +3,10 @@ package nginx
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
+
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/misplaced"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/pkg/report"
@@ -78,11 +79,11 @@ func (t *translation) read(keys []string) {
 			t.readMisspelt(key, value)
 		case isCanary && !annotation.inCanary:
 			t.Config.Findings.Add(report.Notef(ReasonIgnoredAnnotation, field, "a canary takes %s from its main Ingress, as in ingress-nginx", name))
-			if annotation.Restricts && !switchedOff(value) {
+			if annotation.Restricts && !misplaced.SwitchedOff(value) {
 				t.Config.Findings.Add(report.Warnf(ReasonIgnoredAnnotation, "metadata.annotations", "a canary's own guards do not apply, as in ingress-nginx").
 					Fix("keep them on the main Ingress only"))
 			}
-		case annotation.Support == NoEffect, annotation.Support == Unsupported && annotation.Restricts && switchedOff(value):
+		case annotation.Support == NoEffect, annotation.Support == Unsupported && annotation.Restricts && misplaced.SwitchedOff(value):
 			t.Config.Findings.Add(report.Notef(ReasonIgnoredAnnotation, field, "%s has no effect here", name))
 		case annotation.Support == Unsupported:
 			t.reject(annotation, report.Warnf(ReasonUnsupportedAnnotation, field, "this annotation is not supported").Fix("%s", annotation.Meaning))
@@ -98,14 +99,12 @@ func (t *translation) read(keys []string) {
 	}
 }
 
-func (t *translation) isCanary() bool {
-	canary, _ := boolean(strings.TrimSpace(t.Annotations[Prefix+"canary"]))
-	return canary
-}
+func (t *translation) isCanary() bool { return t.isTrue("canary") }
 
-// switchedOff is true for a value that asks for nothing.
-func switchedOff(value string) bool {
-	return slices.Contains([]string{"", "false", "off", "0"}, strings.ToLower(value))
+// isTrue reads an annotation before all are parsed. Parsing reports a malformed one.
+func (t *translation) isTrue(name string) bool {
+	value, _ := boolean(strings.TrimSpace(t.Annotations[Prefix+name]))
+	return value
 }
 
 // reject reports an annotation that is not carried out, and fails closed if it restricts access.

@@ -7,7 +7,6 @@ import (
 
 	netv1 "k8s.io/api/networking/v1"
 
-	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx/conf"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/draft"
 	"github.com/signalbox-dev/signalbox/pkg/read"
@@ -30,11 +29,11 @@ var _ = register(section{Title: "Snippets", order: 70, Annotations: []Annotation
 }})
 
 func snippet(text string) ([]conf.Directive, error) {
-	directives, err := conf.Parse(text)
-	if err != nil {
-		return nil, snippetError{err}
+	parsed := parseSnippet(text)
+	if parsed.err != nil {
+		return nil, snippetError{parsed.err}
 	}
-	return directives, nil
+	return parsed.directives, nil
 }
 
 // snippetError says where the fault is, so the snippet need not be quoted.
@@ -46,10 +45,12 @@ func (t *translation) rejectSnippet(annotation string, err error) {
 
 // serverSnippet is the one that counts for a host.
 type serverSnippet struct {
-	of         report.Object
-	text       string
-	directives []conf.Directive
+	of   report.Object
+	text string
 }
+
+// directives are none for a malformed snippet, whose own Ingress closes the host.
+func (s *serverSnippet) directives() []conf.Directive { return parseSnippet(s.text).directives }
 
 func hostsOf(ingress *netv1.Ingress) (hosts []string) {
 	for _, rule := range ingress.Spec.Rules {
@@ -92,7 +93,7 @@ func (in Inputs) serverSnippets(d *draft.Draft) (servers map[string]*serverSnipp
 	}) {
 		return nil
 	}
-	self, parsed := report.Object{ID: report.ID{Kind: "Ingress", Namespace: d.Namespace, Name: d.Name}, Created: d.Created}, map[report.ID]*serverSnippet{}
+	self, parsed := d.Owner(), map[report.ID]*serverSnippet{}
 	for _, host := range d.Hosts {
 		var oldest *serverSnippet
 		if own {
@@ -113,7 +114,6 @@ func (in Inputs) serverSnippets(d *draft.Draft) (servers map[string]*serverSnipp
 		}
 		if parsed[oldest.of.ID] == nil {
 			parsed[oldest.of.ID] = oldest
-			oldest.directives, _ = conf.Parse(oldest.text) // Its own Ingress closes the host.
 		}
 		if servers == nil {
 			servers = map[string]*serverSnippet{}
@@ -145,12 +145,11 @@ func (t *translation) declareVariables() {
 	var all [][]conf.Directive
 	for _, name := range []string{"configuration-snippet", "auth-snippet"} {
 		if text := t.Annotations[Prefix+name]; text != "" {
-			directives, _ := conf.Parse(text) // Reading the annotation reports the fault.
-			all = append(all, directives)
+			all = append(all, parseSnippet(text).declarations) // Reading the annotation reports a fault.
 		}
 	}
-	for _, server := range t.servers {
-		all = append(all, server.directives)
+	for _, server := range t.distinctServers() {
+		all = append(all, parseSnippet(server.text).declarations)
 	}
 	for i := range t.Rules {
 		if path := t.Rules[i].Path; strings.Contains(path, "<") {
@@ -174,7 +173,7 @@ func (t *translation) snippetsAreScripts() bool {
 		return true
 	}
 	return slices.ContainsFunc(slices.Concat(t.snippets.location, t.cluster.locationSnippet), func(d conf.Directive) bool {
-		return t.cors.enabled || slices.Contains([]string{"set", "return", "rewrite", "break", "if"}, d.Name)
+		return t.cors.enabled || isStatement(&d)
 	})
 }
 
@@ -210,42 +209,7 @@ func (t *translation) serverDirectives(server *serverSnippet) []conf.Directive {
 	if server == nil {
 		return t.cluster.serverSnippet
 	}
-	return slices.Concat(server.directives, t.cluster.serverSnippet)
-}
-
-// serverBlock also returns the filters that come before a location's.
-func (t *translation) serverBlock(server *serverSnippet) (*block, []routing.Filter) {
-	b := t.cluster.http.inner()
-	b.settings = &t.settings
-	filters := slices.Clip(t.cluster.blocked)
-	if server == nil && len(t.cluster.serverSnippet) == 0 {
-		return b, filters
-	}
-	beside := t.serverDirectives(server)
-	sources := []source{{compiler{services: t.in.Services, beside: beside}, t.cluster.serverSnippet, t.blameCluster(serverSnippetName)}}
-	if server != nil {
-		sources = slices.Insert(sources, 0, source{compiler{server.of.Namespace, t.in.Services, beside}, server.directives, func(err error) {
-			if server.of.Namespace == t.Namespace && server.of.Name == t.Name {
-				t.rejectSnippet(serverSnippetName, err)
-			} else {
-				t.Close(report.Refusef(ReasonUnsupportedSnippet, "spec.rules", "the server-snippet of %s cannot be carried out, so %s", server.of.ID, routesClosed).Fix("correct that one"))
-			}
-		}})
-	}
-	compile(b, inServer, sources...)
-	return b, append(filters, b.serverFilters()...)
-}
-
-func (b *block) serverFilters() (filters []routing.Filter) {
-	if b.scripted() {
-		script := b.script(nil)
-		script.OfServer = true
-		filters = append(filters, script, &routing.Rematch{})
-	}
-	if len(b.locations) > 0 {
-		filters = append(filters, &routing.Locations{Blocks: b.locations})
-	}
-	return filters
+	return slices.Concat(server.directives(), t.cluster.serverSnippet)
 }
 
 func (t *translation) compileSnippets(l *location) {

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/signalbox-dev/signalbox/internal/routing"
+
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx/conf"
 
 	"golang.org/x/net/http/httpguts"
@@ -184,7 +186,7 @@ func hostName(text string) (string, error) {
 }
 
 func pattern(text string) (*regexp.Regexp, error) {
-	compiled, err := regexp.Compile(text)
+	compiled, err := routing.CompileRE2(text)
 	if err != nil || text == "" {
 		return nil, unsupported(errors.New("is not an RE2 regular expression, which has no lookaround or backreferences"))
 	}

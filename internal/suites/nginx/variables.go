@@ -193,3 +193,36 @@ func urlOrPath(s *settings, text string) (routing.Template, error) {
 	}
 	return absoluteURL(s, text)
 }
+
+// variablesIn describes what the variables in a text mean here. Two settings that agree on it compile that text alike.
+func (s *settings) variablesIn(text string) string {
+	if !strings.Contains(text, "$") {
+		return ""
+	}
+	text = strings.ToLower(text)
+	var meanings []string
+	if s.ownScheme {
+		meanings = append(meanings, "own scheme")
+	}
+	if strings.Contains(text, "namespace") {
+		meanings = append(meanings, "namespace "+s.namespace)
+	}
+	if strings.Contains(text, "ingress_name") {
+		meanings = append(meanings, "ingress "+s.ingress)
+	}
+	for name, variable := range s.declared {
+		if strings.Contains(text, name) {
+			meanings = append(meanings, describeVariable(variable))
+		}
+	}
+	slices.Sort(meanings)
+	return strings.Join(meanings, "\n")
+}
+
+func describeVariable(variable *routing.CustomVariable) string {
+	// A map is the ConfigMap's own, and whatever is compiled with it keeps its address from being used again.
+	if variable.Source != nil {
+		return fmt.Sprintf("map %p", variable)
+	}
+	return fmt.Sprintf("%s %t %v", variable.Name, variable.Fixed, variable.Default)
+}

@@ -55,6 +55,9 @@ func (b *Backend) Forward(x *exchange.Exchange, policy *routing.Policy, affinity
 		b.followOthersCookie(x, &choice)
 	}
 
+	if b.Spec.Address != "" || x.Rounds > 0 {
+		x.MarkRound(x.Out.Header)
+	}
 	var tried []*balance.Member
 	for x.Forwarded = time.Now(); ; {
 		member := balance.Pick(members, choice, tried)
@@ -67,7 +70,9 @@ func (b *Backend) Forward(x *exchange.Exchange, policy *routing.Policy, affinity
 			pool.Observe(member, resultOf(response, err))
 		}
 		outcome := outcome{response: response, err: err, method: x.Out.Method, tries: len(tried) + 1, endpoints: len(members), took: x.Waited}
-		if ctx.Err() != nil || stream.spent(err) || !outcome.callsForRetry(policy.Retry) {
+		// Trying again what may be a loop would multiply it.
+		mayLoop := err == nil && (x.MayLoop() || response.StatusCode == http.StatusLoopDetected)
+		if ctx.Err() != nil || stream.spent(err) || mayLoop || !outcome.callsForRetry(policy.Retry) {
 			if err != nil {
 				return b.failExchange(x, err)
 			}
@@ -99,6 +104,7 @@ func (c *Client) ForwardTo(x *exchange.Exchange, address string, settings *upstr
 	if err != nil {
 		return answer.BodyError(x, err)
 	}
+	x.MarkRound(x.Out.Header)
 	response, err := c.exchanger.Exchange(x.Context, &x.Out, peer)
 	if x.Waited, x.Proxied = time.Since(x.Forwarded), err == nil; err == nil {
 		return response

@@ -1,14 +1,10 @@
 package exchange
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"net/http"
-	"os"
 	"slices"
-
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
 )
 
 // Why a request's body could not be read.
@@ -17,9 +13,6 @@ var (
 	ErrClientBody   = errors.New("the client's body is broken")
 	ErrClientSilent = errors.New("the client was silent for too long")
 )
-
-// ErrNoRoom means that other requests' bodies have used up the memory for them.
-var ErrNoRoom = errors.New("no memory is left for buffered bodies")
 
 // BodyStatus is the answer to a fault of the client's body, or zero for any other error.
 func BodyStatus(err error) int {
@@ -34,19 +27,6 @@ func BodyStatus(err error) int {
 		return 0
 	}
 }
-
-// Reserve takes memory, until the exchange is done, for something that it cannot do without.
-// Small claims still succeed when large ones have filled the budget.
-func (x *Exchange) Reserve(n int) bool {
-	priority := budget.Normal
-	if n <= 32<<10 {
-		priority = budget.High
-	}
-	return x.memory.Take(int64(n), priority)
-}
-
-// ReserveIfSpare is Reserve for something that the exchange can do without.
-func (x *Exchange) ReserveIfSpare(n int) bool { return x.memory.Take(int64(n), budget.Low) }
 
 // readInto appends to held until the reader ends or has given more than limit. length is -1 if unknown.
 // The buffer grows with what arrives, not with what the sender claims.
@@ -107,57 +87,6 @@ func (x *Exchange) SetRequestBody(body []byte) {
 		x.Out.Length = int64(len(body))
 	}
 	delete(x.Header, "Expect")
-}
-
-// spoolInMemory is the largest body that [Exchange.SpoolBody] keeps out of a file.
-const spoolInMemory = 1 << 20
-
-// SpoolBody reads the whole body ahead, into a temporary file if it is large or memory is short.
-// What does not fit there, or has no file to go to, is streamed after all.
-func (x *Exchange) SpoolBody() error {
-	out := &x.Out
-	if err := x.ReadAhead(spoolInMemory); err != nil || out.Rest == nil {
-		return err
-	}
-	file, err := os.CreateTemp("", "signalbox-body-")
-	if err != nil {
-		return nil // A read-only file system costs the buffering, not the request.
-	}
-	_ = os.Remove(file.Name())
-	disk := &budget.Account{From: x.Budgets.Disk}
-	x.OnDone(func() {
-		_ = file.Close()
-		disk.Close()
-	})
-	delete(x.Header, "Expect")
-	var size int64
-	for piece := make([]byte, 16<<10); ; {
-		n, err := out.Rest.Read(piece)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-		if !disk.Take(int64(n), budget.High) || !x.written(file, piece[:n]) {
-			out.Rest = io.MultiReader(io.NewSectionReader(file, 0, size), bytes.NewReader(piece[:n]), out.Rest)
-			return nil
-		}
-		if size += int64(n); err != nil {
-			break
-		}
-	}
-	out.Rest = io.NewSectionReader(file, 0, size)
-	if len(out.Trailer) == 0 {
-		out.Length = int64(len(out.Held)) + size
-	}
-	return nil
-}
-
-func (x *Exchange) written(file *os.File, piece []byte) bool {
-	if x.Budgets.DiskWriters.Acquire(x.Context, 1) != nil {
-		return false
-	}
-	defer x.Budgets.DiskWriters.Release(1)
-	_, err := file.Write(piece)
-	return err == nil
 }
 
 // LimitBody reports whether the body may be within the limit. One of unknown

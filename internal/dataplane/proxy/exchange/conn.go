@@ -19,6 +19,8 @@ type Conn struct {
 	PeerText string
 	// Trusted is true if the peer's forwarded headers are believed.
 	Trusted bool
+	// FromOwnAddress is true if the peer has the address that it connected to, and that is no loopback one.
+	FromOwnAddress bool
 	// Local and Remote are the socket's ends. Proxied is the destination that a PROXY header names.
 	Local, Remote net.Addr
 	Proxied       netip.AddrPort

@@ -88,11 +88,23 @@ type Exchange struct {
 	CacheStatus        string
 	Internal           Internal
 
-	memory     budget.Account
-	onResponse []ResponseEdit
-	onDone     []func()
-	slots      [8]string
-	slotsUsed  int
+	// Rounds is how often the request has been through a Signalbox before. See [Exchange.MarkRound].
+	Rounds int
+	// HeadBytes is what the request's stream and head take from the budget for open requests, once it has a route.
+	HeadBytes int64
+	// Overloaded is set if that budget had no room. The answer must then not wait for its client.
+	Overloaded bool
+
+	caller        caller
+	backtracked   time.Duration
+	memory        budget.Account
+	open          budget.Account
+	beforeBackend []func() *http.Response
+	onSent        []func()
+	onResponse    []ResponseEdit
+	onDone        []func()
+	slots         [8]string
+	slotsUsed     int
 }
 
 // Consumer is a caller that a credential identifies.
@@ -114,14 +126,40 @@ type Meter interface{ Record(x *Exchange) }
 // ResponseEdit changes a response in place. It may wrap or replace the body.
 type ResponseEdit func(*http.Response)
 
-// DrawOn names the budgets that the request's buffers come from.
-func (x *Exchange) DrawOn(budgets *budget.Set) { x.Budgets, x.memory.From = budgets, budgets.Memory }
+// DrawOn names the budgets that the request's buffers and slow work come from.
+func (x *Exchange) DrawOn(budgets *budget.Set) {
+	x.Budgets = budgets
+	x.memory.From = budgets.Memory
+	x.open.From = budgets.Requests
+	x.Backtracker = x
+}
 
 // OnResponse has edit see the response, whoever makes it. The last one added runs first.
 func (x *Exchange) OnResponse(edit ResponseEdit) { x.onResponse = append(x.onResponse, edit) }
 
-// OnDone has done run when the response has been sent, or given up.
+// OnDone has done run when the response has been written, or given up. The client may not have its end yet, so done must be quick.
 func (x *Exchange) OnDone(done func()) { x.onDone = append(x.onDone, done) }
+
+// OnSent has record run after all that OnDone was given, when the client waits for nothing more. It is for logs and spans.
+func (x *Exchange) OnSent(record func()) { x.onSent = append(x.onSent, record) }
+
+// BeforeBackend has step run once every guard has admitted the request, wherever it stands among them.
+// It is for caches and mirrors, which must never serve a caller whom a later step refuses.
+func (x *Exchange) BeforeBackend(step func() *http.Response) {
+	x.beforeBackend = append(x.beforeBackend, step)
+}
+
+// Admitted runs what BeforeBackend was given. It returns nil if the backend is to be asked.
+func (x *Exchange) Admitted() *http.Response {
+	waiting := x.beforeBackend
+	x.beforeBackend = nil
+	for _, step := range waiting {
+		if response := step(); response != nil {
+			return response
+		}
+	}
+	return nil
+}
 
 // InOrder has the edits that run adds see the response in the order in which they were added.
 func (x *Exchange) InOrder(run func()) {
@@ -144,11 +182,25 @@ func (x *Exchange) Done() {
 		done()
 	}
 	x.memory.Close()
+	if !x.HasRecords() {
+		x.open.Close()
+	}
+}
+
+// HasRecords reports whether [Exchange.Record] has anything to do.
+func (x *Exchange) HasRecords() bool { return len(x.onSent) > 0 }
+
+// Record follows Done, and runs what OnSent was given.
+func (x *Exchange) Record() {
+	for _, record := range slices.Backward(x.onSent) {
+		record()
+	}
+	x.open.Close()
 }
 
 // Fork returns a copy of the request, without its body, for a second exchange. The caller calls its Done.
 func (x *Exchange) Fork() *Exchange {
-	fork := &Exchange{Values: x.Detached(), Context: x.Context, Started: x.Started, Dialect: x.Dialect, Owner: x.Owner, Route: x.Route}
+	fork := &Exchange{Values: x.Detached(), Context: x.Context, Started: x.Started, Dialect: x.Dialect, Owner: x.Owner, Route: x.Route, Rounds: x.Rounds}
 	fork.DrawOn(x.Budgets)
 	for _, name := range [...]string{"Connection", "Upgrade", "Expect"} {
 		delete(fork.Header, name)

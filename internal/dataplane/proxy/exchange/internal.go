@@ -41,6 +41,7 @@ func (x *Exchange) Restart(edits int) {
 	in := &x.Internal
 	in.Pending, in.Rewritten, in.Returned, in.Block, in.Intercept = false, false, false, 0, nil
 	in.Count++
+	x.beforeBackend = nil
 	x.onResponse, x.Proxied, x.NoEndpoints, x.EndpointHost = x.onResponse[:edits], false, false, false
 	x.Out.Host, x.Out.Path, x.Out.Query = cmp.Or(x.ForwardedHost, x.Authority), x.RawPath, x.RawQuery
 	if in.Prepared != nil {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -71,9 +72,17 @@ type Queue struct {
 	close      context.CancelFunc
 
 	mu      sync.Mutex
-	entries [][]byte
+	entries []entry
 	bytes   int
 }
+
+// entry is one log entry, metric or span, with the namespace whose share of the memory it takes.
+type entry struct {
+	data  []byte
+	owner budget.Owner
+}
+
+func (e entry) cost() int64 { return int64(len(e.data) + entryCost) }
 
 // Start returns a queue, which the caller must close. It stops taking entries when proxy ends. exporter labels its drops.
 func (all *Queues) Start(proxy context.Context, exporter string, limits Limits, sink Sink) *Queue {
@@ -92,8 +101,8 @@ func (all *Queues) Start(proxy context.Context, exporter string, limits Limits, 
 }
 
 // Add never waits. The queue keeps the entry.
-func (q *Queue) Add(entry []byte) {
-	cost := len(entry) + entryCost
+func (q *Queue) Add(namespace string, data []byte) {
+	added := entry{data: data, owner: budget.OwnerOf(namespace, netip.Addr{})}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	select {
@@ -102,14 +111,14 @@ func (q *Queue) Add(entry []byte) {
 		return
 	default:
 	}
-	for len(q.entries) >= q.limits.MaxEntries || q.bytes+len(entry) > q.limits.MaxBytes || !q.all.memory.Take(int64(cost), q.priority()) {
+	for len(q.entries) >= q.limits.MaxEntries || q.bytes+len(data) > q.limits.MaxBytes || !q.all.memory.Take(added.owner, added.cost(), q.priority()) {
 		q.drop("full", 1)
-		if len(q.entries) == 0 || len(entry) > q.limits.MaxBytes {
+		if len(q.entries) == 0 || len(data) > q.limits.MaxBytes {
 			return
 		}
 		q.release(q.remove(1))
 	}
-	q.entries, q.bytes = append(q.entries, entry), q.bytes+len(entry)
+	q.entries, q.bytes = append(q.entries, added), q.bytes+len(data)
 	select {
 	case q.wake <- struct{}{}:
 	default:
@@ -128,20 +137,20 @@ func (q *Queue) drop(reason string, entries int) {
 }
 
 // remove takes up to count of the oldest entries. The caller holds the lock.
-func (q *Queue) remove(count int) [][]byte {
+func (q *Queue) remove(count int) []entry {
 	count = min(count, len(q.entries))
 	batch := slices.Clone(q.entries[:count])
 	clear(q.entries[:count])
 	q.entries = q.entries[count:]
-	for _, entry := range batch {
-		q.bytes -= len(entry)
+	for _, removed := range batch {
+		q.bytes -= len(removed.data)
 	}
 	return batch
 }
 
-func (q *Queue) release(batch [][]byte) {
-	for _, entry := range batch {
-		q.all.memory.Return(int64(len(entry) + entryCost))
+func (q *Queue) release(batch []entry) {
+	for _, sent := range batch {
+		q.all.memory.Return(sent.owner, sent.cost())
 	}
 }
 
@@ -188,7 +197,11 @@ func (q *Queue) await(entries int, deadline <-chan time.Time) bool {
 	return true
 }
 
-func (q *Queue) send(ctx context.Context, batch [][]byte) error {
+func (q *Queue) send(ctx context.Context, entries []entry) error {
+	batch := make([][]byte, len(entries))
+	for i := range entries {
+		batch[i] = entries[i].data
+	}
 	giveUp := time.Now().Add(q.limits.RetryFor)
 	for pause := q.limits.FirstPause; ctx.Err() == nil; pause = min(2*pause, q.limits.MaxPause) {
 		err := q.sink.Send(ctx, batch)

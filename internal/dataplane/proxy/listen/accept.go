@@ -50,7 +50,15 @@ func (l *Listeners) accept(port *tcpPort) {
 	}
 }
 
+var errStarting = errors.New("the routes are not known yet")
+
+// starting is true while the table may lack routes and guards that the cluster has.
+func (l *Listeners) starting() bool { return l.opts.HasRoutes != nil && !l.opts.HasRoutes() }
+
 func (l *Listeners) addConn(c *conn) error {
+	if l.starting() {
+		return errStarting
+	}
 	err := l.conns.add(c)
 	if errors.Is(err, errTooManyClients) || errors.Is(err, errMemoryShort) {
 		l.overloadLog.Do(func() { l.opts.Log.Error(err, "Closing new connections") })
@@ -107,6 +115,8 @@ func (l *Listeners) identifyPeer(c *conn) error {
 
 func (l *Listeners) settlePeer(c *conn) {
 	c.source.Store(&c.info.Peer)
+	local := addressOf(c.info.Local)
+	c.info.FromOwnAddress = local == addressOf(c.info.Remote) && !local.IsLoopback()
 	c.info.PeerText, c.info.Trusted = c.info.Peer.String(), cidr.Covers(l.opts.TrustedPeers, c.info.Peer)
 }
 

@@ -42,6 +42,8 @@ type Options struct {
 	MemoryInUse                         func(collect bool) int64
 	HandshakeTimeout, StreamIdleTimeout time.Duration
 
+	// HasRoutes may be nil. While it is false, no client is served.
+	HasRoutes func() bool
 	// Reconsider is told of the objects whose ports have come free. It and AccessLog may be nil.
 	Reconsider func(ids ...report.ID)
 	AccessLog  *observe.AccessLog

@@ -69,7 +69,7 @@ func (r *relay) run(ctx context.Context) {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if err != nil {
+		if err != nil || r.owner.starting() {
 			continue
 		}
 		s, ok := r.sessions.Get(from)
@@ -96,7 +96,7 @@ func (r *relay) open(ctx context.Context, client netip.AddrPort) *session {
 	if err != nil {
 		return nil
 	}
-	s := &session{queue: make(chan []byte, udpQueue), memory: budget.Account{From: r.owner.opts.Budgets.Memory}}
+	s := &session{queue: make(chan []byte, udpQueue), memory: budget.Account{From: r.owner.opts.Budgets.Memory, Owner: x.Spender()}}
 	s.ctx, s.end = context.WithCancel(ctx)
 	x.Context = s.ctx
 	r.sessions.Add(client, s)

@@ -1,6 +1,7 @@
 package match
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
@@ -59,7 +60,7 @@ func (r *Router) Target(entry, branch *routeEntry, index int, values routing.Val
 }
 
 func (r *Router) rewritten(entry *routeEntry, d *destination, values routing.Values, withSecrets bool) (host, target string) {
-	x := &exchange.Exchange{Values: values, Dialect: entry.Spec.Policy.Dialect, Owner: entry.Owner, Route: entry.Spec, Backend: d.Spec}
+	x := &exchange.Exchange{Values: values, Context: context.Background(), Dialect: entry.Spec.Policy.Dialect, Owner: entry.Owner, Route: entry.Spec, Backend: d.Spec}
 	x.DrawOn(r.opts.Budgets)
 	defer x.Done()
 	x.Header, x.Conn = values.Header.Clone(), &exchange.Conn{}

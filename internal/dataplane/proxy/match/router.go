@@ -58,6 +58,7 @@ func NewRouter(table *Table, opts Options) (*Router, error) {
 
 // Refuse answers a malformed request. Only the steps that always run see it.
 func (r *Router) Refuse(x *exchange.Exchange, status int) *http.Response {
+	x.Open() // It is refused either way, but must not wait for its client without room.
 	return r.server.Continue(x, answer.Error(x, status))
 }
 
@@ -69,12 +70,16 @@ func (r *Router) Route(x *exchange.Exchange) *http.Response {
 	x.Matched = &noPath
 	if !x.Conn.Port.IsFixed() {
 		if refusal := r.findListener(x); refusal != nil {
+			x.Open()
 			return r.server.Continue(x, refusal)
 		}
 	}
 	d := r.decide(x)
 	if x.Dialect == routing.Kong && x.RealIP.IsValid() {
 		x.Client, x.ClientText = x.RealIP, x.RealIP.String()
+	}
+	if !x.Open() {
+		return r.server.Continue(x, answer.Error(x, http.StatusServiceUnavailable))
 	}
 	if response := r.server.Continue(x, nil); response != nil {
 		return response
@@ -179,6 +184,9 @@ func run(x *exchange.Exchange, entry *routeEntry) *http.Response {
 		if response := g.router.reenter(x); response != nil {
 			return response
 		}
+	}
+	if response := x.Admitted(); response != nil {
+		return response
 	}
 	if x.Out.Duplex {
 		x.Writer.AllowSilence()

@@ -31,7 +31,7 @@ func NewAccessLog(to io.Writer, server func() *routing.Server) *AccessLog {
 
 // Run leaves out the query, which may hold a credential, unless the administrator's own format has it.
 func (l *AccessLog) Run(x *exchange.Exchange) *http.Response {
-	x.OnDone(func() {
+	x.OnSent(func() {
 		settings := &l.server().AccessLog
 		if settings.Off || x.Route != nil && x.Route.Policy.NoAccessLog || slices.Contains(settings.Skip, x.RequestURI) {
 			return

@@ -271,6 +271,7 @@ func (c *conn) serveRequest() ending {
 	c.watch.begin(c.stream, c.reader, x.body == nil)
 	defer c.watch.stop()
 	defer clear(c.header)
+	defer x.Record()
 	return w.finish(x.respond(status))
 }
 

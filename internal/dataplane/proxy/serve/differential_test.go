@@ -112,7 +112,7 @@ func throughLoop(t *testing.T, client *scripted) []handled {
 	router := &recordingRouter{}
 	s := New(context.Background(), router, &answer.Sender{}, Options{
 		MaxRequestLineBytes: headLimit / 2, MaxHeaderBytes: headLimit, HeaderTimeout: time.Hour, BodyTimeout: time.Hour, WriteTimeout: time.Hour, IdleTimeout: time.Hour,
-		Budgets: budget.NewSet(1<<20, 0), Log: funcr.New(func(_, line string) { t.Error(line) }, funcr.Options{}),
+		Budgets: budget.NewSet(budget.Sizes{Memory: 1 << 20, Requests: 1 << 30}), Log: funcr.New(func(_, line string) { t.Error(line) }, funcr.Options{}),
 	})
 	require.NoError(t, s.handoff.Close())
 	require.NoError(t, s.Take(client))

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"context"
 	"errors"
 	"net"
 	"net/http"
@@ -30,13 +31,31 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	if x.begin(r.Context(), s, r, x); x.body != nil {
 		x.body.control = &x.control
 	}
+	defer x.recordLater()
 	if x.respond(x.read(client.Info())) != nil {
 		panic(http.ErrAbortHandler)
 	}
 }
 
+// recordLater lets the handler return first, since only that ends the stream.
+func (x *stream) recordLater() {
+	if !x.HasRecords() {
+		return
+	}
+	if !x.server.opts.Tasks.Start(func(context.Context) { x.Record() }) {
+		x.Record()
+	}
+}
+
+// overloadedWriteTimeout keeps the streams that the budget has refused from waiting for a client that does not read.
+const overloadedWriteTimeout = 20 * time.Millisecond
+
 func (x *stream) arm() {
-	_ = x.control.SetWriteDeadline(time.Now().Add(x.server.opts.WriteTimeout))
+	timeout := x.server.opts.WriteTimeout
+	if x.Overloaded {
+		timeout = overloadedWriteTimeout
+	}
+	_ = x.control.SetWriteDeadline(time.Now().Add(timeout))
 	x.armed = true
 }
 

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
+
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
@@ -18,7 +20,10 @@ import (
 // http2Preface is the part of HTTP/2's preface that parses as a request.
 const http2Preface = "PRI * HTTP/2.0\r\n\r\n"
 
-var errLongHead = errors.New("the request's head is too large")
+var (
+	errLongHead   = errors.New("the request's head is too large")
+	errNoHeadRoom = errors.New("the client has too many large heads open")
+)
 
 // headRecord keeps the bytes that the parser is given for a request's head, and bounds their size and time.
 type headRecord struct {
@@ -26,14 +31,17 @@ type headRecord struct {
 	raw      []byte
 	limit    int
 	deadline time.Time
+	// lines counts those in raw, and memory is what has been taken for them.
+	lines  int
+	memory budget.Account
 	// err stays, since bufio passes off what came before an error as a whole line.
 	err error
 }
 
 // readMore is not called for a head that arrives in one piece, which so needs no deadline.
 func (h *headRecord) readMore(from net.Conn, p []byte) (n int, err error) {
-	if h.err == nil && len(h.raw) >= h.limit {
-		h.err = errLongHead
+	if h.err == nil {
+		h.err = h.makeRoom()
 	}
 	if h.err != nil {
 		return 0, h.err
@@ -42,8 +50,25 @@ func (h *headRecord) readMore(from net.Conn, p []byte) (n int, err error) {
 	if n, err = from.Read(p); n == 0 {
 		h.err = err
 	}
-	h.raw = append(h.raw, p[:n]...)
+	h.keep(p[:n])
 	return n, h.err
+}
+
+func (h *headRecord) keep(received []byte) {
+	h.raw = append(h.raw, received...)
+	h.lines += bytes.Count(received, []byte("\n"))
+}
+
+// makeRoom pays for what has arrived, which is all head, before more is read.
+func (h *headRecord) makeRoom() error {
+	if len(h.raw) >= h.limit || h.lines > maxFields+1 {
+		return errLongHead
+	}
+	owed := headCost(len(h.raw), h.lines) - h.memory.Taken()
+	if owed > 0 && !h.memory.Take(owed, budget.High) {
+		return errNoHeadRoom
+	}
+	return nil
 }
 
 func (h *headRecord) reset() {
@@ -56,8 +81,11 @@ func (h *headRecord) reset() {
 func (c *conn) readHead(deadline time.Time) (*http.Request, ending) {
 	h, opts := &c.head, &c.server.opts
 	buffered, _ := c.reader.Peek(c.reader.Buffered())
-	*h = headRecord{open: true, raw: append(h.raw[:0], buffered...), limit: opts.MaxHeaderBytes, deadline: deadline}
+	*h = headRecord{open: true, raw: h.raw[:0], limit: opts.MaxHeaderBytes, deadline: deadline}
+	h.memory.From, h.memory.Owner = opts.Budgets.Requests, budget.OwnerOf("", c.client.Info().Peer)
+	h.keep(buffered)
 	r, err := http.ReadRequest(c.reader)
+	h.memory.Close() // From here on, the request's route pays.
 	received := h.raw
 	h.open, h.raw = false, received[:len(received)-c.reader.Buffered()]
 	var status int
@@ -67,6 +95,8 @@ func (c *conn) readHead(deadline time.Time) (*http.Request, ending) {
 		if line, _, _ := bytes.Cut(h.raw, []byte("\n")); len(line) > opts.MaxRequestLineBytes {
 			status = http.StatusRequestURITooLong
 		}
+	case errors.Is(h.err, errNoHeadRoom):
+		status = http.StatusServiceUnavailable
 	case h.err != nil && !errors.Is(h.err, io.EOF):
 		h.reset()
 		return nil, closeNow

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
+
 	"github.com/go-logr/logr"
 	"github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
@@ -38,8 +40,11 @@ func (s *Server) ServeQUIC(accepting context.Context, conn *quic.Conn, client Re
 	c := &quicClient{Requester: client, conn: conn}
 	c.server = http3.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			findBody(w, r, s.opts.BodyTimeout)
-			s.serveHTTP(w, r)
+			if c.findBody(w, r, &s.opts) {
+				s.serveHTTP(w, r)
+			} else {
+				w.WriteHeader(http.StatusServiceUnavailable)
+			}
 		}),
 		MaxHeaderBytes: s.opts.MaxHeaderBytes, ReadHeaderTimeout: s.opts.HeaderTimeout, IdleTimeout: s.opts.IdleTimeout,
 		ConnContext: func(ctx context.Context, _ *quic.Conn) context.Context { return context.WithValue(ctx, clientKey{}, c) },
@@ -86,21 +91,30 @@ func (c *quicClient) closeWhenIdle() {
 }
 
 // findBody gives a request that has neither a length nor a body the length zero. HTTP/3 shows that only by the end of the stream.
-func findBody(w http.ResponseWriter, r *http.Request, timeout time.Duration) {
+// It reports false if the client has too many streams waiting for that.
+func (c *quicClient) findBody(w http.ResponseWriter, r *http.Request, opts *Options) bool {
 	// These clients may wait for the backend before they send anything.
 	waits := strings.HasPrefix(exchange.First(r.Header, "Content-Type"), "application/grpc") || r.Header["Expect"] != nil
 	if r.ContentLength >= 0 || waits || r.Method == http.MethodConnect {
-		return
+		return true
 	}
+	memory := budget.Account{From: opts.Budgets.Requests, Owner: budget.OwnerOf("", c.Info().Peer)}
+	if !memory.Take(streamCost+headCost(measureHead(r)), budget.High) {
+		return false
+	}
+	defer memory.Close()
+	c.Begin()
+	defer c.End()
 	control, body := http.NewResponseController(w), bufio.NewReaderSize(r.Body, 0)
-	_ = control.SetReadDeadline(time.Now().Add(timeout))
+	_ = control.SetReadDeadline(time.Now().Add(opts.BodyTimeout))
 	_, err := body.Peek(1)
 	_ = control.SetReadDeadline(time.Time{})
 	if errors.Is(err, io.EOF) {
 		r.ContentLength = 0
-		return
+	} else {
+		r.Body = peekedBody{body, r.Body, err}
 	}
-	r.Body = peekedBody{body, r.Body, err}
+	return true
 }
 
 // peekedBody keeps the error of the first read, so that a silent client does not get its time twice.

@@ -44,6 +44,11 @@ func (x *request) respond(status int) error {
 	default:
 		response = s.router.Refuse(&x.Exchange, status) //nolint:bodyclose // Send closes it.
 	}
+	if x.Overloaded {
+		// A head alone needs no room in the client's window, so it is sent at once.
+		answer.SetBody(response, nil)
+		x.Close = x.ProtoMajor == 1
+	}
 	return x.server.sender.Send(&x.Exchange, response)
 }
 
@@ -84,7 +89,17 @@ func (x *request) read(c *exchange.Conn) int {
 		x.Out.Rest = x.body
 		dropReserved(r.Trailer)
 	}
+	size, fields := measureHead(r)
+	x.HeadBytes = headCost(size, fields)
+	if r.ProtoMajor > 1 {
+		x.HeadBytes += streamCost
+	}
+	x.CountRounds()
 	switch {
+	case fields > maxFields:
+		return http.StatusRequestHeaderFieldsTooLarge
+	case x.Rounds >= exchange.MaxRounds:
+		return http.StatusLoopDetected
 	case len(r.Method)+len(r.RequestURI)+len("  HTTP/1.1\r\n") > x.server.opts.MaxRequestLineBytes:
 		return http.StatusRequestURITooLong
 	case r.Method == http.MethodConnect || r.Method == http.MethodTrace:

@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
+
 	"github.com/go-logr/logr"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
@@ -34,6 +36,7 @@ type Options struct {
 	HeaderTimeout, BodyTimeout, WriteTimeout, IdleTimeout time.Duration
 
 	Budgets *budget.Set
+	Tasks   *shared.Tasks
 	Log     logr.Logger
 }
 

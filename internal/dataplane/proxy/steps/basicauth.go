@@ -2,15 +2,13 @@ package steps
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
@@ -27,7 +25,7 @@ type basicAuth struct {
 	directory Directory
 	// decoy makes an unknown user cost as much time as a known one.
 	decoy     string
-	passwords *ref[*lru.Cache[[sha256.Size]byte, struct{}]]
+	passwords *ref[*budget.Cache[[sha256.Size]byte, struct{}]]
 }
 
 func newBasicAuth(spec *routing.BasicAuth, site *Site) (Step, error) {
@@ -61,6 +59,7 @@ func (a *basicAuth) Run(x *exchange.Exchange) *http.Response {
 			return answer.Error(x, http.StatusServiceUnavailable)
 		}
 		if right {
+			x.Identify("basic", user)
 			a.hide(x)
 			return nil
 		} else if known {
@@ -96,9 +95,6 @@ func (a *basicAuth) verify(x *exchange.Exchange, user, password string) (known, 
 	return credential != nil, right, nil
 }
 
-// hashingWait is how long a request waits for its turn to have a password checked.
-const hashingWait = 10 * time.Second
-
 // verifyHash remembers right passwords, since a good hash is slow on purpose. It fails if no turn comes.
 func (a *basicAuth) verifyHash(x *exchange.Exchange, hash, password string, userKnown bool) (right bool, err error) {
 	if !htpasswd.Slow(hash) {
@@ -108,15 +104,20 @@ func (a *basicAuth) verifyHash(x *exchange.Exchange, hash, password string, user
 	if _, remembered := passwords.Get(key); remembered && userKnown {
 		return true, nil
 	}
-	ctx, cancel := context.WithTimeout(x.Context, hashingWait)
-	defer cancel()
-	err = x.Budgets.Hashing.Do(ctx, x.Namespace(), x.Client, func() {
-		// A browser's first requests all wait here with the same password.
-		if right = userKnown && passwords.Contains(key) || htpasswd.Verify(hash, password) && userKnown; right {
-			passwords.Add(key, struct{}{})
-		}
-	})
-	return right, err
+	endTurn, err := x.AwaitTurn(x.Budgets.Hashing)
+	if err != nil {
+		return false, err
+	}
+	defer endTurn()
+	// A browser's first requests all wait here with the same password.
+	if _, remembered := passwords.Get(key); remembered && userKnown {
+		return true, nil
+	}
+	right = htpasswd.Verify(hash, password) && userKnown
+	if right {
+		passwords.Add(x.Namespace(), key, struct{}{})
+	}
+	return right, nil
 }
 
 // basicCredentials reads the value of an Authorization header.

@@ -82,10 +82,17 @@ func requestFields(x *exchange.Exchange) (body bodyFields, refusal *http.Respons
 		if len(x.Out.Held) == 0 {
 			return jsonFields{}, nil
 		}
-		if object := parseJSON(x.Out.Held); object != nil {
+		object, err := parseJSON(x, x.Out.Held)
+		if err != nil {
+			return nil, answer.BodyError(x, err)
+		}
+		if object != nil {
 			return object, nil
 		}
 	case multipartMedia:
+		if !x.Reserve(partsCost(x.Out.Held)) {
+			return nil, answer.BodyError(x, exchange.ErrNoRoom)
+		}
 		if form := parseMultipart(x.Out.Held, exchange.First(x.Header, "Content-Type")); form != nil {
 			return form, nil
 		}
@@ -108,6 +115,14 @@ type part struct {
 
 // maxParts keeps a body of tiny parts from costing many times its size.
 const maxParts = 10_000
+
+// partsCost is the most that the parts of a multipart body and their headers take, beyond their text.
+func partsCost(body []byte) int {
+	const partCost, headerCost = 1 << 10, 128
+	parts := min(bytes.Count(body, []byte("\n--")), maxParts)
+	headers := min(bytes.Count(body, []byte("\n")), bytes.Count(body, []byte(":")))
+	return parts*partCost + headers*headerCost
+}
 
 func parseMultipart(body []byte, contentType string) *multipartFields {
 	_, parameters, err := mime.ParseMediaType(contentType)

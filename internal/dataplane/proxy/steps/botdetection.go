@@ -35,7 +35,7 @@ var _ = define(func(spec *BotDetection, site *Site) (Step, error) {
 		robot, known := cache.must(x).Get(key)
 		if !known {
 			robot = robotMatch(isRobot(agents[0]))
-			cache.must(x).Add(key, robot)
+			cache.must(x).Add(x.Namespace(), key, robot)
 		}
 		if bool(robot) || slices.ContainsFunc(spec.Deny, matches) {
 			return answer.Message(x, http.StatusForbidden, "Forbidden")

@@ -2,6 +2,7 @@ package steps
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -23,10 +24,16 @@ func anyHolds(x *exchange.Exchange, conditions []routing.Template) bool {
 }
 
 func (c *cache) Run(x *exchange.Exchange) *http.Response {
+	x.BeforeBackend(func() *http.Response { return c.lookUp(x) })
+	return nil
+}
+
+func (c *cache) lookUp(x *exchange.Exchange) *http.Response {
 	if !slices.Contains(c.Methods, x.Method) || x.Out.Upgrade {
 		return nil
 	}
-	store, key := c.store.must(x), limit.KeyOf([...]string{c.ID, c.Key.Raw(&x.Values)})
+	store := c.store.must(x)
+	key := limit.KeyOf([...]string{x.Namespace(), c.ID, c.Key.Raw(&x.Values), fmt.Sprintf("%q", x.Caller())})
 	entry := store.get(key)
 	if entry != nil && entry.variant != variantOf(x.Header, entry.vary) {
 		entry = nil

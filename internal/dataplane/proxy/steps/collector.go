@@ -60,9 +60,9 @@ func (c Collector) open(site *Site) (outbox, error) {
 }
 
 // add does not borrow the queue, since its last user would then have to wait for it to close.
-func (o outbox) add(entry []byte) {
+func (o outbox) add(x *exchange.Exchange, entry []byte) {
 	if queue, err := o.queue.held.Load().Get(); err == nil && len(entry) > 0 {
-		queue.Add(entry)
+		queue.Add(x.Namespace(), entry)
 	}
 }
 
@@ -93,7 +93,7 @@ func afterResponse(record func(x *exchange.Exchange, responseHeader http.Header)
 	return func(x *exchange.Exchange) *http.Response {
 		sent := &http.Response{}
 		x.OnResponse(func(response *http.Response) { sent = response })
-		x.OnDone(func() { record(x, sent.Header) })
+		x.OnSent(func() { record(x, sent.Header) })
 		return nil
 	}
 }

@@ -10,7 +10,8 @@ import (
 	"strings"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
+
 	"github.com/icholy/digest"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
@@ -32,13 +33,15 @@ type usedProof string
 type digestAuth struct {
 	*routing.DigestAuth
 	key  []byte
-	used *ref[*lru.Cache[usedProof, struct{}]]
+	used *ref[*budget.Cache[usedProof, struct{}]]
 }
 
 func (a *digestAuth) Run(x *exchange.Exchange) *http.Response {
 	challenge := &digest.Challenge{Realm: a.Realm, Algorithm: "MD5", QOP: []string{"auth"}}
 	if sent, err := digest.ParseCredentials(exchange.First(x.Header, "Authorization")); err == nil && a.proves(sent, *challenge, x) {
-		if replayed, _ := a.used.must(x).ContainsOrAdd(usedProof(strings.Clone(sent.Response)), struct{}{}); !replayed && a.fresh(sent.Nonce) {
+		replayed := a.used.must(x).Add(x.Namespace(), usedProof(strings.Clone(sent.Response)), struct{}{})
+		if !replayed && a.fresh(sent.Nonce) {
+			x.Identify("digest", sent.Username)
 			hideAuthorization(x)
 			return nil
 		}

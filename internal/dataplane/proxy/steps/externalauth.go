@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/upstream"
@@ -27,7 +27,7 @@ var _ = define(newExternalAuth)
 type externalAuth struct {
 	*routing.ExternalAuth
 	services  *Services
-	responses *ref[*lru.Cache[limit.Key, *authResponse]]
+	responses *ref[*budget.Cache[limit.Key, *authResponse]]
 }
 
 // authResponse is the part of an authentication server's answer that matters.
@@ -109,6 +109,7 @@ func (a *externalAuth) Run(x *exchange.Exchange) *http.Response {
 	}
 	switch {
 	case v.status/100 == 2:
+		x.IdentifyByHeaders()
 		a.dropForged(x)
 		for _, name := range a.ResponseHeaders {
 			for _, value := range v.header.Values(name) {
@@ -159,7 +160,7 @@ func (a *externalAuth) decide(x *exchange.Exchange) (*authResponse, error) {
 	}
 	v, err := a.ask(x, target)
 	if err == nil && !v.expires.IsZero() {
-		a.responses.must(x).Add(key, v)
+		a.responses.must(x).Add(x.Namespace(), key, v)
 	}
 	return v, err
 }
@@ -224,6 +225,7 @@ func (a *externalAuth) ask(x *exchange.Exchange, target string) (*authResponse, 
 		request.Host = host
 		request.Header.Del("Host")
 	}
+	x.MarkRound(request.Header)
 	response, err := a.services.Backends.Ask(x.Context, request, address, secure)
 	if err != nil {
 		return nil, err

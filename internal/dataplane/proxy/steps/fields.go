@@ -3,9 +3,9 @@ package steps
 import (
 	"bytes"
 	"encoding/json"
+	"iter"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -44,14 +44,31 @@ func (h headerFields) rename(from, to string) {
 }
 
 // formFields is a query or a form. Pairs that are not edited keep their order and escapes.
-type formFields []string
+// It stays one text, so that a form of a million pairs costs no more than its size.
+type formFields struct{ text string }
 
-func parseForm(text string) *formFields {
-	form := formFields(strings.FieldsFunc(text, func(r rune) bool { return r == '&' }))
-	return &form
+func parseForm(text string) *formFields { return &formFields{text} }
+
+// pairs yields each name with its value, as written.
+func (f *formFields) pairs() iter.Seq[string] {
+	return strings.FieldsFuncSeq(f.text, func(r rune) bool { return r == '&' })
 }
 
-func (f *formFields) String() string { return strings.Join(*f, "&") }
+// edit puts what change returns in place of each pair. An empty result removes the pair.
+func (f *formFields) edit(change func(pair string) string) {
+	var edited strings.Builder
+	edited.Grow(len(f.text))
+	for pair := range f.pairs() {
+		pair = change(pair)
+		if pair != "" && edited.Len() > 0 {
+			edited.WriteByte('&')
+		}
+		edited.WriteString(pair)
+	}
+	f.text = edited.String()
+}
+
+func (f *formFields) String() string { return f.text }
 func (f *formFields) encode() []byte { return []byte(f.String()) }
 
 func unescape(text string) string {
@@ -63,43 +80,87 @@ func unescape(text string) string {
 
 func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
+// maxFormValues bounds the values of one name that are listed. It is more than a query has room for.
+const maxFormValues = 1 << 16
+
 func (f *formFields) values(name string) (values []string) {
-	for _, pair := range *f {
+	for pair := range f.pairs() {
 		if key, text, _ := strings.Cut(pair, "="); unescape(key) == name {
 			values = append(values, unescape(text))
+		}
+		if len(values) == maxFormValues {
+			break
 		}
 	}
 	return values
 }
 
 func (f *formFields) remove(name string) {
-	*f = slices.DeleteFunc(*f, func(pair string) bool {
-		key, _, _ := strings.Cut(pair, "=")
-		return unescape(key) == name
+	f.edit(func(pair string) string {
+		if key, _, _ := strings.Cut(pair, "="); unescape(key) == name {
+			return ""
+		}
+		return pair
 	})
 }
 
 func (f *formFields) rename(from, to string) {
 	f.remove(to)
-	for i, pair := range *f {
+	f.edit(func(pair string) string {
 		if key, _, _ := strings.Cut(pair, "="); unescape(key) == from {
-			(*f)[i] = escape(to) + pair[len(key):]
+			return escape(to) + pair[len(key):]
 		}
-	}
+		return pair
+	})
 }
 
-func (f *formFields) add(name string, v Value) { *f = append(*f, escape(name)+"="+escape(v.Text)) }
+func (f *formFields) add(name string, v Value) {
+	pair := escape(name) + "=" + escape(v.Text)
+	if f.text == "" || strings.HasSuffix(f.text, "&") {
+		f.text += pair
+	} else {
+		f.text += "&" + pair
+	}
+}
 
 // jsonFields are the top-level keys of an object. Values that are not edited keep their text.
 type jsonFields map[string]json.RawMessage
 
-// parseJSON returns nil for anything but an object.
-func parseJSON(body []byte) (object jsonFields) {
-	if json.Unmarshal(bytes.TrimPrefix(body, []byte("\xef\xbb\xbf")), &object) != nil {
-		return nil
+// jsonKeyCost is the memory that a top-level key takes while its object is edited, beyond its text.
+const jsonKeyCost = 160
+
+// parseJSON returns nil for anything but an object. It fails with [exchange.ErrNoRoom].
+func parseJSON(x *exchange.Exchange, body []byte) (object jsonFields, err error) {
+	body = bytes.TrimPrefix(body, []byte("\xef\xbb\xbf"))
+	if !x.Reserve(jsonKeyCost * countKeys(body)) {
+		return nil, exchange.ErrNoRoom
 	}
-	return object
+	if json.Unmarshal(body, &object) != nil {
+		return nil, nil
+	}
+	return object, nil
 }
+
+// countKeys counts the top-level keys of an object, without keeping any.
+func countKeys(body []byte) int {
+	keys := 0
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	if first, _ := decoder.Token(); first != json.Delim('{') {
+		return 0
+	}
+	for decoder.More() {
+		if _, err := decoder.Token(); err != nil || decoder.Decode(&skipped{}) != nil {
+			break
+		}
+		keys++
+	}
+	return keys
+}
+
+// skipped is a JSON value that is not wanted.
+type skipped struct{}
+
+func (*skipped) UnmarshalJSON([]byte) error { return nil }
 
 func marshal(document any) []byte {
 	var text bytes.Buffer

@@ -9,8 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
+
 	"github.com/golang-jwt/jwt/v5"
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
@@ -43,7 +44,7 @@ type jwtAuth struct {
 	*JWT
 	directory Directory
 	challenge string
-	keys      *ref[*lru.Cache[keySource, any]]
+	keys      *ref[*budget.Cache[keySource, any]]
 }
 
 // keySource is what a parsed key depends on.
@@ -150,6 +151,8 @@ func (p *jwtAuth) verify(x *exchange.Exchange, text string) map[string]string {
 	}
 	faults := p.checkClaims(claims, float64(time.Now().Unix()))
 	if len(faults) == 0 {
+		// One credential, such as an identity provider's, may sign the tokens of many users.
+		x.Identify("jwt", text)
 		identify(x, consumer, credential, credential.Key)
 	}
 	return faults
@@ -160,7 +163,7 @@ func (p *jwtAuth) keyOf(x *exchange.Exchange, credential *routing.Credential) an
 	key, parsed := keys.Get(source)
 	if !parsed {
 		key, _ = VerificationKey(credential) // The consumer has been told.
-		keys.Add(source, key)
+		keys.Add(x.Namespace(), source, key)
 	}
 	if _, symmetric := key.([]byte); !symmetric || !p.Base64Secret {
 		return key

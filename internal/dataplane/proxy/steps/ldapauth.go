@@ -9,9 +9,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
+
 	ber "github.com/go-asn1-ber/asn1-ber"
 	"github.com/go-ldap/ldap/v3"
-	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/upstream"
@@ -65,7 +66,7 @@ type ldapAuth struct {
 	services  *Services
 	challenge string
 	binds     *ref[*ldapBinds]
-	verdicts  *ref[*lru.Cache[limit.Key, ldapVerdict]]
+	verdicts  *ref[*budget.Cache[limit.Key, ldapVerdict]]
 }
 
 func (a *ldapAuth) Run(x *exchange.Exchange) *http.Response {
@@ -108,7 +109,7 @@ func (a *ldapAuth) verify(x *exchange.Exchange, user, password string) (right bo
 		ldap.LDAPResultInappropriateAuthentication, ldap.LDAPResultInsufficientAccessRights, ldap.LDAPResultUnwillingToPerform, ldap.LDAPResultConstraintViolation) {
 		return false, err
 	}
-	verdicts.Add(key, ldapVerdict{err == nil, x.Started.Add(a.CacheFor)})
+	verdicts.Add(x.Namespace(), key, ldapVerdict{err == nil, x.Started.Add(a.CacheFor)})
 	return err == nil, nil
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
-var _ = define(newLocations)
+var _ = defineShared(newLocations)
 
 // ToBackend, as a step's answer, skips the route's other steps.
 var ToBackend = &http.Response{}

@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
@@ -19,55 +18,74 @@ import (
 // A copy is dropped if it would pass one of these bounds.
 const (
 	maxMirrorBody     = 1 << 20
-	maxMirrorsAtOnce  = 256
+	maxMirrorsAtOnce  = 400
 	maxMirrorDuration = 30 * time.Second
 )
 
 var _ = define(func(spec *routing.Mirror, site *Site) (Step, error) {
 	target, err := site.sideBackend(&spec.Backend)
-	return &mirror{site.Tasks, shareZero[mirrorCount](site), spec.Share, spec.NoBody, target}, err
+	count := share(site, struct{}{}, func(context.Context) (mirrorCount, error) {
+		return mirrorCount{budget.NewBytes(maxMirrorsAtOnce)}, nil
+	})
+	return &mirror{site.Tasks, count, spec.Share, spec.NoBody, target}, err
 })
 
 // mirrorCount is the copies in flight, of all mirrors.
-type mirrorCount struct{ atomic.Int64 }
+type mirrorCount struct{ *budget.Bytes }
 
 type mirror struct {
 	tasks   *shared.Tasks
-	count   *ref[*mirrorCount]
+	count   *ref[mirrorCount]
 	share   float64
 	noBody  bool
 	backend Step
 }
 
+// Run copies the request as it is here, and sends the copy once the request has passed every guard.
 func (m *mirror) Run(x *exchange.Exchange) *http.Response {
-	if rand.Float64() >= m.share || x.Out.Upgrade || !m.noBody && (x.Out.Length > maxMirrorBody || len(x.Out.Held) > maxMirrorBody) {
+	if rand.Float64() >= m.share || x.Out.Upgrade || x.MayLoop() {
 		return nil
 	}
 	fork := x.Fork()
-	if m.noBody {
+	x.BeforeBackend(func() *http.Response {
+		m.sendWithBody(x, fork)
+		return nil
+	})
+	return nil
+}
+
+func (m *mirror) sendWithBody(x, fork *exchange.Exchange) {
+	switch {
+	case m.noBody:
 		m.send(fork, nil)
-	} else if x.Out.Rest == nil {
+	case x.Out.Length > maxMirrorBody || len(x.Out.Held) > maxMirrorBody:
+	case x.Out.Rest == nil:
 		m.send(fork, x.Out.Held)
-	} else {
+	default:
 		t := &tee{body: x.Out.Rest, copied: slices.Clip(x.Out.Held), whole: func(body []byte) { m.send(fork, body) }}
-		t.memory.From, x.Out.Rest = x.Budgets.Memory, t
+		t.memory.From, t.memory.Owner = x.Budgets.Memory, x.Spender()
+		x.Out.Rest = t
 		x.OnDone(t.memory.Close)
 	}
-	return nil
 }
 
 func (m *mirror) send(fork *exchange.Exchange, body []byte) {
 	// The copy outlives the request, and with it the request's claim on memory.
-	memory := &budget.Account{From: fork.Budgets.Memory}
-	if len(body) > 0 && !memory.Take(int64(cap(body)), budget.Low) {
+	memory := &budget.Account{From: fork.Budgets.Memory, Owner: fork.Spender()}
+	place := &budget.Account{From: m.count.must(fork).Bytes, Owner: fork.Spender()}
+	release := func() {
+		memory.Close()
+		place.Close()
+	}
+	hasRoom := place.Take(1, budget.High) && (len(body) == 0 || memory.Take(int64(cap(body)), budget.Low))
+	if !hasRoom {
+		release()
 		return
 	}
-	count := m.count.must(fork)
-	started := count.Add(1) <= maxMirrorsAtOnce && m.tasks.Start(func(ctx context.Context) {
-		defer count.Add(-1)
+	started := m.tasks.Start(func(ctx context.Context) {
+		defer release()
 		ctx, cancel := context.WithTimeout(ctx, maxMirrorDuration)
 		defer cancel()
-		defer memory.Close()
 		defer fork.Done()
 		fork.Context = ctx
 		fork.SetRequestBody(body)
@@ -76,8 +94,7 @@ func (m *mirror) send(fork *exchange.Exchange, body []byte) {
 		_ = response.Body.Close()
 	})
 	if !started {
-		count.Add(-1)
-		memory.Close()
+		release()
 	}
 }
 

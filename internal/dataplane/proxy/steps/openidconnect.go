@@ -44,6 +44,8 @@ type OpenIDConnect struct {
 type BearerToken struct {
 	InHeader, InQuery, InBody, Hide bool
 	Cookie                          string
+	// Audiences are this application's names, of which a token must have one. It is nil if a requirement checks that.
+	Audiences []string
 }
 
 // ClaimHeader passes on a claim.
@@ -120,6 +122,9 @@ func (o *openIDConnect) Run(x *exchange.Exchange) *http.Response {
 	claims, err := provider.Verify(x.Context, token, o.Expect)
 	if err != nil {
 		return o.unauthorized(x, withError(o.challenge, "invalid_token"))
+	}
+	if o.Bearer.Audiences != nil && !claims.MeantFor(o.Bearer.Audiences) {
+		return o.Forbidden.answer(x, http.StatusForbidden, withError(o.challenge, "invalid_token"))
 	}
 	return o.admit(x, claims, &tokens{Access: token})
 }

@@ -72,7 +72,7 @@ func (o *openIDConnect) runBrowser(x *exchange.Exchange, provider *openid.Discov
 	state := query.values("state")
 	returning := len(state) == 1 && len(query.values("code"))+len(query.values("error")) > 0
 	if returning {
-		if pending := o.logins.open(x); pending != nil && htpasswd.Equal(pending.Data.State, state[0]) {
+		if pending := o.loginJar(state[0]).open(x); pending != nil && htpasswd.Equal(pending.Data.State, state[0]) {
 			return o.finishLogin(x, provider, &pending.Data, query)
 		}
 	}
@@ -81,7 +81,7 @@ func (o *openIDConnect) runBrowser(x *exchange.Exchange, provider *openid.Discov
 	case current != nil && o.Login.Logout.asked(x):
 		return o.logOut(x, provider, &current.Data)
 	case current != nil && o.keepAlive(x, provider, current):
-		o.sessions.hide(x)
+		o.hideCookies(x)
 		return o.admit(x, current.Data.claims(), &current.Data)
 	case returning || !o.Login.Start:
 		// A browser that keeps no cookies would otherwise go round for ever.
@@ -107,10 +107,11 @@ func (o *openIDConnect) startLogin(x *exchange.Exchange, provider *openid.Discov
 		options = append(options, oauth2.SetAuthURLParam(name, o.Login.Params.Get(name)))
 	}
 	options = append(options, oauth2.SetAuthURLParam("nonce", pending.Nonce), oauth2.S256ChallengeOption(pending.Verifier))
-	cookies, err := o.logins.seal(x, newSession(pending, x.Started))
+	cookies, err := o.loginJar(pending.State).seal(x, newSession(pending, x.Started))
 	if err != nil {
 		return answer.Error(x, http.StatusRequestURITooLong)
 	}
+	cookies = append(cookies, o.clearOldLogins(x)...)
 	return privateRedirect(o.client(provider, pending.RedirectURL).AuthCodeURL(pending.State, options...), cookies)
 }
 
@@ -122,7 +123,7 @@ func privateRedirect(location string, cookies []string) *http.Response {
 }
 
 func (o *openIDConnect) finishLogin(x *exchange.Exchange, provider *openid.Discovered, pending *pendingLogin, query *formFields) *http.Response {
-	setCookies(x, o.logins.clear(x))
+	setCookies(x, o.loginJar(pending.State).clear(x))
 	code := query.values("code")
 	if len(code) != 1 {
 		return o.unauthorized(x, o.challenge)
@@ -152,8 +153,7 @@ func (o *openIDConnect) finishLogin(x *exchange.Exchange, provider *openid.Disco
 		return privateRedirect(cmp.Or(o.Login.AfterLogin, x.Scheme+"://"+x.Authority+pending.Target), cookies)
 	}
 	setCookies(x, cookies)
-	o.logins.hide(x)
-	o.sessions.hide(x)
+	o.hideCookies(x)
 	x.Out.Query = firstQuery
 	return nil
 }

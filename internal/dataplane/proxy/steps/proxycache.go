@@ -17,7 +17,6 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/limit"
-	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
 // ProxyCache answers from stored responses, by the rules of Kong's plugin. It shares its store with nginx's caches.
@@ -56,10 +55,7 @@ type proxyCache struct {
 // directives are a Cache-Control header.
 type directives map[string]string
 
-func (c *proxyCache) directivesOf(header http.Header) directives {
-	if !c.Directives {
-		return nil
-	}
+func directivesOf(header http.Header) directives {
 	found := directives{}
 	for _, directive := range listed(header["Cache-Control"]) {
 		name, value, _ := strings.Cut(directive, "=")
@@ -82,28 +78,32 @@ func (c *proxyCache) tell(x *exchange.Exchange, response *http.Response, name, v
 }
 
 func (c *proxyCache) Run(x *exchange.Exchange) *http.Response {
-	asked := c.directivesOf(x.Header)
-	if !slices.Contains(c.Methods, x.Out.Method) || x.Out.Upgrade || asked.has("no-store", "no-cache") || hasLaterGuard(x) {
+	x.BeforeBackend(func() *http.Response { return c.lookUp(x) })
+	return nil
+}
+
+func (c *proxyCache) lookUp(x *exchange.Exchange) *http.Response {
+	var asked directives
+	if c.Directives {
+		asked = directivesOf(x.Header)
+	}
+	if !slices.Contains(c.Methods, x.Out.Method) || x.Out.Upgrade || asked.has("no-store", "no-cache") {
 		x.OnResponse(func(response *http.Response) { c.tell(x, response, "X-Cache-Status", "Bypass") })
 		return nil
 	}
-	store, name := c.store.must(x), c.name(x)
-	key, status := limit.KeyOf(name), "Miss"
-	entry := store.get(key)
-	if entry != nil && x.Started.Before(entry.stored.Add(cmp.Or(c.StoreFor, entry.expires.Sub(entry.stored)))) && entry.variant == variantOf(x.Header, entry.vary) {
-		if status = "Refresh"; asked.accept(entry, x.Started) {
-			return c.hit(x, entry, name)
-		}
-	} else if asked.has("only-if-cached") {
+	name, status := c.name(x), "Miss"
+	entry := c.find(x, name)
+	switch {
+	case entry != nil && asked.accept(entry, x.Started):
+		return c.hit(x, entry, name)
+	case entry != nil:
+		status = "Refresh"
+	case asked.has("only-if-cached"):
 		return answer.JSON(http.StatusGatewayTimeout, message("Gateway Timeout"))
 	}
-	// Later steps may change what the response varies by.
-	header := x.Header.Clone()
 	x.OnResponse(func(response *http.Response) {
-		if fresh := c.entryFor(x, header, response); fresh == nil {
+		if !c.keep(x, name, response) {
 			status = "Bypass"
-		} else if store.keep(x, key, fresh, response); fresh.header != nil {
-			delete(fresh.header, "Set-Cookie") // It is one client's.
 		}
 		c.tell(x, response, "X-Cache-Status", status)
 		c.tell(x, response, "X-Cache-Key", name)
@@ -111,18 +111,44 @@ func (c *proxyCache) Run(x *exchange.Exchange) *http.Response {
 	return nil
 }
 
-// hasLaterGuard is true of a route with a filter that may turn callers away. Filters run after plugins, so a hit would skip it.
-func hasLaterGuard(x *exchange.Exchange) bool {
-	mayGuard := func(filter routing.Filter) bool {
-		switch filter.(type) {
-		case *routing.RequireHTTPS, *routing.RequireGRPC, *routing.BufferRequest, *routing.BodyLimit,
-			*routing.Rewrite, *routing.RequestHeaders, *routing.ResponseHeaders, *routing.SwapHeader:
-			return false
-		default:
-			return true
-		}
+// keyWithCookies is where a response is kept unless it is public, since a backend may know its callers by their cookies.
+func keyWithCookies(name string, cookies []string) limit.Key {
+	return limit.KeyOf([...]string{name, strings.Join(cookies, "; ")})
+}
+
+// find returns nil if nothing is stored for this caller.
+func (c *proxyCache) find(x *exchange.Exchange, name string) *storedResponse {
+	store := c.store.must(x)
+	if own := store.get(keyWithCookies(name, x.Header["Cookie"])); c.isStored(x, own) {
+		return own
 	}
-	return x.Backend == nil || x.Backend.Reenters || slices.ContainsFunc(x.Route.Policy.Filters, mayGuard) || slices.ContainsFunc(x.Backend.Filters, mayGuard)
+	if common := store.get(keyWithCookies(name, nil)); c.isStored(x, common) && common.public {
+		return common
+	}
+	return nil
+}
+
+func (c *proxyCache) isStored(x *exchange.Exchange, entry *storedResponse) bool {
+	if entry == nil || entry.variant != variantOf(x.Header, entry.vary) {
+		return false
+	}
+	storeFor := cmp.Or(c.StoreFor, entry.expires.Sub(entry.stored))
+	return x.Started.Before(entry.stored.Add(storeFor))
+}
+
+// keep reports whether the response is one to be stored.
+func (c *proxyCache) keep(x *exchange.Exchange, name string, response *http.Response) bool {
+	entry := c.entryFor(x, response)
+	if entry == nil {
+		return false
+	}
+	cookies := x.Header["Cookie"]
+	if entry.public {
+		cookies = nil
+	}
+	c.store.must(x).keep(x, keyWithCookies(name, cookies), entry, response)
+	delete(entry.header, "Set-Cookie") // It is one client's.
+	return true
 }
 
 func (d directives) accept(entry *storedResponse, now time.Time) bool {
@@ -149,20 +175,14 @@ func (c *proxyCache) hit(x *exchange.Exchange, entry *storedResponse, name strin
 	return response
 }
 
-// name has more than Kong's key: the host, and whoever the backend or an identity provider takes the caller for.
+// name has more than Kong's key: the host, and who the caller is.
 func (c *proxyCache) name(x *exchange.Exchange) string {
-	caller, paths := x.Header["Authorization"], []string{x.RawPath, x.Out.Path}
-	if x.Credential != nil {
-		caller = []string{x.Credential.Type, x.Credential.Key}
-	}
-	if x.Consumer != nil {
-		caller = append(slices.Clip(caller), x.Consumer.Realm(), x.ConsumerID)
-	}
+	paths := []string{x.RawPath, x.Out.Path}
 	if c.IgnoreCase {
 		paths = []string{strings.ToLower(paths[0]), strings.ToLower(paths[1])}
 	}
 	query := parseForm(x.Out.Query)
-	varied := [][]string{slices.Sorted(slices.Values(*query))}
+	varied := [][]string{slices.Sorted(query.pairs())}
 	if len(c.Params) > 0 {
 		varied = nil
 	}
@@ -172,12 +192,17 @@ func (c *proxyCache) name(x *exchange.Exchange) string {
 	for _, name := range c.Headers {
 		varied = append(varied, sentValues(x, name))
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q%q%q", []string{c.ID, x.Namespace(), routeName(x), serviceName(x), x.Host, x.Out.Method}, caller, paths, varied))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q%q%q", []string{c.ID, x.Namespace(), routeName(x), serviceName(x), x.Host, x.Out.Method}, x.Caller(), paths, varied))
 	return hex.EncodeToString(sum[:])
 }
 
 // entryFor returns nil for a response that is not to be kept.
-func (c *proxyCache) entryFor(x *exchange.Exchange, asked http.Header, response *http.Response) *storedResponse {
+func (c *proxyCache) entryFor(x *exchange.Exchange, response *http.Response) *storedResponse {
+	// Kong heeds these only under cache_control, and so gives one caller another's response.
+	allowed := directivesOf(response.Header)
+	if allowed.has("private", "no-store") {
+		return nil
+	}
 	now, lifetime, vary := time.Now(), c.TTL, listed(response.Header["Vary"])
 	if c.Directives {
 		lifetime = lifetimeOf(http.Header{"Cache-Control": response.Header["Cache-Control"], "Expires": response.Header["Expires"]}, 0, now)
@@ -191,5 +216,5 @@ func (c *proxyCache) entryFor(x *exchange.Exchange, asked http.Header, response 
 		!slices.Contains(c.Statuses, response.StatusCode) || !slices.ContainsFunc(c.ContentTypes, wanted) {
 		return nil
 	}
-	return &storedResponse{stored: now, expires: now.Add(lifetime), vary: vary, variant: variantOf(asked, vary)}
+	return &storedResponse{stored: now, expires: now.Add(lifetime), vary: vary, variant: variantOf(x.Header, vary), public: allowed.has("public")}
 }

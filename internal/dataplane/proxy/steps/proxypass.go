@@ -56,6 +56,9 @@ func (p *proxyPass) Run(x *exchange.Exchange) *http.Response {
 	if !p.KeepHost {
 		x.Out.Host = target.Host
 	}
+	if response := x.Admitted(); response != nil {
+		return response
+	}
 	if p.fixed != nil {
 		return p.fixed.Forward(x, &p.policy, nil)
 	}

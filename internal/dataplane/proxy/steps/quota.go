@@ -20,13 +20,15 @@ import (
 type counter struct {
 	services *Services
 	get      func(*exchange.Exchange) limit.Counter
-	tolerant bool
+	// fallback counts while Redis fails. It is nil if requests are to be refused then.
+	fallback *ref[*limit.Windows]
 }
 
 // redisKey is all that connections depend on.
 type redisKey struct {
 	routing.Redis
 	administrators bool
+	hasFallback    bool
 	syncEvery      time.Duration
 }
 
@@ -35,7 +37,11 @@ func (s *Services) connect(key redisKey) *limit.Redis {
 	if key.TLS {
 		secure = s.clientTLS(key.Verify).WithServerName(key.ServerName)
 	}
-	return limit.NewRedis(&key.Redis, s.dialer("tcp", key.Address, secure, key.administrators))
+	server := limit.NewRedis(&key.Redis, s.dialer("tcp", key.Address, secure, key.administrators))
+	if key.hasFallback {
+		server.GiveUpEarly()
+	}
+	return server
 }
 
 func shareRedis(site *Site, key redisKey) *ref[*limit.Redis] {
@@ -57,7 +63,11 @@ func newCounter(sharing *routing.Sharing, site *Site) (*counter, error) {
 	if server == nil {
 		return nil, errors.New("the cluster policy needs a store; set policy to redis, or have an administrator set --rate-limit-store")
 	}
-	c, key := &counter{services: services, tolerant: sharing.FaultTolerant}, redisKey{*server, sharing.Redis == nil, sharing.SyncEvery}
+	c := &counter{services: services}
+	if sharing.FaultTolerant {
+		c.fallback = shareZero[limit.Windows](site)
+	}
+	key := redisKey{Redis: *server, administrators: sharing.Redis == nil, hasFallback: sharing.FaultTolerant, syncEvery: sharing.SyncEvery}
 	if key.syncEvery == 0 {
 		c.get = counterOf(shareRedis(site, key))
 		return c, nil
@@ -73,11 +83,20 @@ func (s *Services) storeFailed(x *exchange.Exchange, err error) {
 	s.Backends.LogFailure(x, fmt.Errorf("the rate limit's Redis: %w", err))
 }
 
-// failed returns nil if the request may pass uncounted.
-func (c *counter) failed(x *exchange.Exchange, err error) *http.Response {
-	if c.services.storeFailed(x, err); c.tolerant {
-		return nil
+// take counts on this replica while Redis fails, if it may, so that an outage neither lifts the limit nor stops traffic.
+func (c *counter) take(x *exchange.Exchange, usage limit.Usage) (left limit.Counts, ok bool, err error) {
+	left, ok, err = c.get(x).Take(usage)
+	if err == nil {
+		return left, ok, nil
 	}
+	c.services.storeFailed(x, err)
+	if c.fallback == nil {
+		return left, false, err
+	}
+	return c.fallback.must(x).Take(usage)
+}
+
+func cannotCount(x *exchange.Exchange) *http.Response {
 	return answer.Message(x, http.StatusInternalServerError, "An unexpected error occurred")
 }
 

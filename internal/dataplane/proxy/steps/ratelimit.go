@@ -24,7 +24,7 @@ func newRateLimit(spec *routing.RateLimit, site *Site) (Step, error) {
 	case spec.Quota == nil && spec.Requests > 0 && spec.Per > 0:
 		l := &bucketLimit{RateLimit: spec, services: site.Services, own: shareZero[limit.Buckets](site)}
 		if site.LimitStore != nil {
-			l.shared = shareRedis(site, redisKey{Redis: *site.LimitStore, administrators: true})
+			l.shared = shareRedis(site, redisKey{Redis: *site.LimitStore, administrators: true, hasFallback: true})
 		}
 		return l, checkStatus(spec.Status)
 	default:
@@ -61,7 +61,7 @@ func (l *bucketLimit) take(x *exchange.Exchange) bool {
 		}
 		l.services.storeFailed(x, err)
 	}
-	return l.own.must(x).Take(limit.KeyOf(caller), time.Now(), interval, l.Burst)
+	return l.own.must(x).Take(x.Namespace(), limit.KeyOf(caller), time.Now(), interval, l.Burst)
 }
 
 type quotaLimit struct {
@@ -74,9 +74,10 @@ func (l *quotaLimit) Run(x *exchange.Exchange) *http.Response {
 		return nil
 	}
 	now := time.Now()
-	left, ok, err := l.counts.get(x).Take(limit.Usage{Caller: callerOf(l.RateLimit, x), Now: now, Limits: (*limit.Counts)(l.Quota), Amount: 1})
+	usage := limit.Usage{Caller: callerOf(l.RateLimit, x), Namespace: x.Namespace(), Now: now, Limits: (*limit.Counts)(l.Quota), Amount: 1}
+	left, ok, err := l.counts.take(x, usage)
 	if err != nil {
-		return l.counts.failed(x, err)
+		return cannotCount(x)
 	}
 	if l.ReportQuota {
 		x.OnResponse(func(response *http.Response) { l.report(response.Header, left, ok, now) })

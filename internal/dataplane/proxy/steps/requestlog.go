@@ -43,7 +43,7 @@ func (l *RequestLog) FilterName() string { return l.To.Exporter }
 
 var _ = define(func(spec *RequestLog, site *Site) (Step, error) {
 	out, err := spec.To.open(site)
-	return afterResponse(func(x *exchange.Exchange, header http.Header) { out.add(spec.line(x, header)) }), err
+	return afterResponse(func(x *exchange.Exchange, header http.Header) { out.add(x, spec.line(x, header)) }), err
 })
 
 func (l *RequestLog) line(x *exchange.Exchange, responseHeader http.Header) (line []byte) {
@@ -117,11 +117,12 @@ func loggedTarget(x *exchange.Exchange, target string) string {
 		return target
 	}
 	form := parseForm(query)
-	for i, pair := range *form {
+	form.edit(func(pair string) string {
 		if name, value, _ := strings.Cut(pair, "="); unescape(value) == key {
-			(*form)[i] = name + "=" + redacted
+			return name + "=" + redacted
 		}
-	}
+		return pair
+	})
 	return path + "?" + form.String()
 }
 

@@ -73,6 +73,9 @@ func (p *RequestTransformer) Run(x *exchange.Exchange) *http.Response {
 	return nil
 }
 
+// maxFormInQuery is more than servers take in a request line.
+const maxFormInQuery = 256 << 10
+
 // copyFormToQuery puts a form where a backend looks for it under a method that has no body.
 func (p *RequestTransformer) copyFormToQuery(x *exchange.Exchange) *http.Response {
 	if p.Method != http.MethodGet && p.Method != http.MethodHead && p.Method != http.MethodTrace || requestMedia(x.Header) != formMedia {
@@ -86,12 +89,14 @@ func (p *RequestTransformer) copyFormToQuery(x *exchange.Exchange) *http.Respons
 	for _, name := range p.Body.Remove {
 		form.remove(name)
 	}
-	query := parseForm(x.Out.Query)
-	for _, pair := range *form {
+	if len(form.text) > maxFormInQuery {
+		return answer.Error(x, http.StatusRequestEntityTooLarge)
+	}
+	form.edit(func(pair string) string {
 		// A body may hold bytes that a request line cannot.
 		name, text, _ := strings.Cut(pair, "=")
-		query.add(unescape(name), Value{Text: unescape(text)})
-	}
-	x.Out.Query = query.String()
+		return escape(unescape(name)) + "=" + escape(unescape(text))
+	})
+	x.Out.Query = strings.Trim(x.Out.Query+"&"+form.text, "&")
 	return nil
 }

@@ -50,17 +50,18 @@ type allowance struct {
 }
 
 func (l *responseLimit) Run(x *exchange.Exchange) *http.Response {
-	counts, allowances := l.counts.get(x), make([]allowance, 0, len(l.Quotas))
-	x.OnResponse(func(response *http.Response) { l.charge(x, response, counts, allowances) })
+	allowances := make([]allowance, 0, len(l.Quotas))
+	x.OnResponse(func(response *http.Response) { l.charge(x, response, allowances) })
 	for _, q := range l.Quotas {
 		remaining := "X-Ratelimit-Remaining-" + q.Name
 		exchange.DropHeader(x.Header, remaining)
 		a := allowance{usage: limit.Usage{Caller: callerOf(&l.RateLimit, x), Now: x.Started, Limits: (*limit.Counts)(q.Quota), Force: true}, least: math.MaxInt64}
 		a.usage.ID += " " + q.Name
+		a.usage.Namespace = x.Namespace()
 		var err error
-		if a.left, _, err = counts.Take(a.usage); err != nil {
+		if a.left, _, err = l.counts.take(x, a.usage); err != nil {
 			allowances = nil
-			return l.counts.failed(x, err)
+			return cannotCount(x)
 		}
 		for period, allowed := range q.Quota {
 			if allowed > 0 {
@@ -77,7 +78,7 @@ func (l *responseLimit) Run(x *exchange.Exchange) *http.Response {
 	return nil
 }
 
-func (l *responseLimit) charge(x *exchange.Exchange, response *http.Response, counts limit.Counter, allowances []allowance) {
+func (l *responseLimit) charge(x *exchange.Exchange, response *http.Response, allowances []allowance) {
 	costs := map[string]int64{}
 	for entry := range strings.SplitSeq(strings.Join(response.Header.Values(l.Header), ","), ",") {
 		name, text, _ := strings.Cut(entry, "=")
@@ -96,9 +97,7 @@ func (l *responseLimit) charge(x *exchange.Exchange, response *http.Response, co
 	for i, a := range allowances {
 		q := l.Quotas[i]
 		if a.usage.Amount = costs[q.Name]; a.usage.Amount != 0 {
-			if _, _, err := counts.Take(a.usage); err != nil {
-				l.counts.services.storeFailed(x, err)
-			}
+			_, _, _ = l.counts.take(x, a.usage) // A failure has been logged, and the backend has done its work.
 		}
 		for period, allowed := range q.Quota {
 			if suffix := q.Name + "-" + periodNames[period]; allowed > 0 && l.ReportQuota {

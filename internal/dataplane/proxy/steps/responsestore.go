@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"sync"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
@@ -29,7 +28,8 @@ type storedResponse struct {
 	stored, expires time.Time
 	vary            []string
 	variant         limit.Key
-	size            int
+	// public is true if the backend says that every caller may have the response.
+	public bool
 }
 
 func (s *storedResponse) response() *http.Response {
@@ -38,38 +38,21 @@ func (s *storedResponse) response() *http.Response {
 	return response
 }
 
-// responseStore forgets the least recently used responses first.
+// responseStore holds the responses of all caches.
 type responseStore struct {
-	mu      sync.Mutex
-	entries *simplelru.LRU[limit.Key, *storedResponse]
-	size    int
+	entries *budget.Cache[limit.Key, *storedResponse]
 }
 
 func shareResponses(site *Site) *ref[*responseStore] {
-	return share(site, struct{}{}, func(context.Context) (s *responseStore, err error) {
-		s = &responseStore{}
-		s.entries, err = simplelru.NewLRU(storedBytes/storedOverhead, func(_ limit.Key, entry *storedResponse) { s.size -= entry.size })
-		return s, err
+	return share(site, struct{}{}, func(context.Context) (*responseStore, error) {
+		return &responseStore{entries: budget.NewCache[limit.Key, *storedResponse](storedBytes)}, nil
 	})
 }
 
 // get may return one that has expired.
 func (s *responseStore) get(key limit.Key) *storedResponse {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	entry, _ := s.entries.Get(key)
 	return entry
-}
-
-func (s *responseStore) put(key limit.Key, entry *storedResponse) {
-	entry.size = cap(entry.body) + len(fmt.Sprint(entry.header)) + storedOverhead
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.entries.Remove(key)
-	for s.size += entry.size; s.size > storedBytes && s.entries.Len() > 0; {
-		s.entries.RemoveOldest()
-	}
-	s.entries.Add(key, entry)
 }
 
 // keep stores the entry once the response's body has passed whole, if it is small enough and memory is not short.
@@ -80,9 +63,10 @@ func (s *responseStore) keep(x *exchange.Exchange, key limit.Key, entry *storedR
 	entry.status, entry.header = response.StatusCode, response.Header.Clone()
 	copier := &tee{body: response.Body, whole: func(body []byte) {
 		entry.body = body
-		s.put(key, entry)
+		size := cap(body) + len(fmt.Sprint(entry.header)) + storedOverhead
+		s.entries.AddSized(x.Namespace(), key, entry, size)
 	}}
-	copier.memory.From = x.Budgets.Memory
+	copier.memory.From, copier.memory.Owner = x.Budgets.Memory, x.Spender()
 	x.OnDone(copier.memory.Close)
 	response.Body = struct {
 		io.Reader

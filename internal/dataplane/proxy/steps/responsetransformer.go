@@ -38,9 +38,15 @@ func (p *ResponseTransformer) edit(x *exchange.Exchange, response *http.Response
 	}
 	body, whole, err := x.HoldResponse(response, maxEditedBody)
 	// Passed on unedited, a long or partial body would show what was to be removed.
+	var object jsonFields
+	if whole && !x.Reserve(editingCost*len(body)) {
+		err = exchange.ErrNoRoom
+	} else if whole {
+		object, err = parseJSON(x, body)
+	}
 	status := 0
 	switch {
-	case errors.Is(err, exchange.ErrNoRoom) || whole && !x.Reserve(editingCost*len(body)):
+	case errors.Is(err, exchange.ErrNoRoom):
 		status = http.StatusServiceUnavailable
 	case !whole || response.StatusCode == http.StatusPartialContent:
 		status = http.StatusBadGateway
@@ -50,7 +56,7 @@ func (p *ResponseTransformer) edit(x *exchange.Exchange, response *http.Response
 		*response = *answer.Error(x, status) //nolint:bodyclose // It takes the response's place.
 		return
 	}
-	if object := parseJSON(body); object != nil {
+	if object != nil {
 		p.JSON.apply(object, nil)
 		body = object.encode()
 	}

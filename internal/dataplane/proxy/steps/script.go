@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	_ = define(newScript)
+	_ = defineShared(newScript)
 	_ = define(func(*routing.Rematch, *Site) (Step, error) { return Func(rematch), nil })
 	_ = define(func(spec *routing.InBlocks, site *Site) (Step, error) {
 		return site.when(spec.Filters, func(x *exchange.Exchange) bool { return slices.Contains(spec.Blocks, x.Internal.Block) })
@@ -78,7 +78,8 @@ func execute(x *exchange.Exchange, statements []routing.Statement) (response *ht
 		case *routing.Return:
 			response = give(x, statement)
 		case *routing.RewritePath:
-			if x.Match(statement.Pattern, cleanedPath) {
+			pattern := cmp.Or(statement.Pattern, x.Route.RewritePattern)
+			if pattern != nil && x.Match(pattern, cleanedPath) {
 				response, ends = rewritePath(x, statement), statement.Flag != routing.RewriteOn
 			}
 		case *routing.If:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
+	"fmt"
 	"math"
 	"net/http"
 	"slices"
@@ -47,11 +48,21 @@ type sessions struct {
 	jars []*cookieJar[signedIn]
 }
 
-// signedIn has the realm, since another namespace's consumer of the same name has the same ID.
-type signedIn struct{ Realm, Consumer, Type, Credential string }
+// signedIn is who a session belongs to.
+type signedIn struct {
+	// Realm is needed, since another namespace's consumer of the same name has the same ID.
+	Realm, Consumer, Type, Credential string
+	// Digest ends the session when the credential's key or password changes.
+	Digest string
+}
+
+func digestOf(credential *routing.Credential) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q", credential.Key, credential.Secret))
+	return base64.RawURLEncoding.EncodeToString(sum[:16])
+}
 
 func signedInAs(x *exchange.Exchange) signedIn {
-	return signedIn{x.Consumer.Realm(), x.ConsumerID, x.Credential.Type, x.Credential.ID}
+	return signedIn{x.Consumer.Realm(), x.ConsumerID, x.Credential.Type, x.Credential.ID, digestOf(x.Credential)}
 }
 
 func (s *sessions) Run(x *exchange.Exchange) *http.Response {
@@ -110,7 +121,7 @@ func (s *sessions) clear(x *exchange.Exchange) (lines []string) {
 	return lines
 }
 
-// resume fails once the consumer, or the credential that it signed in with, is gone.
+// resume fails once the consumer, or the credential that it signed in with, is gone or has changed.
 func (s *sessions) resume(x *exchange.Exchange, who signedIn) bool {
 	consumer := s.directory.Consumer(x.Namespace(), who.Consumer, "id")
 	if consumer == nil || consumer.Realm() != who.Realm {
@@ -118,7 +129,7 @@ func (s *sessions) resume(x *exchange.Exchange, who signedIn) bool {
 	}
 	credentials := consumer.Spec().Credentials
 	at := slices.IndexFunc(credentials, func(c routing.Credential) bool {
-		return c.Type == who.Type && c.ID == who.Credential && !expired(&c, x.Started)
+		return c.Type == who.Type && c.ID == who.Credential && digestOf(&c) == who.Digest && !expired(&c, x.Started)
 	})
 	if at >= 0 {
 		identify(x, consumer, &credentials[at], who.Credential)

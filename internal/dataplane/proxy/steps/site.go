@@ -9,8 +9,9 @@ import (
 	"reflect"
 	"sync/atomic"
 
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
+
 	"github.com/go-logr/logr"
-	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend"
@@ -120,8 +121,10 @@ func shareZero[V any](site *Site) *ref[*V] {
 const cacheSize = 10_000
 
 // shareCache is share for the one cache with these types.
-func shareCache[K comparable, V any](site *Site) *ref[*lru.Cache[K, V]] {
-	return share(site, struct{}{}, func(context.Context) (*lru.Cache[K, V], error) { return lru.New[K, V](cacheSize) })
+func shareCache[K comparable, V any](site *Site) *ref[*budget.Cache[K, V]] {
+	return share(site, struct{}{}, func(context.Context) (*budget.Cache[K, V], error) {
+		return budget.NewCache[K, V](cacheSize), nil
+	})
 }
 
 func (r *ref[V]) Hold() {

@@ -49,7 +49,7 @@ var _ = define(func(spec *StatsD, site *Site) (Step, error) {
 		for i := range spec.Metrics {
 			lines = append(lines, spec.line(x, header, &spec.Metrics[i])...)
 		}
-		out.add(lines)
+		out.add(x, lines)
 	}), err
 })
 

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"weak"
+
+	"github.com/signalbox-dev/signalbox/internal/intern"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
@@ -69,6 +72,63 @@ func define[F routing.Filter](build func(F, *Site) (Step, error)) struct{} {
 		return build(typed, site)
 	}
 	return struct{}{}
+}
+
+// defineShared is define for settings that may be large, and that many routes may point to. Those routes get one step.
+func defineShared[F interface {
+	comparable
+	routing.Filter
+}](build func(F, *Site) (Step, error)) struct{} {
+	type key struct {
+		spec F
+		// services is weak, since they lead to the routes, which would then never be freed.
+		services weak.Pointer[Services]
+		// hasHost is all that a step may ask of its route while it is built.
+		hasHost bool
+	}
+	var built intern.Table[key, sharedStep]
+	return define(func(spec F, site *Site) (Step, error) {
+		hasHost := site.Route != nil && site.Route.Host != ""
+		step, err := built.Get(key{spec, weak.Make(site.Services), hasHost}, func() (*sharedStep, error) {
+			own := &Site{Services: site.Services, Route: site.Route}
+			step, err := build(spec, own)
+			return &sharedStep{Step: step, holders: own.Holders}, err
+		})
+		if err != nil {
+			return nil, err
+		}
+		// As a holder, the route also keeps the step in the table.
+		site.Holders = append(site.Holders, step)
+		return step.Step, nil
+	})
+}
+
+// sharedStep is a step with all that it needs held.
+type sharedStep struct {
+	Step
+	holders []routing.Holder
+	// routes counts those that hold the step. Only the Model's goroutine uses it.
+	routes int
+}
+
+// Hold implements [routing.Holder].
+func (s *sharedStep) Hold() {
+	s.routes++
+	if s.routes == 1 {
+		for _, holder := range s.holders {
+			holder.Hold()
+		}
+	}
+}
+
+// Release implements [routing.Holder].
+func (s *sharedStep) Release() {
+	s.routes--
+	if s.routes == 0 {
+		for _, holder := range s.holders {
+			holder.Release()
+		}
+	}
 }
 
 // refuse answers with the message, or without one with the dialect's page.

@@ -45,7 +45,7 @@ func (t *Trace) step(site *Site, record func(x *exchange.Exchange, out outbox, s
 			x.OnResponse(func(response *http.Response) { response.Header.Set(t.IDHeader, served.Trace.String()) })
 		}
 		if t.To != nil && served.Sampling == tracing.Sampled {
-			x.OnDone(func() { record(x, out, served, call) })
+			x.OnSent(func() { record(x, out, served, call) })
 		}
 		return nil
 	}), err
@@ -104,7 +104,7 @@ var _ = define(func(spec *OpenTelemetry, site *Site) (Step, error) {
 			span.Attributes = append(texts("net.peer.ip", host, "net.peer.name", serviceHost(x)), tracing.Attribute{Key: "net.peer.port", Number: int64(span.Peer.Port())})
 			spans = append(spans, span)
 		}
-		out.add(tracing.OTLP(resource, "kong-internal", spans...))
+		out.add(x, tracing.OTLP(resource, "kong-internal", spans...))
 	})
 })
 
@@ -144,7 +144,7 @@ func (z *Zipkin) record(x *exchange.Exchange, out outbox, served, call tracing.C
 		tags = append(tags, texts("kong.credential", x.Credential.ID)...)
 	}
 	request := servedSpan(x, served, name, tags)
-	out.add(tracing.Zipkin(z.LocalService, "", request))
+	out.add(x, tracing.Zipkin(z.LocalService, "", request))
 
 	proxy := tracing.Span{Context: call, Name: name + " (proxy)", Client: true, Start: x.Started, End: request.End}
 	if route := routeName(x); route != "" {
@@ -158,7 +158,7 @@ func (z *Zipkin) record(x *exchange.Exchange, out outbox, served, call tracing.C
 	if !x.Forwarded.IsZero() {
 		try := backendSpan(x, served.Child(), name+" (balancer try 1)")
 		try.Attributes, proxy.Peer = append(texts("kong.balancer.try", "1"), proxy.Attributes...), try.Peer
-		out.add(tracing.Zipkin(z.LocalService, remote, try))
+		out.add(x, tracing.Zipkin(z.LocalService, remote, try))
 	}
-	out.add(tracing.Zipkin(z.LocalService, remote, proxy))
+	out.add(x, tracing.Zipkin(z.LocalService, remote, proxy))
 }

@@ -92,8 +92,8 @@ func (t *Tracer) step(site *Site, key routing.TraceExport, spec *routing.Tracing
 			propagation.Write(x.Internal.Prepared, call, "")
 		}
 		if x.TraceFormat, x.TraceID = string(tracing.W3C), served.Trace.String(); served.Sampling == tracing.Sampled {
-			x.OnDone(func() {
-				out.add(tracing.OTLP(resource, "signalbox", standardSpans(x, served, call, spec.Operation)...))
+			x.OnSent(func() {
+				out.add(x, tracing.OTLP(resource, "signalbox", standardSpans(x, served, call, spec.Operation)...))
 			})
 		}
 		return nil

@@ -20,6 +20,8 @@ type Directive struct {
 	// Block is nil for a directive that ends in a semicolon.
 	Block []Directive
 	Line  int
+	// Source is the directive as it was written, with its block. It is empty for one that was not parsed.
+	Source string
 }
 
 // Error is a fault at a line of the text, counted from 1.
@@ -71,7 +73,10 @@ func (p *parser) block(depth int) ([]Directive, error) {
 		return nil, p.fail(fmt.Sprintf("blocks are nested more than %d deep", MaxDepth))
 	}
 	directives := []Directive{}
-	var open *Directive
+	var (
+		open  *Directive
+		start int
+	)
 	for {
 		p.skipBlanks()
 		if p.at == len(p.text) {
@@ -101,9 +106,13 @@ func (p *parser) block(depth int) ([]Directive, error) {
 					return nil, err
 				}
 			}
+			open.Source = p.text[start:p.at]
 			directives, open = append(directives, *open), nil
 		default:
 			line := p.line
+			if open == nil {
+				start = p.at
+			}
 			word, err := p.word()
 			if err != nil {
 				return nil, err

@@ -16,10 +16,14 @@ import (
 
 // Draft is one object's translation so far.
 type Draft struct {
+	// Group is empty for Kubernetes' own Ingress.
+	Group       string
 	Namespace   string
 	Name        string
 	Created     time.Time
 	Annotations map[string]string
+	// Class is the name of the object's IngressClass, which need not exist.
+	Class string
 	// ClassParameters is the reference in the object's IngressClass, or nil.
 	ClassParameters *netv1.IngressClassParametersReference
 	// Hosts are those that the object names, with or without paths, each once.
@@ -99,3 +103,8 @@ func (d *Draft) dropUnreachable() {
 
 // Annotator applies one family of annotations. It is an inputs struct that the table names, so that no suite imports another.
 type Annotator interface{ Annotate(*Draft) }
+
+// Owner is the object, as far as the draft knows it.
+func (d *Draft) Owner() report.Object {
+	return report.Object{ID: report.ID{Group: d.Group, Kind: "Ingress", Namespace: d.Namespace, Name: d.Name}, Created: d.Created}
+}

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	gatewayv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
 
@@ -108,4 +110,26 @@ credentials: [ada]
 	expect(traffic.Status(http.StatusUnauthorized))
 	expect(traffic.BackendHeader("X-Consumer-Username", "ada"), traffic.Header("apikey", "sesame"))
 	r.awaitRoute(annotated, "ResolvedRefs=True/ResolvedRefs")
+}
+
+func TestAGuardThatIsNotCarriedOutHereClosesItsRoutes(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.Backend("web")
+	gateway := r.newGateway("edge", gatewayv1.Listener{Name: "http", Port: 80, Protocol: gatewayv1.HTTPProtocolType})
+	r.Create(gateway, newRoute("open", "edge", "/", "web"))
+	r.startProxy()
+	r.startServices()
+	port, closed := r.localPort(gateway, 80), traffic.Status(http.StatusServiceUnavailable)
+	for name, value := range map[string]string{"auth-url": "http://auth.test", "whitelist-source-range": "10.0.0.0/8", "enable-modsecurity": "true"} {
+		guarded := newRoute(name, "edge", "/"+name, "web")
+		guarded.Annotations = map[string]string{"nginx.ingress.kubernetes.io/" + name: value}
+		r.Create(guarded)
+		r.AwaitWarning(guarded, "MisplacedGuard", name, "works only on an Ingress")
+		r.awaitAnswer(port, "http://app.test/"+name, closed)
+	}
+	r.awaitAnswer(port, "http://app.test/", traffic.From("web"))
+
+	r.Update(gateway, func() { metav1.SetMetaDataAnnotation(&gateway.ObjectMeta, "konghq.com/plugins", "sign-in") })
+	r.awaitAnswer(port, "http://app.test/", closed)
 }

@@ -149,7 +149,7 @@ func TestNearMissOfAGuardClosesItsRoutes(t *testing.T) {
 		{"konghq.com/plugin", "write konghq.com/plugins", closed},
 		{"konghq.io/plugins", "write konghq.com/plugins", closed},
 		{"konghq.com/Methods", "write konghq.com/methods", closed},
-		{"nginx.org/basic-auth-secret", "another controller", fromWeb},
+		{"nginx.org/basic-auth-secret", "another controller", closed},
 		{"nginx.ingress.k8s.io/proxy-read-timeout", "write nginx.ingress.kubernetes.io/proxy-read-timeout", fromWeb},
 		{"proxy-body-sise", "proxy-body-size", fromWeb},
 		{"konghq.com/strip-paths", "write konghq.com/strip-path", fromWeb},

@@ -136,6 +136,8 @@ func (o *outcome) level(r request) {
 		got := &o.Received[i]
 		got.Header.Del("Connection")
 		got.Header.Del("Te")
+		// nginx does not notice a request that comes back.
+		got.Header.Del("Cdn-Loop")
 		mergeSlashes(got.Header["X-Uri"])
 		// An auth server always gets it, so that no client can forge it.
 		if strings.Contains(got.Header.Get("X-Sent-From"), "nginx") && decoded(got.Header.Get("X-Original-URI")) == decoded(r.target) {

@@ -12,7 +12,7 @@ var _ = define(kind{name: "bot-detection", priority: 2500, translate: botDetecti
 func botDetection(s *settings) routing.Filter {
 	expressions := func(name string) (list []*regexp.Regexp) {
 		s.each(name, s.list(name), "an RE2 expression", func(text string) bool {
-			expression, err := regexp.Compile(text)
+			expression, err := routing.CompileRE2(text)
 			list = append(list, expression)
 			return err == nil
 		})

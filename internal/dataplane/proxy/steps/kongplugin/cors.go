@@ -49,7 +49,7 @@ func addOrigin(f *routing.CORS, origin string) bool {
 	} else if !strings.Contains(origin, ":") {
 		list = &f.OriginHosts
 	}
-	pattern, err := regexp.Compile("^(?:" + origin + ")$")
+	pattern, err := routing.CompileRE2("^(?:" + origin + ")$")
 	*list = append(*list, pattern)
 	return err == nil
 }

@@ -72,11 +72,26 @@ func readMethods(s *settings, f *steps.OpenIDConnect) {
 	default:
 		f.Login = browser
 	}
+	if f.Bearer != nil && len(s.list("audience_required")) == 0 {
+		f.Bearer.Audiences = ownAudiences(s)
+	}
 	if f.Bearer == nil && f.Login == nil {
 		s.fault("auth_methods", "must have bearer or authorization_code")
 	} else if slices.ContainsFunc(methods, func(method string) bool { return slices.Contains(otherMethods, method) }) {
 		s.warn("auth_methods", "has entries other than bearer, authorization_code and session, which admit nobody")
 	}
+}
+
+// ownAudiences are the names that the provider knows this application by. Without one, any application's token would do.
+func ownAudiences(s *settings) []string {
+	audiences := slices.Clone(s.list("audience"))
+	for _, client := range s.list("client_id") {
+		audiences = append(audiences, s.resolve("client_id", client, anyText))
+	}
+	if len(audiences) == 0 {
+		s.fault("audience_required", "must be set where there is no client_id, or a token that was made for another application would be admitted")
+	}
+	return audiences
 }
 
 func login(s *settings, issuer string) *steps.Login {

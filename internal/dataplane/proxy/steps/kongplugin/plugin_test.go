@@ -102,7 +102,7 @@ func FuzzSettings(f *testing.F) {
 			require.NotContains(t, fmt.Sprint(findings), marker)
 
 			request := &exchange.Exchange{Context: t.Context(), Conn: &exchange.Conn{}, Owner: &report.Object{}, Route: &routing.Route{}}
-			request.DrawOn(budget.NewSet(1<<20, 0))
+			request.DrawOn(budget.NewSet(budget.Sizes{Memory: 1 << 20}))
 			require.NoError(t, request.SetTarget("/a?b=c"))
 			request.Header = http.Header{"Content-Type": {"application/json"}, "Origin": {"https://a.test"}}
 			request.Out = exchange.Request{Path: "/a", Header: request.Header, Held: []byte(`{"a":1}`), Length: 7}

@@ -9,8 +9,8 @@ import (
 type Buckets struct{ full store[time.Time] }
 
 // Take reports whether a bucket that gains a token each interval, and holds one more than burst, had one.
-func (b *Buckets) Take(key Key, now time.Time, interval time.Duration, burst int) bool {
-	full, lock := b.full.lock(key)
+func (b *Buckets) Take(namespace string, key Key, now time.Time, interval time.Duration, burst int) bool {
+	full, lock := b.full.lock(namespace, key)
 	defer lock.Unlock()
 	if full.Before(now) {
 		*full = now

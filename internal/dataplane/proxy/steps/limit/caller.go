@@ -25,7 +25,9 @@ func (c *Caller) storedName() string {
 // Usage is one use of a caller's quota.
 type Usage struct {
 	Caller
-	Now time.Time
+	// Namespace is the route's, whose share of the memory a new counter takes.
+	Namespace string
+	Now       time.Time
 	// Limits has zero for a period without one.
 	Limits *Counts
 	Amount int64

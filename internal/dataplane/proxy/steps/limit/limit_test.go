@@ -15,7 +15,7 @@ func TestBucketsRefill(t *testing.T) {
 		taken   []bool
 	)
 	for _, millis := range []int{0, 0, 0, 0, 999, 1000, 1000, 60_000, 60_000, 60_000, 60_000} {
-		taken = append(taken, buckets.Take(KeyOf("a"), start.Add(time.Duration(millis)*time.Millisecond), time.Second, 2))
+		taken = append(taken, buckets.Take("ns", KeyOf("a"), start.Add(time.Duration(millis)*time.Millisecond), time.Second, 2))
 	}
 	assert.Equal(t, []bool{true, true, true, false, false, true, false, true, true, true, false}, taken)
 }
@@ -38,11 +38,11 @@ func TestWindowsFollowTheCalendarAndDoNotCountRefusals(t *testing.T) {
 func TestMemoryIsBounded(t *testing.T) {
 	var buckets Buckets
 	for caller := range 2 * Capacity {
-		buckets.Take(KeyOf(caller), start, time.Hour, 0)
+		buckets.Take("ns", KeyOf(caller), start, time.Hour, 0)
 	}
 	kept := 0
 	for i := range buckets.full.shards {
-		kept += buckets.full.shards[i].entries.Len()
+		kept += buckets.full.shards[i].entries.Size()
 	}
 	assert.Equal(t, Capacity, kept)
 

@@ -13,20 +13,15 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
-const (
-	redisConnections = 32
-	// redisRest is how long a server that timed out is left alone, so that not every request waits for it.
-	redisRest = time.Second
-)
-
-var errResting = errors.New("the server timed out a moment ago")
+const redisConnections = 32
 
 // Redis keeps counters that replicas share.
 type Redis struct {
 	pool    *redis.Pool
 	timeout time.Duration
-	// restUntil is in Unix nanoseconds.
-	restUntil atomic.Int64
+	breaker breaker
+	// refusedAt is when the server last refused a command, in Unix nanoseconds. Connections that were idle then are not used again.
+	refusedAt atomic.Int64
 }
 
 // NewRedis connects when it is first used. dial also starts any TLS.
@@ -42,38 +37,68 @@ func NewRedis(spec *routing.Redis, dial func(context.Context) (net.Conn, error))
 			return &shortReplies{Conn: conn}, nil
 		}),
 	}
-	return &Redis{timeout: spec.Timeout, pool: &redis.Pool{
+	r := &Redis{timeout: spec.Timeout, breaker: breaker{patience: spec.Timeout}}
+	r.pool = &redis.Pool{
 		MaxIdle: redisConnections, MaxActive: redisConnections, Wait: true, IdleTimeout: time.Minute,
 		DialContext: func(ctx context.Context) (redis.Conn, error) {
 			return redis.DialContext(ctx, "tcp", spec.Address, options...)
 		},
-		TestOnBorrow: func(conn redis.Conn, idleSince time.Time) (err error) {
-			if time.Since(idleSince) > time.Second {
-				_, err = conn.Do("PING")
-			}
-			return err
-		},
-	}}
+		TestOnBorrow: r.checkIdle,
+	}
+	return r
+}
+
+// GiveUpEarly has requests stop joining those that already wait for a silent server. It is for callers that can count elsewhere.
+func (r *Redis) GiveUpEarly() { r.breaker.patience = r.timeout / 4 }
+
+var errRefusedEarlier = errors.New("the server has refused a command since this connection was last used")
+
+func (r *Redis) checkIdle(conn redis.Conn, idleSince time.Time) error {
+	if idleSince.UnixNano() <= r.refusedAt.Load() {
+		return errRefusedEarlier
+	}
+	if time.Since(idleSince) < time.Second {
+		return nil
+	}
+	_, err := conn.Do("PING")
+	return err
 }
 
 // Close implements io.Closer.
 func (r *Redis) Close() error { return r.pool.Close() }
 
+// with tries once more after a refusal, such as a demoted primary's, since a new connection may reach its successor.
 func (r *Redis) with(use func(redis.Conn) error) error {
-	if time.Now().UnixNano() < r.restUntil.Load() {
-		return errResting
+	if !r.breaker.begin() {
+		return errSilent
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), r.timeout)
 	defer cancel()
-	conn, err := r.pool.GetContext(ctx)
-	if err == nil {
-		err = use(conn)
-		_ = conn.Close()
+	err := r.try(ctx, use)
+	if isRefusal(err) {
+		err = r.try(ctx, use)
 	}
-	if err != nil && ctx.Err() != nil {
-		r.restUntil.Store(time.Now().Add(redisRest).UnixNano())
+	timedOut := err != nil && ctx.Err() != nil
+	r.breaker.end(timedOut)
+	return err
+}
+
+func (r *Redis) try(ctx context.Context, use func(redis.Conn) error) error {
+	conn, err := r.pool.GetContext(ctx)
+	if err != nil {
+		return err
+	}
+	err = use(conn)
+	_ = conn.Close()
+	if isRefusal(err) {
+		r.refusedAt.Store(time.Now().UnixNano())
 	}
 	return err
+}
+
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[redis.Error](err)
+	return refused
 }
 
 // window is a caller's counter for one period.

@@ -5,10 +5,10 @@ import (
 	"hash/maphash"
 	"sync"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
 )
 
-// Capacity is how many callers one store of counters remembers. The least recently seen is forgotten first.
+// Capacity is how many callers one store of counters remembers. The namespace with the most forgets its least recently seen.
 const Capacity = shards * (8 << 10)
 
 const shards = 16
@@ -27,21 +27,21 @@ func KeyOf[T comparable](value T) Key {
 type store[V any] struct {
 	shards [shards]struct {
 		mu      sync.Mutex
-		entries *simplelru.LRU[Key, *V]
+		entries *budget.Cache[Key, *V]
 	}
 }
 
 // lock returns the key's value, which starts as zero, and the lock that the caller must release.
-func (s *store[V]) lock(key Key) (*V, *sync.Mutex) {
+func (s *store[V]) lock(namespace string, key Key) (*V, *sync.Mutex) {
 	shard := &s.shards[key[0]%shards]
 	shard.mu.Lock()
 	if shard.entries == nil {
-		shard.entries, _ = simplelru.NewLRU[Key, *V](Capacity/shards, nil)
+		shard.entries = budget.NewCache[Key, *V](Capacity / shards)
 	}
 	value, ok := shard.entries.Get(key)
 	if !ok {
 		value = new(V)
-		shard.entries.Add(key, value)
+		shard.entries.Add(namespace, key, value)
 	}
 	return value, &shard.mu
 }

@@ -40,7 +40,7 @@ type Windows struct {
 
 // Take implements [Counter].
 func (w *Windows) Take(u Usage) (left Counts, ok bool, err error) {
-	usage, lock := w.usage.lock(KeyOf(u.Caller))
+	usage, lock := w.usage.lock(u.Namespace, KeyOf(u.Caller))
 	defer lock.Unlock()
 	for period, limit := range u.Limits {
 		if limit > 0 && u.Now.Unix() >= usage.ends[period] {

@@ -1,6 +1,7 @@
 package openid
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"slices"
@@ -78,4 +79,14 @@ func (c Claims) Meet(requirements []Requirement) bool {
 		}
 	}
 	return true
+}
+
+// MeantFor reports whether an access token was issued for one of the applications.
+func (c Claims) MeantFor(applications []string) bool {
+	audiences := c.List("aud")
+	if len(audiences) == 0 {
+		// Some providers name no audience, and only say which client asked for the token.
+		audiences = []string{cmp.Or(c.Text("client_id"), c.Text("azp"))}
+	}
+	return slices.ContainsFunc(audiences, func(audience string) bool { return slices.Contains(applications, audience) })
 }

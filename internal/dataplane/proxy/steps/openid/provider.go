@@ -2,7 +2,6 @@
 package openid
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,10 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
-	"golang.org/x/sync/singleflight"
-	"golang.org/x/time/rate"
 )
 
 // Source is where a provider is found, and how often it is asked.
@@ -39,7 +38,8 @@ type Provider struct {
 	ctx context.Context
 
 	current   atomic.Pointer[Discovered]
-	refreshes singleflight.Group
+	keys      keySet
+	refreshes refreshes
 
 	mu      sync.Mutex
 	failure error
@@ -48,7 +48,10 @@ type Provider struct {
 
 // NewProvider makes no call.
 func NewProvider(ctx context.Context, source Source, client *http.Client) *Provider {
-	return &Provider{source: source, client: client, ctx: oidc.ClientContext(ctx, client)}
+	p := &Provider{source: source, client: client, ctx: oidc.ClientContext(ctx, client)}
+	p.keys.init(p)
+	p.refreshes.recent, _ = lru.New[string, refreshed](rememberedRefreshes) // The size is positive.
+	return p
 }
 
 // Discovered is what a provider says of itself.
@@ -102,32 +105,13 @@ func (p *Provider) fetch() error {
 	if err := provider.Claims(found); err != nil || found.Issuer == "" || found.Keys+p.source.Keys == "" {
 		return errors.New("the discovery document lacks issuer or jwks_uri")
 	}
-	throttled := *p.client
-	throttled.Transport = &throttle{p.client.Transport, rate.NewLimiter(rate.Every(p.source.RefetchEvery), 2), rate.NewLimiter(10, 10)}
-	found.keys = oidc.NewRemoteKeySet(oidc.ClientContext(p.ctx, &throttled), cmp.Or(p.source.Keys, found.Keys))
+	found.keys = &p.keys
 	p.current.Store(found)
 	return nil
 }
 
 // brief keeps a whole error page out of the log.
 func brief(err error) error { return fmt.Errorf("%.300s", err.Error()) }
-
-// throttle keeps clients with made-up tokens from flooding the provider with requests for its keys.
-type throttle struct {
-	next                http.RoundTripper
-	successes, attempts *rate.Limiter
-}
-
-func (t *throttle) RoundTrip(request *http.Request) (*http.Response, error) {
-	if t.successes.Limit() != rate.Inf && t.successes.Tokens() < 1 || !t.attempts.Allow() {
-		return nil, errors.New("the keys were fetched a moment ago")
-	}
-	response, err := t.next.RoundTrip(request)
-	if err == nil && response.StatusCode == http.StatusOK {
-		t.successes.Allow()
-	}
-	return response, err
-}
 
 // Expectations are what a token must meet, beside a good signature.
 type Expectations struct {
@@ -167,13 +151,4 @@ func (d *Discovered) Verify(ctx context.Context, token string, want Expectations
 // Exchange redeems an authorization code.
 func (p *Provider) Exchange(ctx context.Context, client *oauth2.Config, code, verifier string) (*oauth2.Token, error) {
 	return client.Exchange(oidc.ClientContext(ctx, p.client), code, oauth2.VerifierOption(verifier))
-}
-
-// Refresh asks once for requests that come together, since a provider may honour a refresh token only once.
-func (p *Provider) Refresh(client *oauth2.Config, refreshToken string) (*oauth2.Token, error) {
-	shared, err, _ := p.refreshes.Do(refreshToken, func() (any, error) {
-		return client.TokenSource(p.ctx, &oauth2.Token{RefreshToken: refreshToken}).Token()
-	})
-	token, _ := shared.(*oauth2.Token)
-	return token, err
 }
