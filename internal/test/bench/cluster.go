@@ -82,7 +82,7 @@ func startCluster(ctx context.Context) (_ *cluster, err error) {
 	}
 	// Signalbox serves the class for its name, and Traefik for its controller.
 	class := &netv1.IngressClass{ObjectMeta: metav1.ObjectMeta{Name: className}, Spec: netv1.IngressClassSpec{Controller: "traefik.io/ingress-controller"}}
-	if err := c.create(ctx, class); err != nil {
+	if err := c.create(ctx, class, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: tenant}}); err != nil {
 		return nil, err
 	}
 	return c, nil

@@ -32,6 +32,7 @@ var sections = []section{
 	{"scale", "headline", (*bench).scale},
 	{"throughput", "headline", (*bench).throughput},
 	{"isolation", "headline", (*bench).isolation},
+	{"objects", "headline", (*bench).costlyObjects},
 	{"paths", "further", growth(pathsOnOneHost)},
 	{"certificates", "further", growth(certificates)},
 	{"httproutes", "further", growth(httpRoutes)},
@@ -57,6 +58,7 @@ const sectionLimit = 20 * time.Minute
 // bench is one run.
 type bench struct {
 	sections             []string
+	only                 string
 	size                 float64
 	samples, peerSamples int
 	starts, rounds       int
@@ -87,6 +89,7 @@ func main() {
 		names = append(names, s.name)
 	}
 	pflag.StringSliceVar(&b.sections, "sections", []string{"headline"}, "headline, further, or any of "+strings.Join(names, ", "))
+	pflag.StringVar(&b.only, "only", "", "Of the sections isolation and objects, only the inputs whose title has this text")
 	pflag.Float64Var(&b.size, "size", 1, "Factor for every count of objects and idle connections")
 	pflag.IntVar(&b.samples, "samples", 45, "Changes timed for each median")
 	pflag.IntVar(&b.peerSamples, "peer-samples", 45, "The same for Traefik, whose changes take seconds")
@@ -116,6 +119,9 @@ func (b *bench) run(ctx context.Context) error {
 	}
 	if b.size <= 0 || min(b.samples, b.peerSamples, b.starts, b.rounds) < 1 || b.churnFor <= 0 {
 		return errors.New("sizes, counts and times must be positive")
+	}
+	if b.write && b.only != "" {
+		return errors.New("--write replaces whole tables; leave out --only")
 	}
 	if err := errors.Join(claimNetwork(ctx), os.MkdirAll(b.dir, 0o750)); err != nil {
 		return err

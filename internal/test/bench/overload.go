@@ -40,7 +40,8 @@ const (
 
 // overload is an input with which one client or backend could hurt all others.
 type overload struct {
-	title string
+	title       string
+	flags, crds []string
 	// objects serve the overloadedHost.
 	objects func(c *cluster) []client.Object
 	// apply keeps the input up until ctx ends, and says what became of it. It may take longer to finish its count.
@@ -52,6 +53,8 @@ func (b *bench) overloads() []overload {
 		wrongPasswords(20), wrongPasswords(200), unfinishedUploads(1), unfinishedUploads(4),
 		longURL(b.scaled(500), 2000), longURL(b.scaled(5000), 2000), longURL(b.scaled(5000), 8000), longURL(b.scaled(5000), 60_000),
 		hangingUp(100), manyConnections(b.scaled(100_000)),
+		manyHeaders(b.scaled(1500), 9000), manyHeaders(b.scaled(1500), 990), unreadStreams(b.scaled(160)), openQUICRequests(b.scaled(52)),
+		largeForms(), largeJSON(), abandonedInspections(), firewallUploads(), stalledAtFirewall(), lookaround(), ownRoute(), openCompression(),
 	}
 }
 
@@ -59,15 +62,18 @@ func (b *bench) overloads() []overload {
 func (b *bench) isolation(ctx context.Context) (*table, error) {
 	t := newTable("Input", "What became of it", "Another host", "Normally", "Ratio", "Its failed requests", "Failed `/readyz`", "Peak memory", "Result")
 	for _, o := range b.overloads() {
+		if !strings.Contains(o.title, b.only) {
+			continue
+		}
 		b.progress("%s", o.title)
-		c, err := b.newClusterOf(ctx, routesPerService)
+		c, err := b.newClusterOf(ctx, routesPerService, o.crds...)
 		if err != nil {
 			return nil, err
 		}
 		if err := c.create(ctx, o.objects(c)...); err != nil {
 			return nil, err
 		}
-		p, err := b.signalbox(c, "--memory-limit="+deployedMemoryLimit, "--ingress-class="+className+","+nginxClass)
+		p, err := b.asDeployed(c, o.flags...)
 		if err != nil {
 			return nil, err
 		}
@@ -81,6 +87,11 @@ func (b *bench) isolation(ctx context.Context) (*table, error) {
 	}
 	t.note = fmt.Sprintf("Targets: a median within %s of normal, no failed request or probe, and a peak under %s.", times(slowdownTarget), mebibytes(memoryTarget))
 	return t, nil
+}
+
+// asDeployed starts Signalbox with the manifests' memory limit, for ingress-nginx's class too.
+func (b *bench) asDeployed(c *cluster, flags ...string) (*process, error) {
+	return b.signalbox(c, append(flags, "--memory-limit="+deployedMemoryLimit, "--ingress-class="+className+","+nginxClass)...)
 }
 
 func (o overload) measure(ctx context.Context, p *process, t *table) error {

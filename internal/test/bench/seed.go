@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"path"
@@ -195,7 +196,11 @@ func (c *cluster) empty(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := c.Client.DeleteAllOf(ctx, object, client.InNamespace(namespace)); meta.IsNoMatchError(err) {
+		err = errors.Join(
+			c.Client.DeleteAllOf(ctx, object, client.InNamespace(namespace)),
+			c.Client.DeleteAllOf(ctx, object, client.InNamespace(tenant)),
+		)
+		if meta.IsNoMatchError(err) {
 			continue
 		} else if err != nil {
 			return err
