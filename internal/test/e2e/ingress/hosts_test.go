@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"io"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 	netv1 "k8s.io/api/networking/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/signalbox-dev/signalbox/internal/cmd/inspect"
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
 	"github.com/signalbox-dev/signalbox/internal/test/harness"
 	"github.com/signalbox-dev/signalbox/internal/test/traffic"
@@ -261,4 +263,22 @@ spec: {secretName: shop, dnsNames: [shop.test], issuerRef: {name: acme}}
 	m.Await(shopURL, fromOwner)
 	event := s.other.AwaitWarning(certificate, "SolverNotTrusted", "cannot issue or renew")
 	assert.Contains(t, event.Message, "move the Certificate to namespace "+s.owner.Namespace)
+}
+
+func TestCheckOnAClusterFollowsTheStoredOwners(t *testing.T) {
+	s := newTenants(parallel(t))
+	s.openShop()
+	s.StartManager().Stop()
+	s.nameShop()
+
+	var output strings.Builder
+	check := inspect.CheckCommand()
+	check.SetOut(&output)
+	check.SetErr(io.Discard)
+	check.SetArgs([]string{
+		"--kubeconfig=" + s.ControlPlane.Kubeconfig, "--suites=ingress", "--runtime-namespace=" + s.Namespace,
+		"--watch-namespace=" + s.owner.Namespace + "," + s.other.Namespace,
+	})
+	require.Error(t, check.ExecuteContext(t.Context()))
+	assert.Contains(t, output.String(), "host shop.test belongs to namespace "+s.owner.Namespace)
 }
