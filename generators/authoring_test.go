@@ -89,7 +89,7 @@ func TestGrantsAndTheComponentOfANewSuite(t *testing.T) {
 		table.Grant[corev1.Pod](table.Verbs("get", "deletecollection"), "Restarts them."),
 		table.Grant[coordinationv1.Lease](table.Hold, "Elects."),
 	},
-	"own": {table.Mirror[corev1.Secret]()},
+	"own": {table.Route[corev1.ConfigMap](toys.OfMap)},
 	"election": {table.Grant[coordinationv1.Lease](table.Hold, "Elects.")},
 `)
 	m.write("internal/kinds/table.go", strings.Replace(m.files()["internal/kinds/table.go"], "import (", "import (\ncoordinationv1 \"k8s.io/api/coordination/v1\"", 1))

@@ -61,15 +61,18 @@ func (r *row) CatchUpWith(ctx context.Context, parent store.Key) error {
 }
 
 func (r *row) catchUp(ctx context.Context, matters func(parent store.Key) bool) error {
-	for _, o := range r.owned {
-		if o.table.State() != store.Synced {
-			continue // The function's own read reports that.
+	// The function's own read reports a kind that is not listed. Its list may end while the others are awaited.
+	remaining := slices.Clone(r.owned)
+	for {
+		at := slices.IndexFunc(remaining, func(o *ownedKind) bool { return o.table.State() == store.Synced })
+		if at < 0 {
+			return nil
 		}
-		if err := o.catchUp(ctx, matters); err != nil {
-			return fmt.Errorf("waiting for the watch of %s to catch up: %w", o.Resource, err)
+		if err := remaining[at].catchUp(ctx, matters); err != nil {
+			return fmt.Errorf("waiting for the watch of %s to catch up: %w", remaining[at].Resource, err)
 		}
+		remaining = slices.Delete(remaining, at, at+1)
 	}
-	return nil
 }
 
 // IsListing reports whether the first list of any kind of child has yet to be answered.
@@ -182,7 +185,7 @@ func (o *ownedKind) listOnce(ctx context.Context) error {
 		parent, _ := parentOf(child, o.row.parentKind)
 		o.expect(parent, child)
 	})
-	if err == nil && o.isRead {
+	if err == nil && o.isRead.Load() {
 		err = o.findUnlabelled(ctx)
 	}
 	o.listed = err == nil

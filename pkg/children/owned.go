@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -25,7 +26,7 @@ type ownedKind struct {
 	// deletable is false if every field of the kind retains its children. The role then lacks the verb.
 	deletable bool
 	// isRead is true if a function is shown the children that lack the row's label.
-	isRead bool
+	isRead atomic.Bool
 
 	// listing guards listed, which is true once this term has listed the kind.
 	listing sync.Mutex

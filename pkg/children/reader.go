@@ -30,7 +30,7 @@ func Reader[K any](s *suite.Injector, k kind.Of[K]) read.Reader[K] {
 type reader[K any] struct {
 	read.Reader[K]
 	kind       kind.Of[K]
-	unlabelled func() []kind.Object
+	unlabelled func() ([]kind.Object, error)
 }
 
 func (r *reader[K]) Get(namespace, name string) (*K, error) {
@@ -38,12 +38,16 @@ func (r *reader[K]) Get(namespace, name string) (*K, error) {
 	if !errors.Is(err, read.ErrNotFound) {
 		return child, err
 	}
-	for _, object := range r.unlabelled() {
+	others, err := r.unlabelled()
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range others {
 		if object.GetNamespace() == namespace && object.GetName() == name {
 			return kind.As[K](object), nil
 		}
 	}
-	return nil, err
+	return nil, read.ErrNotFound
 }
 
 func (r *reader[K]) List(namespace string) ([]*K, error) {
@@ -51,7 +55,7 @@ func (r *reader[K]) List(namespace string) ([]*K, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.withUnlabelled(found, namespace, func(*K) bool { return true }), nil
+	return r.withUnlabelled(found, namespace, func(*K) bool { return true })
 }
 
 func (r *reader[K]) Find(index *read.Index[K], namespace, key string) ([]*K, error) {
@@ -59,15 +63,19 @@ func (r *reader[K]) Find(index *read.Index[K], namespace, key string) ([]*K, err
 	if err != nil {
 		return nil, err
 	}
-	return r.withUnlabelled(found, namespace, func(child *K) bool { return slices.Contains(index.Keys(child), key) }), nil
+	return r.withUnlabelled(found, namespace, func(child *K) bool { return slices.Contains(index.Keys(child), key) })
 }
 
-func (r *reader[K]) withUnlabelled(found []*K, namespace string, matches func(*K) bool) []*K {
+func (r *reader[K]) withUnlabelled(found []*K, namespace string, matches func(*K) bool) ([]*K, error) {
+	others, err := r.unlabelled()
+	if err != nil {
+		return nil, err
+	}
 	byName := func(a, b *K) int {
 		first, second := r.kind.Object(a), r.kind.Object(b)
 		return cmp.Or(cmp.Compare(first.GetNamespace(), second.GetNamespace()), cmp.Compare(first.GetName(), second.GetName()))
 	}
-	for _, object := range r.unlabelled() {
+	for _, object := range others {
 		child := kind.As[K](object)
 		inNamespace := namespace == "" || namespace == object.GetNamespace()
 		at, known := slices.BinarySearchFunc(found, child, byName)
@@ -75,5 +83,5 @@ func (r *reader[K]) withUnlabelled(found []*K, namespace string, matches func(*K
 			found = slices.Insert(found, at, child)
 		}
 	}
-	return found
+	return found, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,24 +14,28 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 	"github.com/signalbox-dev/signalbox/pkg/kind"
+	"github.com/signalbox-dev/signalbox/pkg/read"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
+
+// UnlabelledRecheck is how soon a function that was shown such objects should run again.
+const UnlabelledRecheck = 30 * time.Second
 
 // Unlabelled shows a function the objects that its parent controls and that lack the row's label, as
 // an earlier operator leaves them. They may as well be another controller's, so only those that the function
 // returns or keeps get the label, and the others are never pruned. One goroutine uses it at a time.
 type Unlabelled struct {
 	// fetch is nil outside [Unlabelled.During].
-	fetch func(*ownedKind) []kind.Object
+	fetch func(*ownedKind) ([]kind.Object, error)
 }
 
 // ShowUnlabelled makes the injector's read.Children fields see them. Call it before any is filled.
 func (r *row) ShowUnlabelled(injector *suite.Injector) *Unlabelled {
 	u := &Unlabelled{}
-	injector.Unlabelled = func(info kind.Info) func() []kind.Object {
+	injector.Unlabelled = func(info kind.Info) func() ([]kind.Object, error) {
 		o := r.ownedKind(info)
-		o.isRead = true
-		return func() []kind.Object { return u.fetch(o) }
+		o.isRead.Store(true)
+		return func() ([]kind.Object, error) { return u.fetch(o) }
 	}
 	return u
 }
@@ -39,12 +44,15 @@ func (r *row) ShowUnlabelled(injector *suite.Injector) *Unlabelled {
 // no watch will tell when they change. After an error, the function's result cannot be trusted.
 func (u *Unlabelled) During(ctx context.Context, parent metav1.Object, function func()) (shown bool, err error) {
 	fetched := map[*ownedKind][]kind.Object{}
-	u.fetch = func(o *ownedKind) []kind.Object {
+	u.fetch = func(o *ownedKind) ([]kind.Object, error) {
 		if _, done := fetched[o]; !done && err == nil {
 			fetched[o], err = o.fetchUnlabelled(ctx, parent)
 			shown = shown || len(fetched[o]) > 0
 		}
-		return fetched[o]
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", read.ErrUnavailable, err)
+		}
+		return fetched[o], nil
 	}
 	defer func() { u.fetch = nil }()
 	function()

@@ -32,8 +32,6 @@ const (
 	// A parent's reconciles that write are limited, to slow a fight with another controller.
 	writeBurst      = 20
 	writesPerSecond = 1
-	// unlabelledRecheck is how often a function runs while it reads children that no watch shows.
-	unlabelledRecheck = 30 * time.Second
 	// ownWriteTimeout bounds the wait for the watch to show a write to the parent, which a restored etcd never would.
 	ownWriteTimeout = time.Minute
 )

@@ -103,8 +103,8 @@ func (c *Controller[T, C]) call(ctx context.Context, w *worker[T, C], p *parent,
 		})
 	})
 	again := r.result.RequeueAfter
-	if sawUnlabelled && (again <= 0 || again > unlabelledRecheck) {
-		again = unlabelledRecheck
+	if sawUnlabelled && (again <= 0 || again > children.UnlabelledRecheck) {
+		again = children.UnlabelledRecheck
 	}
 	if again > 0 {
 		p.requeueAt = time.Now().Add(again)

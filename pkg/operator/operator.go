@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -50,6 +51,7 @@ func (o Operator) Main() {
 		o.exitAfter(o.run(ctx, args), 1)
 		return
 	}
+	log.SetLogger(logr.Discard())
 	clean, err := o.Render(ctx, args[1:], os.Stdin, os.Stdout, os.Stderr)
 	o.exitAfter(err, 2)
 	if !clean {

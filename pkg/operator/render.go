@@ -11,7 +11,6 @@ import (
 	"go.uber.org/zap/zapcore"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/signalbox-dev/signalbox/internal/runtime/render"
@@ -54,12 +53,10 @@ func (o Operator) Render(ctx context.Context, args []string, stdin io.Reader, st
 		if err != nil {
 			return false, fmt.Errorf("cannot use the kubeconfig: %w", err)
 		}
-		f.options.Cluster.QPS = -1
 	}
 	f.options.Namespace = cmp.Or(f.options.Namespace, namespace)
 	// Only errors are logged, such as the stack of a function that panics.
 	logger := zap.New(zap.WriteTo(stderr), zap.Level(zapcore.ErrorLevel))
-	log.SetLogger(logger)
 	return render.Run(ctx, f.options, func(api client.Client) (*suite.Runtime, error) {
 		return o.newRuntime(suite.Options{Client: api, Log: logger}, f.selection)
 	})

@@ -1,12 +1,14 @@
 package provision
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/runtime/store"
 	"github.com/signalbox-dev/signalbox/pkg/children"
+	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 
 // blockedRecheck is how soon a child that something unwatched stands in the way of is tried again.
@@ -20,6 +22,17 @@ func (r *Controller[T, S, C]) awaitOwnChildren(ctx context.Context) error {
 	r.childWrites.Lock()
 	defer r.childWrites.Unlock()
 	return r.syncer.CatchUp(ctx)
+}
+
+// ensureWithUnlabelled calls Ensure, and shows it the children that an earlier operator made for the oldest member.
+func (r *Controller[T, S, C]) ensureWithUnlabelled(ctx context.Context, request *Request[T, S], injector *suite.Injector) (made C, err error) {
+	shown, readErr := r.syncer.ShowUnlabelled(injector).During(ctx, r.Kind.Object(request.Members[0].stored), func() {
+		made, err = r.Ensure.call(ctx, request, injector)
+	})
+	if shown {
+		request.RecheckAfter(children.UnlabelledRecheck)
+	}
+	return made, cmp.Or(readErr, err)
 }
 
 // syncChildren gives the wanted children to the oldest member, and none to the other objects.

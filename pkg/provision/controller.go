@@ -71,6 +71,7 @@ func NewController[T, S, C any](rt *suite.Runtime, row suite.Row, p *Row[T, S, C
 		r.sweepCrossNamespace()
 	}
 	injector := r.syncer.NewInjector()
+	r.syncer.ShowUnlabelled(injector) // Learns which kinds of children are read.
 	r.newClassifier(injector)
 	p.Ensure.check(injector)
 	p.Delete.check(injector)

@@ -64,7 +64,7 @@ func (t *term[T, S, C]) provision(ctx context.Context, s *snapshot[T], request *
 		switch {
 		case len(request.Members) > 0:
 			defer s.ensured.Store(true)
-			made, err = t.Ensure.call(ctx, request, injector)
+			made, err = t.ensureWithUnlabelled(ctx, request, injector)
 		case request.Origin(Whole) != Adopted:
 			_, err = t.Delete.call(ctx, request, injector)
 		}

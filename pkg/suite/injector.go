@@ -19,7 +19,7 @@ type Injector struct {
 	// Maker names the row whose children a read.Children field sees.
 	Maker string
 	// Unlabelled, if set, gives those fields the current parent's children of a kind that lack that row's label.
-	Unlabelled func(kind.Info) func() []kind.Object
+	Unlabelled func(kind.Info) func() ([]kind.Object, error)
 }
 
 // NewInjector returns an Injector for one goroutine.

@@ -16,6 +16,16 @@ import (
 // recordPrefix starts the annotation that a Provision row writes along with its finalizer.
 const recordPrefix = "signalbox.dev/provision."
 
+// endsDeletion reports whether an update takes a finalizer off an object that is being
+// deleted. A mutating webhook may have changed more than its sender did.
+func (h *Hook[T]) endsDeletion(old, updated *T) bool {
+	if old == nil {
+		return false
+	}
+	stored := h.Kind.Object(old)
+	return stored.GetDeletionTimestamp() != nil && len(h.Kind.Object(updated).GetFinalizers()) < len(stored.GetFinalizers())
+}
+
 // changesOnlyBookkeeping reports whether a request is an update of nothing but finalizers and owners.
 func changesOnlyBookkeeping(request *admission.Request) bool {
 	if request.Operation != admissionv1.Update {

@@ -121,7 +121,7 @@ func (h *Hook[T]) answer(ctx context.Context, rt *suite.Runtime, request *admiss
 		var findings report.Findings
 		reads := injector.Track(tracker, func() {
 			findings = review(old, object)
-			if findings.Refused() && changesOnlyBookkeeping(request) {
+			if findings.Refused() && (h.endsDeletion(old, object) || changesOnlyBookkeeping(request)) {
 				findings = withoutOldRefusals(findings, review(old, old))
 			}
 		})

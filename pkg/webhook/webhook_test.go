@@ -98,3 +98,14 @@ func TestAStoredObjectThatWouldBeRefusedCanLoseItsFinalizer(t *testing.T) {
 		return findings
 	}).Allowed, "a refusal of this very change")
 }
+
+func TestADeletionEndsThoughAnotherWebhookChangesTheObject(t *testing.T) {
+	response := review(t, admissionv1.AdmissionRequest{
+		Operation: admissionv1.Update,
+		OldObject: runtime.RawExtension{Raw: []byte(`{"metadata":{"name":"web","deletionTimestamp":"2026-01-01T00:00:00Z","finalizers":["a/b"]}}`)},
+		Object:    runtime.RawExtension{Raw: []byte(`{"metadata":{"name":"web","deletionTimestamp":"2026-01-01T00:00:00Z","labels":{"default":"added"}}}`)},
+	}, func(*corev1.Pod, struct{}) report.Findings {
+		return report.Findings{report.Refusef("Bad", "", "it is bad")}
+	})
+	assert.True(t, response.Allowed)
+}

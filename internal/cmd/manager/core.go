@@ -53,7 +53,7 @@ func newCore(o *options, env Environment, offline bool) (*core, error) {
 	}
 	c.Runtime = suite.Options{
 		Name: o.Installation.Qualify(Name), Config: env.RESTConfig, AddToScheme: generated.AddToScheme, Log: c.Log, Metrics: c.metrics,
-		Namespaces: o.watchNamespaces, AlsoWatch: map[schema.GroupKind][]string{},
+		Client: env.client, Namespaces: o.watchNamespaces, AlsoWatch: map[schema.GroupKind][]string{},
 	}
 	if o.LeaderElect {
 		c.Runtime.Election = leader.Election{Namespace: o.RuntimeNamespace, Name: o.LeaseName, LeaseDuration: o.leaseDuration}

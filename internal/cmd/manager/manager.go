@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/signalbox-dev/signalbox/internal/runtime/version"
@@ -32,6 +33,9 @@ type Environment struct {
 	// Log and Stdout may be nil.
 	Log    io.Writer
 	Stdout io.Writer
+
+	// client takes the writes of `signalbox render`.
+	client client.Client
 }
 
 // Addresses are the sockets that a manager has bound. One that is off is empty.

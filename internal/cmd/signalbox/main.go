@@ -62,6 +62,7 @@ func rootCommand() *cobra.Command {
 			return err
 		},
 	})
+	root.AddCommand(manager.RenderCommand())
 	root.AddCommand(referenceCommand("flag-reference", manager.FlagReference), referenceCommand("annotation-reference", nginx.Reference),
 		referenceCommand("configmap-reference", nginx.KeyReference), referenceCommand("snippet-reference", nginx.SnippetReference))
 	return root

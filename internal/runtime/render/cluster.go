@@ -11,9 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/signalbox-dev/signalbox/internal/runtime/simulated"
+	"github.com/signalbox-dev/signalbox/pkg/children"
 	"github.com/signalbox-dev/signalbox/pkg/kind"
 )
 
@@ -22,7 +24,9 @@ const listPage = 200
 // copyCluster fills the simulated cluster from the real one, with the inputs in
 // place of its objects of those names. It returns the objects as the real one has them.
 func (r *renderer) copyCluster(ctx context.Context, inputs []*input) (objects, error) {
-	api, err := client.New(r.Cluster, client.Options{Scheme: r.rt.Scheme, DryRun: new(true), FieldValidation: metav1.FieldValidationStrict})
+	config := rest.CopyConfig(r.Cluster)
+	config.QPS = -1 // The API server's own fairness applies.
+	api, err := client.New(config, client.Options{Scheme: r.rt.Scheme, DryRun: new(true), FieldValidation: metav1.FieldValidationStrict})
 	if err != nil {
 		return nil, err
 	}
@@ -47,13 +51,23 @@ func (r *renderer) copyCluster(ctx context.Context, inputs []*input) (objects, e
 		return nil, err
 	}
 	for key, object := range start {
-		copied, _ := object.DeepCopyObject().(client.Object)
-		copied.SetResourceVersion("")
-		if err := r.api.Create(ctx, copied); err != nil {
+		if err := r.store(ctx, object); err != nil {
 			return nil, fmt.Errorf("copying %s: %w", key, err)
 		}
 	}
 	return live, nil
+}
+
+// store copies an object into the simulated cluster.
+func (r *renderer) store(ctx context.Context, object client.Object) error {
+	copied, _ := object.DeepCopyObject().(client.Object)
+	copied.SetResourceVersion("")
+	if err := r.api.Create(ctx, copied); err != nil || object.GetLabels()[children.MakerLabel] == "" {
+		return err
+	}
+	// Creating it has made every field the creator's, and an apply removes only those of its own manager.
+	copied.SetManagedFields(object.GetManagedFields())
+	return r.api.Update(ctx, copied)
 }
 
 // list leaves out the objects that are being deleted.

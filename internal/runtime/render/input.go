@@ -120,25 +120,23 @@ func (r *renderer) watchedVersion(gvk schema.GroupVersionKind) (watched kind.Inf
 // admit stores the inputs as an API server would: with their defaults, converted, and reviewed by the webhook rows.
 func (r *renderer) admit(ctx context.Context, inputs []*input) error {
 	var errs []error
-	var decoded []client.Object
 	for _, in := range inputs {
 		object, err := r.decodeWithDefaults(in)
 		if err == nil {
-			object.SetResourceVersion("")
-			err = r.api.Create(ctx, object)
+			err = r.store(ctx, object)
 		}
 		if err != nil {
 			errs = append(errs, in.fail(err))
 		}
-		decoded = append(decoded, object)
 	}
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
 	// A webhook may read any of the others, whatever their order.
-	for i, object := range decoded {
-		if err := r.review(ctx, inputs[i], object); err != nil {
-			errs = append(errs, inputs[i].fail(err))
+	stored := r.api.Snapshot()
+	for _, in := range inputs {
+		if err := r.review(ctx, in, stored[in.key]); err != nil {
+			errs = append(errs, in.fail(err))
 		}
 	}
 	return errors.Join(errs...)
@@ -227,8 +225,8 @@ func (r *renderer) newHub(of schema.GroupKind) (conversion.Hub, bool) {
 }
 
 // review runs the Default rows, and then the Validate rows.
-func (r *renderer) review(ctx context.Context, in *input, object client.Object) error {
-	before := object.DeepCopyObject()
+func (r *renderer) review(ctx context.Context, in *input, before client.Object) error {
+	object, _ := before.DeepCopyObject().(client.Object)
 	var denials []error
 	for _, mutating := range []bool{true, false} {
 		for _, hook := range r.rt.Webhooks {

@@ -54,6 +54,9 @@ func Run(ctx context.Context, options Options, newRuntime func(client.Client) (*
 	if r.rt, err = newRuntime(r.api); err != nil {
 		return false, err
 	}
+	if len(r.rt.Previews) == 0 {
+		return false, errors.New("no running suite has a Derive row; name one with --suites")
+	}
 	r.rt.Preview = true
 	collected := r.rt.Events.Collect(r.rt.Name)
 	if err := r.api.Connect(r.rt); err != nil {

@@ -55,7 +55,11 @@ func (k Key) String() string { return k.Kind + " " + k.NamespacedName.String() }
 // Connect is called once the rows have said what they watch.
 func (a *API) Connect(rt *suite.Runtime) error {
 	a.rt, a.Kinds, a.objects = rt, map[schema.GroupVersionKind]kind.Info{}, map[Key]client.Object{}
-	builder := fake.NewClientBuilder().WithScheme(rt.Scheme).WithGlobalResourceVersionCounter().WithReturnManagedFields()
+	converters, err := typeConverters()
+	if err != nil {
+		return err
+	}
+	builder := fake.NewClientBuilder().WithScheme(rt.Scheme).WithTypeConverters(converters...).WithGlobalResourceVersionCounter().WithReturnManagedFields()
 	for _, watched := range rt.Store.States() {
 		a.Kinds[watched.Kind.GroupVersionKind()] = watched.Kind
 		if watched.Kind.HasStatus {

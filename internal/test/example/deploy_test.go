@@ -1,7 +1,7 @@
 package example_test
 
 import (
-	"bytes"
+	"bufio"
 	"fmt"
 	"net"
 	"os"
@@ -45,11 +45,11 @@ func runOn(e *harness.Env, dir, program string, args ...string) string {
 const onLoopback = `resources: [../default]
 patches:
 - target: {kind: Service}
-  patch: '[{op: replace, path: /spec, value: {type: ExternalName, externalName: localhost}}]'
+  patch: '- {op: replace, path: /spec, value: {type: ExternalName, externalName: localhost}}'
 - target: {kind: ValidatingWebhookConfiguration}
-  patch: '[{op: add, path: /webhooks/0/clientConfig/service/port, value: %[1]s}]'
+  patch: '- {op: add, path: /webhooks/0/clientConfig/service/port, value: %[1]s}'
 - target: {kind: CustomResourceDefinition}
-  patch: '[{op: add, path: /spec/conversion/webhook/clientConfig/service/port, value: %[1]s}]'
+  patch: '- {op: add, path: /spec/conversion/webhook/clientConfig/service/port, value: %[1]s}'
 `
 
 // deploy runs `make deploy`, and plays the kubelet's part: it starts the module's
@@ -65,15 +65,18 @@ func deploy(e *harness.Env, dir, name string) {
 		require.NoError(e.T, os.WriteFile(filepath.Join(dir, "config/test/kustomization.yaml"), fmt.Appendf(nil, onLoopback, port), 0o600))
 		args = append(args, "OVERLAY=config/test")
 	}
-	runOn(e, dir, "go", "tool", "deploy", "-image=any", "print") // Compiling it may take longer than any wait below.
-	var output bytes.Buffer
 	deploying := commandOn(e, dir, "make", args...)
-	deploying.Stdout, deploying.Stderr = &output, &output
+	deploying.Stderr = e.T.Output()
+	printed, err := deploying.StdoutPipe()
+	require.NoError(e.T, err)
 	require.NoError(e.T, deploying.Start())
+	for lines := bufio.NewScanner(printed); !strings.HasPrefix(lines.Text(), "Waiting for deployment"); {
+		require.True(e.T, lines.Scan(), "make deploy ended before the operator was ready")
+	}
 
 	system := e.In(name + "-system")
 	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: name + "-controllers"}}
-	system.AwaitObject(deployment, func() error { return nil })
+	system.Get(deployment)
 	pod := deployment.Spec.Template.Spec
 	require.Equal(e.T, "registry.test/"+name+":v1", pod.Containers[0].Image)
 	// The Deployment's own addresses are not on loopback.
@@ -94,5 +97,5 @@ func deploy(e *harness.Env, dir, name string) {
 	system.UpdateStatus(deployment, func() {
 		deployment.Status = appsv1.DeploymentStatus{ObservedGeneration: deployment.Generation, Replicas: 2, UpdatedReplicas: 2, ReadyReplicas: 2, AvailableReplicas: 2}
 	})
-	require.NoError(e.T, deploying.Wait(), "%s", &output)
+	require.NoError(e.T, deploying.Wait())
 }

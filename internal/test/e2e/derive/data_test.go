@@ -194,6 +194,20 @@ func TestTheFunctionSeesWhatAnEarlierOperatorMade(t *testing.T) {
 	untouched(e, copied)
 }
 
+func TestAProvisionRowSeesWhatAnEarlierOperatorMade(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	parent, password := asking("db", nil), &corev1.Secret{ObjectMeta: named("db"), Data: map[string][]byte{"password": []byte("old")}}
+	e.Create(parent)
+	password.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(parent, testrows.Ingresses.GroupVersionKind())}
+	e.Create(password)
+	runToy(e, "remote-store")
+	e.AwaitObject(password, func() error {
+		return harness.Want(password.Annotations[children.DigestAnnotation] != "", "it has not been applied")
+	})
+	assert.Equal(t, "old", string(password.Data["password"]))
+}
+
 func TestOrphanedChildrenStayAndAreAdopted(t *testing.T) {
 	t.Parallel()
 	for name, running := range map[string]bool{"while the operator runs": true, "while it is down": false} {

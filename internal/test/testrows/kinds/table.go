@@ -13,10 +13,11 @@ var remoteInputs = table.Rows{table.Mirror[corev1.ConfigMap](), table.Mirror[cor
 
 // Table has a suite for each set of options that a test needs.
 var Table = table.Suites{
-	"mirrors": {table.Include(remoteInputs), table.Mirror[corev1.Secret]()},
-	"tickets": {table.Derive[netv1.Ingress](toy.Ticket, table.Status(toy.TicketStatus), table.Serial)},
-	"stamp":   {table.Derive[netv1.Ingress](toy.Stamp), table.Mirror[corev1.Secret]()},
-	"store":   {table.Derive[netv1.Ingress](toy.Store)},
+	"mirrors":      {table.Include(remoteInputs), table.Mirror[corev1.Secret]()},
+	"tickets":      {table.Derive[netv1.Ingress](toy.Ticket, table.Status(toy.TicketStatus), table.Serial)},
+	"stamp":        {table.Derive[netv1.Ingress](toy.Stamp), table.Mirror[corev1.Secret]()},
+	"store":        {table.Derive[netv1.Ingress](toy.Store)},
+	"remote-store": {table.Provision[netv1.Ingress](toy.KeepPassword, toy.DropPassword)},
 	"two-statuses": {
 		table.Derive[corev1.Service](toy.Nothing, table.Status(toy.Address), table.Conditions),
 		table.Provision[corev1.Service](toy.Announce, toy.Withdraw),

@@ -83,6 +83,9 @@ func Store(parent *netv1.Ingress, in StoreInputs) (result derive.Result[Stored])
 	}
 	if name, asked := asks["account"]; asked {
 		made.Account = &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name}, Secrets: []corev1.ObjectReference{{Name: parent.Name}}}
+		if asks["token"] != "" {
+			made.Account.AutomountServiceAccountToken = new(true)
+		}
 	}
 	if namespace := asks["copy"]; namespace != "" {
 		made.Map = ConfigMap(parent.Name, string(made.Password.Data["password"]))
@@ -135,6 +138,20 @@ func Announce(_ context.Context, r *ServiceRequest, _ struct{}) (provision.None,
 		Type: "Announced", Status: metav1.ConditionTrue, Reason: cmp.Or(m.Object.Annotations["reason"], "Done"), LastTransitionTime: m.Object.CreationTimestamp,
 	})
 	return provision.None{}, nil
+}
+
+// Password is the child of KeepPassword.
+type Password struct{ Secret *corev1.Secret }
+
+// KeepPassword is Store for a Provision row.
+func KeepPassword(_ context.Context, r *provision.Request[netv1.Ingress, provision.None], in StoreInputs) (Password, error) {
+	result := Store(r.Only().Object, in)
+	return Password{Secret: result.Children.Password}, result.Err
+}
+
+// DropPassword has nothing to delete.
+func DropPassword(context.Context, *provision.Request[netv1.Ingress, provision.None], struct{}) error {
+	return nil
 }
 
 // Withdraw has nothing to delete.

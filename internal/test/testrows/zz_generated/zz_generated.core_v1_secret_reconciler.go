@@ -17,6 +17,7 @@ import (
 // +kubebuilder:rbac:roleName=toy-remote,groups="",resources=secrets,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-remote-concurrent,groups="",resources=secrets,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-remote-follow,groups="",resources=secrets,verbs=list;watch
+// +kubebuilder:rbac:roleName=toy-remote-store,groups="",resources=secrets,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-remote-sweep,groups="",resources=secrets,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-stamp,groups="",resources=secrets,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-store,groups="",resources=secrets,verbs=list;watch

@@ -17,6 +17,7 @@ import (
 // +kubebuilder:rbac:roleName=toy-remote,groups="networking.k8s.io",resources=ingresses,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-remote-concurrent,groups="networking.k8s.io",resources=ingresses,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-remote-follow,groups="networking.k8s.io",resources=ingresses,verbs=list;watch
+// +kubebuilder:rbac:roleName=toy-remote-store,groups="networking.k8s.io",resources=ingresses,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-remote-sweep,groups="networking.k8s.io",resources=ingresses,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-stamp,groups="networking.k8s.io",resources=ingresses,verbs=list;watch
 // +kubebuilder:rbac:roleName=toy-store,groups="networking.k8s.io",resources=ingresses,verbs=list;watch

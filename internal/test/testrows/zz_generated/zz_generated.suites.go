@@ -16,6 +16,7 @@ var Suites = []suite.Suite{
 	suiteRemote,
 	suiteRemoteConcurrent,
 	suiteRemoteFollow,
+	suiteRemoteStore,
 	suiteRemoteSweep,
 	suiteStamp,
 	suiteStore,
