@@ -14,8 +14,6 @@ type handling struct {
 	needless bool
 	// advice says what to do about one that is not carried over.
 	advice string
-	// usual is a default, as JSON, which needs no advice.
-	usual string
 	// onlyIf is the path of the switch without which it has no effect.
 	onlyIf string
 }
@@ -72,12 +70,23 @@ func (d document) get(path string) any {
 func isEmpty(value any) bool {
 	switch value := value.(type) {
 	case map[string]any:
-		return len(value) == 0
+		for _, inner := range value {
+			if !isEmpty(inner) {
+				return false
+			}
+		}
+		return true
 	case []any:
 		return len(value) == 0
 	default:
 		return value == nil || value == "" || value == false || value == 0.0
 	}
+}
+
+// isGiven is also true for false and zero, which may differ from a default.
+func isGiven(value any) bool {
+	fields, _ := value.(map[string]any)
+	return len(fields) > 0 || value == false || value == 0.0 || !isEmpty(value)
 }
 
 // remarks are the comments above the output.
@@ -116,11 +125,10 @@ func (r *remarks) account(owner string, whole document, table handlings) {
 		if !known {
 			how, decider = advise(unknownAdvice), path
 		}
-		encoded, _ := json.Marshal(value) // It was decoded from JSON.
 		switchedOff := how.onlyIf != "" && isEmpty(whole.get(how.onlyIf))
 		switch {
-		case string(encoded) == how.usual || switchedOff:
-		case how.needless && (value == false || value == 0.0 || !isEmpty(value)):
+		case switchedOff:
+		case how.needless && isGiven(value):
 			r.needsNothing(owner + decider)
 		case how.advice != "" && !isEmpty(value):
 			r.notef("%s%s is not carried over: %s.", owner, decider, how.advice)

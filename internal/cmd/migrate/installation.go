@@ -19,7 +19,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/cmd/ingressnginx"
 )
 
-// headerKeys are the keys of the controller's ConfigMap that name another.
+// These are the keys of the controller's ConfigMap that name another.
 const (
 	addHeadersKey      = "add-headers"
 	proxySetHeadersKey = "proxy-set-headers"
@@ -89,8 +89,8 @@ func (all *objects) installations() (found []*installation, err error) {
 var ownVariables = []string{"POD_NAME", "POD_NAMESPACE", "LD_PRELOAD"}
 
 func (from *installation) accountWorkload(meta *metav1.ObjectMeta, spec document) {
-	from.account("The workload's ", spec, workloadHandlings())
-	from.account("The container's ", documentOf(from.container), containerHandlings())
+	from.account("spec.", spec, workloadHandlings())
+	from.account("container.", documentOf(from.container), containerHandlings())
 	for _, key := range slices.Sorted(maps.Keys(withoutBookkeeping(meta.Annotations))) {
 		from.notef("The workload's annotation %s is not carried over: %s.", key, aboutAdminSettings)
 	}
