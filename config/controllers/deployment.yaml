@@ -62,12 +62,20 @@ spec:
               containerPort: 8080
             - name: health
               containerPort: 8081
+          # On a busy node a start can take longer than the liveness probe allows, and killing it would add to the load.
+          startupProbe:
+            httpGet:
+              path: /healthz
+              port: health
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 150
           readinessProbe:
             httpGet:
               path: /readyz
               port: health
             periodSeconds: 2
-            timeoutSeconds: 2
+            timeoutSeconds: 5
           livenessProbe:
             httpGet:
               path: /healthz

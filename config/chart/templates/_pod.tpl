@@ -83,10 +83,16 @@ spec:
         {{- if $component.webhooks }}
         - {name: webhook, containerPort: {{ get $ports "webhook" }}}
         {{- end }}
+      {{- /* On a busy node a start can take longer than the liveness probe allows, and killing it would add to the load. */}}
+      startupProbe:
+        httpGet: {path: /healthz, port: health{{ if $hostNetwork }}, host: 127.0.0.1{{ end }}}
+        periodSeconds: 2
+        timeoutSeconds: 5
+        failureThreshold: 150
       readinessProbe:
         httpGet: {path: /readyz, port: health{{ if $hostNetwork }}, host: 127.0.0.1{{ end }}}
         periodSeconds: 2
-        timeoutSeconds: 2
+        timeoutSeconds: 5
       livenessProbe:
         httpGet: {path: /healthz, port: health{{ if $hostNetwork }}, host: 127.0.0.1{{ end }}}
         periodSeconds: 10
