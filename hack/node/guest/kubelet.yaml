@@ -9,3 +9,5 @@ authentication:
   webhook: {enabled: false}
 authorization:
   mode: AlwaysAllow
+# Measuring disks is slow under emulation, and no test needs it.
+localStorageCapacityIsolation: false
