@@ -32,10 +32,11 @@ const (
 	firstAdded = 1_000_000
 
 	// podRange is the one set aside for benchmarks.
-	podRange   = "198.18.0.1/16"
-	namespace  = metav1.NamespaceDefault
-	className  = "signalbox"
-	secureHost = "secure.bench.test"
+	podRange        = "198.18.0.1/16"
+	namespace       = metav1.NamespaceDefault
+	className       = "signalbox"
+	classController = "traefik.io/ingress-controller"
+	secureHost      = "secure.bench.test"
 )
 
 // cluster is a control plane whose Client has no rate limit.
@@ -81,7 +82,7 @@ func startCluster(ctx context.Context) (_ *cluster, err error) {
 		return nil, err
 	}
 	// Signalbox serves the class for its name, and Traefik for its controller.
-	class := &netv1.IngressClass{ObjectMeta: metav1.ObjectMeta{Name: className}, Spec: netv1.IngressClassSpec{Controller: "traefik.io/ingress-controller"}}
+	class := &netv1.IngressClass{ObjectMeta: metav1.ObjectMeta{Name: className}, Spec: netv1.IngressClassSpec{Controller: classController}}
 	if err := c.create(ctx, class, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: tenant}}); err != nil {
 		return nil, err
 	}

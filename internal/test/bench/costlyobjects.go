@@ -128,13 +128,14 @@ func costlyInputs() []costlyInput {
 func (b *bench) costlyObjects(ctx context.Context) (*table, error) {
 	t := newTable("Input", "Its requests get", "Slowest new route of another namespace", "Peak memory", "Peak of a restart", "Result")
 	for _, input := range costlyInputs() {
-		if !strings.Contains(input.title, b.only) {
+		if !b.only.MatchString(input.title) {
 			continue
 		}
 		b.progress("%s", input.title)
 		if err := input.measure(ctx, b, t); err != nil {
 			return nil, fmt.Errorf("%s: %w", input.title, err)
 		}
+		b.progress("%s", t.lastRow())
 	}
 	t.note = fmt.Sprintf("Targets: a new route within %s, and peaks under %s.", seconds(newRouteTarget.Seconds()), mebibytes(memoryTarget))
 	return t, nil
@@ -158,7 +159,8 @@ func (input costlyInput) measure(ctx context.Context, b *bench, t *table) error 
 		peaks   []float64
 	)
 	for _, create := range [][]client.Object{inTenant(backendPort, objects...), nil} {
-		p, err := b.asDeployed(c, "--configmap="+namespace+"/"+settings.Name)
+		// The other namespace's class follows the ConfigMap too.
+		p, err := b.asDeployed(c, "--configmap="+namespace+"/"+settings.Name, "--controller-class="+classController)
 		if err != nil {
 			return err
 		}

@@ -24,7 +24,7 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 	netv1 "k8s.io/api/networking/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	kongv1 "github.com/signalbox-dev/signalbox/pkg/apis/kong/v1"
@@ -127,6 +127,29 @@ func sendOnEach(ctx context.Context, p *process, connections int, text string) (
 	}
 	<-ctx.Done()
 	return got, nil
+}
+
+// sendRepeatedly is repeat for a request whose status depends on how much time it is left.
+func sendRepeatedly(ctx context.Context, p *process, connections int, text string) (string, error) {
+	var (
+		clients sync.WaitGroup
+		got     answers
+	)
+	for range connections {
+		conn, err := net.Dial("tcp", p.http)
+		if err != nil {
+			return "", err
+		}
+		context.AfterFunc(ctx, func() { _ = conn.Close() })
+		clients.Go(func() {
+			reader := bufio.NewReader(conn)
+			for open := true; open; open = got.read(reader) {
+				_, _ = io.WriteString(conn, text)
+			}
+		})
+	}
+	clients.Wait()
+	return got.String(), nil
 }
 
 // sendOnce is an overload's apply for sendOnEach.
@@ -260,7 +283,9 @@ func largeForms() overload {
 		title: "Seven 2 MB forms of a million fields, through request-transformer",
 		crds:  []string{kongCRDs()},
 		objects: func(c *cluster) []client.Object {
-			plugin := &kongv1.KongPlugin{ObjectMeta: named("edit"), PluginName: "request-transformer", Config: apiextensionsv1.JSON{Raw: []byte(`{"remove":{"body":["b"]}}`)}}
+			plugin := &kongv1.KongPlugin{ObjectMeta: named("edit"), PluginSettings: kongv1.PluginSettings{
+				Plugin: "request-transformer", Config: &runtime.RawExtension{Raw: []byte(`{"remove":{"body":["b"]}}`)},
+			}}
 			route := nginxIngress(c, "/", map[string]string{"proxy-body-size": "0"})
 			route.Annotations["konghq.com/plugins"] = plugin.Name
 			return inTenant(tenantPort, plugin, route)
@@ -327,7 +352,7 @@ func lookaround() overload {
 			return inTenant(backendPort, withExpressions(nginxIngress(c, "/", map[string]string{"use-regex": "true"}), 100, "/(?!x).*.*.*(?=svc%d)"))
 		},
 		apply: func(ctx context.Context, p *process) (string, error) {
-			return repeat(ctx, p, 20, request{host: overloadedHost, path: "/" + strings.Repeat("a", 199)}, http.StatusServiceUnavailable)
+			return sendRepeatedly(ctx, p, 20, request{host: overloadedHost, path: "/" + strings.Repeat("a", 199)}.text())
 		},
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -58,7 +59,7 @@ const sectionLimit = 20 * time.Minute
 // bench is one run.
 type bench struct {
 	sections             []string
-	only                 string
+	only                 *regexp.Regexp
 	size                 float64
 	samples, peerSamples int
 	starts, rounds       int
@@ -89,7 +90,7 @@ func main() {
 		names = append(names, s.name)
 	}
 	pflag.StringSliceVar(&b.sections, "sections", []string{"headline"}, "headline, further, or any of "+strings.Join(names, ", "))
-	pflag.StringVar(&b.only, "only", "", "Of the sections isolation and objects, only the inputs whose title has this text")
+	only := pflag.String("only", "", "Of the sections isolation and objects, only the inputs whose title matches this expression")
 	pflag.Float64Var(&b.size, "size", 1, "Factor for every count of objects and idle connections")
 	pflag.IntVar(&b.samples, "samples", 45, "Changes timed for each median")
 	pflag.IntVar(&b.peerSamples, "peer-samples", 45, "The same for Traefik, whose changes take seconds")
@@ -101,9 +102,14 @@ func main() {
 	pflag.BoolVar(&b.profiles, "profiles", false, "Save Signalbox's profiles in bin/bench")
 	pflag.BoolVar(&b.write, "write", false, "Put the tables and the chart into "+page)
 	pflag.Parse()
+	var err error
+	if b.only, err = regexp.Compile(*only); err != nil {
+		fmt.Fprintln(os.Stderr, "bench: --only:", err)
+		os.Exit(2)
+	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := b.run(ctx)
+	err = b.run(ctx)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -120,7 +126,7 @@ func (b *bench) run(ctx context.Context) error {
 	if b.size <= 0 || min(b.samples, b.peerSamples, b.starts, b.rounds) < 1 || b.churnFor <= 0 {
 		return errors.New("sizes, counts and times must be positive")
 	}
-	if b.write && b.only != "" {
+	if b.write && b.only.String() != "" {
 		return errors.New("--write replaces whole tables; leave out --only")
 	}
 	if err := errors.Join(claimNetwork(ctx), os.MkdirAll(b.dir, 0o750)); err != nil {

@@ -62,7 +62,7 @@ func (b *bench) overloads() []overload {
 func (b *bench) isolation(ctx context.Context) (*table, error) {
 	t := newTable("Input", "What became of it", "Another host", "Normally", "Ratio", "Its failed requests", "Failed `/readyz`", "Peak memory", "Result")
 	for _, o := range b.overloads() {
-		if !strings.Contains(o.title, b.only) {
+		if !b.only.MatchString(o.title) {
 			continue
 		}
 		b.progress("%s", o.title)
@@ -83,6 +83,7 @@ func (b *bench) isolation(ctx context.Context) (*table, error) {
 		if err := o.measure(ctx, p, t); err != nil {
 			return nil, fmt.Errorf("%s: %w", o.title, err)
 		}
+		b.progress("%s", t.lastRow())
 		p.stop()
 	}
 	t.note = fmt.Sprintf("Targets: a median within %s of normal, no failed request or probe, and a peak under %s.", times(slowdownTarget), mebibytes(memoryTarget))

@@ -159,3 +159,9 @@ func seconds(s float64) string {
 		return rounded(s*1e6) + " µs"
 	}
 }
+
+// lastRow is for progress, which has shown the row's first cell.
+func (t *table) lastRow() string {
+	cells := *t.rows[len(t.rows)-1]
+	return strings.Join(cells[1:], " | ")
+}
