@@ -2,6 +2,8 @@ package netbird
 
 import (
 	"cmp"
+	"encoding/json"
+	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -78,18 +80,46 @@ func destination(host string, port int32) string {
 	return net.JoinHostPort(host, strconv.Itoa(int(port)))
 }
 
-// destinations lists what the router's forwarder must reach, in order.
-func (in EgressInputs) destinations(router *nbv1alpha1.NetworkRouter) (all []string, err error) {
+// routerFinalizer is that of the NetworkRouter row.
+const routerFinalizer = "finalizers.netbird.io/networkrouter"
+
+// destinationSet is what a router's forwarder must reach, by the namespace that asks for it.
+type destinationSet map[string][]string
+
+// destinations takes those of a namespace that is no longer watched from the router's note.
+func (in EgressInputs) destinations(router *nbv1alpha1.NetworkRouter) (destinationSet, error) {
+	var noted destinationSet
+	_ = json.Unmarshal([]byte(provision.NoteOf(router, routerFinalizer)), &noted) // No note is no destination.
+	set := destinationSet{}
+	for namespace, destinations := range noted {
+		if !in.Settings.Watched.Has(namespace) && in.Settings.EgressNamespaces.Allows(namespace, router.Namespace) {
+			set[namespace] = destinations
+		}
+	}
 	egresses, err := in.Egresses.Find(egressesByRouter, "", provision.OwnKey(router))
 	for _, egress := range egresses {
 		if host, fault := in.Settings.targetOf(egress); fault == nil && egress.DeletionTimestamp == nil {
 			for _, port := range egress.Spec.Ports {
-				all = append(all, destination(host, port.Port))
+				set[egress.Namespace] = append(set[egress.Namespace], destination(host, port.Port))
 			}
 		}
 	}
+	return set, err
+}
+
+// all lists each destination once, in order.
+func (s destinationSet) all() []string {
+	all := slices.Concat(slices.Collect(maps.Values(s))...)
 	slices.Sort(all)
-	return slices.Compact(all), err
+	return slices.Compact(all)
+}
+
+func (s destinationSet) note() string {
+	if len(s) == 0 {
+		return ""
+	}
+	text, _ := json.Marshal(s) // Strings always encode.
+	return string(text)
 }
 
 // EgressChildren is what a NetworkEgress gets.

@@ -116,7 +116,7 @@ func ForwarderRules(service *corev1.Service, in RuleInputs) (result derive.Resul
 		taken[port] = true
 	}
 	rules, given := []forwardingRule{}, map[int32]bool{}
-	for _, to := range destinations {
+	for _, to := range destinations.all() {
 		port, start := before[to], crc32.ChecksumIEEE([]byte(to))%forwarderPorts
 		if given[port] {
 			port = 0

@@ -85,10 +85,12 @@ func hasStaleForwarders(running, wanted *appsv1.Deployment) bool {
 func (in RouterInputs) ensure(ctx context.Context, r *provision.Request[nbv1alpha1.NetworkRouter, nbv1alpha1.NetworkRouterStatus]) (made RouterChildren, err error) {
 	m, client := r.Only(), in.Settings.API
 	router, name := m.Object, "networkrouter-"+m.Object.Name
-	destinations, err := in.Egress.destinations(router)
+	asked, err := in.Egress.destinations(router)
 	if err != nil {
 		return made, err
 	}
+	destinations := asked.all()
+	m.Note = asked.note()
 	deployment, err := in.Settings.routerDeployment(router, name, destinations)
 	if err != nil {
 		return made, provision.Terminal(report.Refusef(reasonInvalid, "spec.workloadOverride.podTemplate", "%v", err).Fix("write part of a pod template"))

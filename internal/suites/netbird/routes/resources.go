@@ -2,6 +2,7 @@ package routes
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,9 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/derive"
 	"github.com/signalbox-dev/signalbox/pkg/read"
 )
+
+// routeNamespaces lists, on a NetworkResource, the other namespaces whose routes lead to its Service.
+const routeNamespaces = "signalbox.dev/route-namespaces"
 
 var resourcesByService = &read.Index[nbv1alpha1.NetworkResource]{Keys: func(resource *nbv1alpha1.NetworkResource) []string {
 	if owner := metav1.GetControllerOfNoCopy(resource); owner != nil && owner.Kind == "Service" {
@@ -37,7 +41,7 @@ type ServiceChildren struct {
 
 // Resources gives a Service a NetworkResource on each router that an accepted route reaches it through.
 func Resources(service *corev1.Service, in ServiceInputs) (result derive.Result[ServiceChildren]) {
-	routers, err := in.routersOf(types.NamespacedName{Namespace: service.Namespace, Name: service.Name})
+	routers, namespaces, err := in.routersOf(types.NamespacedName{Namespace: service.Namespace, Name: service.Name})
 	existing, readErr := in.Resources.Find(resourcesByService, service.Namespace, service.Name)
 	if err != nil || readErr != nil {
 		return derive.Release[ServiceChildren]()
@@ -45,6 +49,13 @@ func Resources(service *corev1.Service, in ServiceInputs) (result derive.Result[
 	names := map[nbv1alpha1.RouterReference]string{}
 	for _, resource := range existing {
 		names[resource.Spec.NetworkRouterRef] = resource.Name
+		// A route that is out of view may still need it.
+		for _, namespace := range strings.Fields(resource.Annotations[routeNamespaces]) {
+			if router := resource.Spec.NetworkRouterRef; !in.Resolver.Settings.Watched.Has(namespace) {
+				namespaces[router] = append(namespaces[router], namespace)
+				result.Keep = append(result.Keep, resource.Name)
+			}
+		}
 		if children.OwnedBy(resource, service) && slices.ContainsFunc(resource.OwnerReferences, isRoute) {
 			result.Children.TakenOver = append(result.Children.TakenOver, children.Edit[nbv1alpha1.NetworkResource]{Of: resource, Adopt: true, Change: dropRouteOwners})
 		}
@@ -63,11 +74,19 @@ func Resources(service *corev1.Service, in ServiceInputs) (result derive.Result[
 			}
 		}
 		result.Children.Resources = append(result.Children.Resources, &nbv1alpha1.NetworkResource{
-			ObjectMeta: metav1.ObjectMeta{Name: names[router]},
+			ObjectMeta: metav1.ObjectMeta{Name: names[router], Annotations: listing(namespaces[router])},
 			Spec:       nbv1alpha1.NetworkResourceSpec{NetworkRouterRef: router, ServiceRef: corev1.LocalObjectReference{Name: service.Name}},
 		})
 	}
 	return result
+}
+
+func listing(namespaces []string) map[string]string {
+	if len(namespaces) == 0 {
+		return nil
+	}
+	slices.Sort(namespaces)
+	return map[string]string{routeNamespaces: strings.Join(slices.Compact(namespaces), " ")}
 }
 
 func isRoute(owner metav1.OwnerReference) bool {
@@ -79,20 +98,28 @@ func dropRouteOwners(resource *nbv1alpha1.NetworkResource) {
 	resource.OwnerReferences = slices.DeleteFunc(resource.OwnerReferences, isRoute)
 }
 
-func (in ServiceInputs) routersOf(service types.NamespacedName) (routers []nbv1alpha1.RouterReference, err error) {
+// routersOf also gives, for each router, the other namespaces whose routes use it.
+func (in ServiceInputs) routersOf(service types.NamespacedName) (routers []nbv1alpha1.RouterReference, namespaces map[nbv1alpha1.RouterReference][]string, err error) {
+	namespaces = map[nbv1alpha1.RouterReference][]string{}
 	all, err := in.Routes.to(service)
 	for _, r := range all {
 		v, err := in.Resolver.resolveRoute(r)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		for _, a := range v.attachments {
-			if a.fault == nil && !slices.Contains(routers, a.router) && slices.ContainsFunc(v.usable, func(b backend) bool { return b.service == service }) {
+			if a.fault != nil || !slices.ContainsFunc(v.usable, func(b backend) bool { return b.service == service }) {
+				continue
+			}
+			if !slices.Contains(routers, a.router) {
 				routers = append(routers, a.router)
+			}
+			if r.GetNamespace() != service.Namespace {
+				namespaces[a.router] = append(namespaces[a.router], r.GetNamespace())
 			}
 		}
 	}
-	return routers, err
+	return routers, namespaces, err
 }
 
 // TCPEdits is what a TCPRoute gets. Its backends' Services make the NetworkResources.

@@ -18,6 +18,7 @@ func TestNetBird(t *testing.T) {
 	remote.Add(nb.Zones, nb.Object{"name": "Company", "domain": "company.test"})
 	i := newInstallation(t, "--suites=netbird", "--netbird-management-url="+remote.URL, "--netbird-rate-limit=100000",
 		"--netbird-api-key="+nb.Token, "--enable-webhooks=false", "--gateway-api-enabled", "--orphan-grace=1ms")
+	i.flags = append(i.flags, "--netbird-egress-namespaces="+i.other.Namespace)
 	own := i.apply(i.Env, `
 apiVersion: netbird.io/v1
 kind: NBGroup
@@ -42,6 +43,13 @@ metadata: {name: public}
 spec:
   gatewayClassName: netbird-public
   listeners: [{name: edge, port: 1, protocol: gateway.netbird.io/NetworkRouter, allowedRoutes: {namespaces: {from: All}}}]
+---
+{apiVersion: v1, kind: Service, metadata: {name: lent}, spec: {ports: [{port: 80}]}}
+---
+apiVersion: gateway.networking.k8s.io/v1beta1
+kind: ReferenceGrant
+metadata: {name: lent}
+spec: {from: [{group: gateway.networking.k8s.io, kind: TCPRoute, namespace: $OTHER}], to: [{group: "", kind: Service}]}
 `)
 	other := i.apply(i.other, `
 apiVersion: v1
@@ -58,6 +66,16 @@ spec:
   parentRefs: [{name: public, namespace: $OWN}]
   hostnames: [shop`+nb.ProxyDomain+`]
   rules: [{backendRefs: [{name: web, port: 80}]}]
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: TCPRoute
+metadata: {name: borrows}
+spec: {parentRefs: [{name: public, namespace: $OWN}], rules: [{backendRefs: [{name: lent, namespace: $OWN, port: 80}]}]}
+---
+apiVersion: netbird.io/v1alpha1
+kind: NetworkEgress
+metadata: {name: reports}
+spec: {networkRouterRef: {namespace: $OWN, name: edge}, target: {ip: {address: 10.9.9.9}}, ports: [{name: sql, port: 5432}]}
 `)
 	i.remoteCalls = func() int { return len(remote.Calls()) }
 	i.facts = func() (facts []string) {
@@ -68,11 +86,11 @@ spec:
 				facts = append(facts, fmt.Sprintf("%s %s", kind, text))
 			}
 		}
-		return append(facts, i.objectFacts("apps/v1 Deployment", "netbird.io/v1 NBResource", "netbird.io/v1alpha1 NetworkResource")...)
+		return append(facts, i.objectFacts("apps/v1 Deployment", "v1 Service", "netbird.io/v1 NBResource", "netbird.io/v1alpha1 NetworkResource")...)
 	}
 	i.settled = []string{
 		`^policies .*"81"`, `^policies .*"5432"`, "^services .*shop", "^records .*web", "^setup-keys .*laptops",
-		"Deployment .*/router ", "Deployment .*/networkrouter-edge ", "^resources .*wiki", "^resources .*db",
+		"Deployment .*/router ", "Deployment .*/networkrouter-edge .*egress-forwarder", "^resources .*lent", "^resources .*wiki", "^resources .*db",
 	}
 	i.absences = []absence{
 		i.removal("", "", own["GatewayClass/netbird-public"]),
