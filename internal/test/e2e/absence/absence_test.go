@@ -202,7 +202,7 @@ func (i *installation) awaitSettled() (facts []string) {
 
 // run lets each absence begin under a running manager or between two, and compares the facts.
 func (i *installation) run() {
-	all := append(i.absences, i.hidings()...)
+	all := slices.Concat(i.absences, i.hidings())
 	i.random.Shuffle(len(all), func(a, b int) { all[a], all[b] = all[b], all[a] })
 	i.start(absence{})
 	before, healthy := i.awaitSettled(), true

@@ -188,7 +188,9 @@ func TestAClassInUseOutlastsItsDeletion(t *testing.T) {
 	gateway, class := r.newGateway("edge"), &gatewayv1.GatewayClass{ObjectMeta: named(r.class)}
 	r.Create(gateway, newRoute("app", "edge", "/", "web"))
 	r.startServices()
-	r.AwaitObject(class, func() error { return harness.Want(slices.Contains(class.Finalizers, gatewayv1.GatewayClassFinalizerGatewaysExist), "it has no finalizer") })
+	r.AwaitObject(class, func() error {
+		return harness.Want(slices.Contains(class.Finalizers, gatewayv1.GatewayClassFinalizerGatewaysExist), "it has no finalizer")
+	})
 
 	r.Delete(class)
 	r.AwaitWarning(class, "InUse", r.Namespace+"/edge")

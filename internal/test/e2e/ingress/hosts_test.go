@@ -3,6 +3,7 @@ package ingress
 import (
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -53,7 +54,7 @@ func (s *tenants) openShop() *netv1.Ingress {
 // nameShop edits the older Ingress to name the owner's host. The host seen.test shows when a replica has the edit.
 func (s *tenants) nameShop() {
 	s.other.Update(s.old, func() {
-		s.old.Spec.Rules = append(harness.Ingress("", "shop.test", "/", "other").Spec.Rules, harness.Ingress("", "seen.test", "/", "other").Spec.Rules...)
+		s.old.Spec.Rules = slices.Concat(harness.Ingress("", "shop.test", "/", "other").Spec.Rules, harness.Ingress("", "seen.test", "/", "other").Spec.Rules)
 	})
 }
 
