@@ -53,7 +53,7 @@ linters:
               desc: generated code imports the suites, never the reverse
         # No suite imports another. One that has packages of its own needs a rule of its own.
         suites-apart:
-          files: ["${base-path}/internal/suites/**", "!${base-path}/internal/suites/alb/**", "!${base-path}/internal/suites/netbird/**", "!${base-path}/internal/suites/nginx/**", "!$test"]
+          files: ["${base-path}/internal/suites/**", "!${base-path}/internal/suites/alb/**", "!${base-path}/internal/suites/netbird/**", "!${base-path}/internal/suites/nginx/**", "!${base-path}/internal/suites/kong/**", "!$test"]
           list-mode: lax
           allow: [github.com/signalbox-dev/signalbox/internal/suites/shared]
           deny: &other-suites
@@ -74,6 +74,11 @@ linters:
           list-mode: lax
           allow: [github.com/signalbox-dev/signalbox/internal/suites/shared, github.com/signalbox-dev/signalbox/internal/suites/nginx]
           deny: *other-suites
+        kong-apart:
+          files: ["${base-path}/internal/suites/kong/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/signalbox-dev/signalbox/internal/suites/shared, github.com/signalbox-dev/signalbox/internal/suites/kong]
+          deny: *other-suites
         dataplanes:
           files: ["${base-path}/internal/dataplane/**", "!$test"]
           deny:
@@ -83,28 +88,28 @@ linters:
               desc: only commands import generated code
         # The proxy's stages import only later ones: listen, serve, match, steps, backend, answer.
         proxy-after-listen:
-          files: ["${base-path}/internal/dataplane/proxy/serve/**", "${base-path}/internal/dataplane/proxy/match/**", "${base-path}/internal/dataplane/proxy/steps/**", "${base-path}/internal/dataplane/proxy/observe/**", "${base-path}/internal/dataplane/proxy/backend/**", "${base-path}/internal/dataplane/proxy/answer/**", "${base-path}/internal/dataplane/proxy/exchange/**", "${base-path}/internal/dataplane/proxy/budget/**", "${base-path}/internal/dataplane/proxy/shared/**", "${base-path}/internal/dataplane/proxy/cidr/**", "${base-path}/internal/dataplane/proxy/rawsocket/**", "!$test"]
+          files: ["${base-path}/internal/dataplane/proxy/serve/**", "${base-path}/internal/dataplane/proxy/match/**", "${base-path}/internal/dataplane/proxy/steps/**", "${base-path}/internal/dataplane/proxy/observe/**", "${base-path}/internal/dataplane/proxy/backend/**", "${base-path}/internal/dataplane/proxy/answer/**", "${base-path}/internal/dataplane/proxy/exchange/**", "${base-path}/internal/dataplane/proxy/budget/**", "${base-path}/internal/dataplane/proxy/shared/**", "${base-path}/internal/dataplane/proxy/pipeline/**", "${base-path}/internal/dataplane/proxy/rawsocket/**", "!$test"]
           deny:
             - {pkg: github.com/signalbox-dev/signalbox/internal/dataplane/proxy/listen, desc: a stage imports only later ones}
         proxy-after-serve:
-          files: ["${base-path}/internal/dataplane/proxy/match/**", "${base-path}/internal/dataplane/proxy/steps/**", "${base-path}/internal/dataplane/proxy/observe/**", "${base-path}/internal/dataplane/proxy/backend/**", "${base-path}/internal/dataplane/proxy/answer/**", "${base-path}/internal/dataplane/proxy/exchange/**", "${base-path}/internal/dataplane/proxy/budget/**", "${base-path}/internal/dataplane/proxy/shared/**", "${base-path}/internal/dataplane/proxy/cidr/**", "${base-path}/internal/dataplane/proxy/rawsocket/**", "!$test"]
+          files: ["${base-path}/internal/dataplane/proxy/match/**", "${base-path}/internal/dataplane/proxy/steps/**", "${base-path}/internal/dataplane/proxy/observe/**", "${base-path}/internal/dataplane/proxy/backend/**", "${base-path}/internal/dataplane/proxy/answer/**", "${base-path}/internal/dataplane/proxy/exchange/**", "${base-path}/internal/dataplane/proxy/budget/**", "${base-path}/internal/dataplane/proxy/shared/**", "${base-path}/internal/dataplane/proxy/pipeline/**", "${base-path}/internal/dataplane/proxy/rawsocket/**", "!$test"]
           deny:
             - {pkg: github.com/signalbox-dev/signalbox/internal/dataplane/proxy/serve, desc: a stage imports only later ones}
         proxy-after-match:
-          files: ["${base-path}/internal/dataplane/proxy/steps/**", "${base-path}/internal/dataplane/proxy/observe/**", "${base-path}/internal/dataplane/proxy/backend/**", "${base-path}/internal/dataplane/proxy/answer/**", "${base-path}/internal/dataplane/proxy/exchange/**", "${base-path}/internal/dataplane/proxy/budget/**", "${base-path}/internal/dataplane/proxy/shared/**", "${base-path}/internal/dataplane/proxy/cidr/**", "${base-path}/internal/dataplane/proxy/rawsocket/**", "!$test"]
+          files: ["${base-path}/internal/dataplane/proxy/steps/**", "${base-path}/internal/dataplane/proxy/observe/**", "${base-path}/internal/dataplane/proxy/backend/**", "${base-path}/internal/dataplane/proxy/answer/**", "${base-path}/internal/dataplane/proxy/exchange/**", "${base-path}/internal/dataplane/proxy/budget/**", "${base-path}/internal/dataplane/proxy/shared/**", "${base-path}/internal/dataplane/proxy/pipeline/**", "${base-path}/internal/dataplane/proxy/rawsocket/**", "!$test"]
           deny:
             - {pkg: github.com/signalbox-dev/signalbox/internal/dataplane/proxy/match, desc: a stage imports only later ones}
         proxy-after-steps:
-          files: ["${base-path}/internal/dataplane/proxy/backend/**", "${base-path}/internal/dataplane/proxy/answer/**", "${base-path}/internal/dataplane/proxy/exchange/**", "${base-path}/internal/dataplane/proxy/budget/**", "${base-path}/internal/dataplane/proxy/shared/**", "${base-path}/internal/dataplane/proxy/cidr/**", "${base-path}/internal/dataplane/proxy/rawsocket/**", "!$test"]
+          files: ["${base-path}/internal/dataplane/proxy/backend/**", "${base-path}/internal/dataplane/proxy/answer/**", "${base-path}/internal/dataplane/proxy/exchange/**", "${base-path}/internal/dataplane/proxy/budget/**", "${base-path}/internal/dataplane/proxy/shared/**", "${base-path}/internal/dataplane/proxy/pipeline/**", "${base-path}/internal/dataplane/proxy/rawsocket/**", "!$test"]
           deny:
             - {pkg: github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps, desc: a stage imports only later ones}
             - {pkg: github.com/signalbox-dev/signalbox/internal/dataplane/proxy/observe, desc: a stage imports only later ones}
         proxy-after-backend:
-          files: ["${base-path}/internal/dataplane/proxy/answer/**", "${base-path}/internal/dataplane/proxy/exchange/**", "${base-path}/internal/dataplane/proxy/budget/**", "${base-path}/internal/dataplane/proxy/shared/**", "${base-path}/internal/dataplane/proxy/cidr/**", "${base-path}/internal/dataplane/proxy/rawsocket/**", "!$test"]
+          files: ["${base-path}/internal/dataplane/proxy/answer/**", "${base-path}/internal/dataplane/proxy/exchange/**", "${base-path}/internal/dataplane/proxy/budget/**", "${base-path}/internal/dataplane/proxy/shared/**", "${base-path}/internal/dataplane/proxy/pipeline/**", "${base-path}/internal/dataplane/proxy/rawsocket/**", "!$test"]
           deny:
             - {pkg: github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend, desc: a stage imports only later ones}
         proxy-after-answer:
-          files: ["${base-path}/internal/dataplane/proxy/exchange/**", "${base-path}/internal/dataplane/proxy/budget/**", "${base-path}/internal/dataplane/proxy/shared/**", "${base-path}/internal/dataplane/proxy/cidr/**", "${base-path}/internal/dataplane/proxy/rawsocket/**", "!$test"]
+          files: ["${base-path}/internal/dataplane/proxy/exchange/**", "${base-path}/internal/dataplane/proxy/budget/**", "${base-path}/internal/dataplane/proxy/shared/**", "${base-path}/internal/dataplane/proxy/pipeline/**", "${base-path}/internal/dataplane/proxy/rawsocket/**", "!$test"]
           deny:
             - {pkg: github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer, desc: a stage imports only later ones}
         product:

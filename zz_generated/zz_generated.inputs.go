@@ -14,6 +14,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/suites/ingress"
 	"github.com/signalbox-dev/signalbox/internal/suites/knative"
 	"github.com/signalbox-dev/signalbox/internal/suites/kong"
+	"github.com/signalbox-dev/signalbox/internal/suites/kong/plugin"
 	"github.com/signalbox-dev/signalbox/internal/suites/netbird"
 	"github.com/signalbox-dev/signalbox/internal/suites/netbird/routes"
 	"github.com/signalbox-dev/signalbox/internal/suites/networkpolicy"
@@ -100,6 +101,7 @@ func newKongPluginInputs(s *suite.Injector) kong.PluginInputs {
 		Grants:         suite.Reader(s, gatewayapiv1beta1ReferenceGrant),
 		Classes:        suite.Reader(s, networkingv1IngressClass),
 		Class:          suite.Setting[class.Settings](s),
+		Vault:          suite.Setting[plugin.Vault](s),
 		Secrets:        suite.Reader(s, corev1Secret),
 		Memo:           s.Memo,
 	}

@@ -58,6 +58,8 @@ type Backend struct {
 	TLS *BackendTLS
 	// Filters apply after the route's, to this backend's share only.
 	Filters []Filter
+	// FiltersBeforePlugins is how many of them run before any plugin. It counts only if all the route's filters do.
+	FiltersBeforePlugins int
 	// Balancing is nil for round robin.
 	Balancing *Balancing
 	// Plugins are the Kong plugins of the Service. A route that has any has one backend.

@@ -1,11 +1,13 @@
 // Package routing is the model between suites and data planes. A suite turns
-// one object into a [Config]. The [Model] settles conflicts between Configs and
-// publishes the winners in a [Table], which requests read without a lock.
+// one object into a [Config]. Package filterspec has the settings of its routes' steps,
+// and package routetable decides between Configs.
 //
-// Nothing in a Config may be changed once it is given to the Model.
+// Nothing in a Config may be changed once it is given to the table's model.
 package routing
 
-import "github.com/signalbox-dev/signalbox/pkg/report"
+import (
+	"github.com/signalbox-dev/signalbox/pkg/report"
+)
 
 // Config is everything that one object asks of the data plane.
 type Config struct {
@@ -44,3 +46,12 @@ const (
 // Mark is something that objects are counted by, such as the listener that a
 // route is attached to.
 type Mark string
+
+// Challenge is a host for which a solver in the object's namespace will have to answer an ACME HTTP-01 challenge.
+type Challenge struct{ Host, Field string }
+
+// Counter is the part of a Table that status functions may read.
+type Counter interface{ Count(Mark) int }
+
+// Previewer is [Model.Preview], for callers on any goroutine.
+type Previewer func(owner *report.Object, config *Config) report.Findings

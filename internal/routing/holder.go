@@ -8,23 +8,3 @@ type Holder interface {
 	Hold()
 	Release()
 }
-
-func moveHold[S, P any](previous, next *Entry[S, P]) {
-	if next != nil {
-		if holder, ok := any(next.Program).(Holder); ok {
-			holder.Hold()
-		}
-	}
-	if previous != nil {
-		if holder, ok := any(previous.Program).(Holder); ok {
-			holder.Release()
-		}
-	}
-}
-
-func (e *RouteEntry[P]) entryOrNil() *Entry[Route, P] {
-	if e == nil {
-		return nil
-	}
-	return &e.Entry
-}

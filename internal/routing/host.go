@@ -1,5 +1,9 @@
 package routing
 
+import (
+	"strings"
+)
+
 // HostPolicy applies to every route of a host in the Public scope, whichever
 // object made it. Each field is claimed on its own.
 type HostPolicy struct {
@@ -24,43 +28,43 @@ type Alias struct {
 	Redirect int
 }
 
-// hostKey holds a wildcard without its star, so that a lookup can slice the
+// HostKey holds a wildcard without its star, so that a lookup can slice the
 // request's host instead of building a string.
-type hostKey struct {
-	scope Scope
-	name  string
+type HostKey struct {
+	Scope Scope
+	Name  string
 }
 
-func keyOfHost(scope Scope, host string) hostKey {
+func KeyOfHost(scope Scope, host string) HostKey {
 	if host != "" && host[0] == '*' {
 		host = host[1:]
 	}
-	return hostKey{scope, host}
+	return HostKey{scope, host}
 }
 
-// host undoes keyOfHost.
-func (k hostKey) host() string {
-	if k.isWildcard() {
-		return "*" + k.name
+// Host undoes keyOfHost.
+func (k HostKey) Host() string {
+	if k.IsWildcard() {
+		return "*" + k.Name
 	}
-	return k.name
+	return k.Name
 }
 
-func (k hostKey) String() string {
+func (k HostKey) String() string {
 	switch {
-	case k.name == "":
+	case k.Name == "":
 		return "every host"
-	case k.name[0] == '.':
-		return "host *" + k.name
+	case k.Name[0] == '.':
+		return "host *" + k.Name
 	default:
-		return "host " + k.name
+		return "host " + k.Name
 	}
 }
 
-// coveringNames yields the keys that cover a host, narrowest first: itself,
+// CoveringNames yields the keys that cover a host, narrowest first: itself,
 // each wildcard, then the empty name. deep is true for a wildcard that has to
 // stand for more than one label.
-func coveringNames(host string) func(yield func(name string, deep bool) bool) {
+func CoveringNames(host string) func(yield func(name string, deep bool) bool) {
 	return func(yield func(string, bool) bool) {
 		if host != "" && host[0] != '.' && !yield(host, false) {
 			return
@@ -77,4 +81,11 @@ func coveringNames(host string) func(yield func(name string, deep bool) bool) {
 		}
 		yield("", false)
 	}
+}
+
+func (k HostKey) IsWildcard() bool { return strings.HasPrefix(k.Name, ".") }
+
+// HasOwner is false for rules without a host, and for Gateways, whose listeners say who may attach.
+func (k HostKey) HasOwner() bool {
+	return k.Name != "" && (k.Scope == Public || k.Scope == ClusterLocal)
 }

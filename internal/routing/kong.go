@@ -89,13 +89,13 @@ func KongRank(match *Match, regexPriority int32) int64 {
 	return rank
 }
 
-func (r *Route) ranksAsKong() bool {
+func (r *Route) RanksAsKong() bool {
 	return r.Policy.Dialect == Kong && r.Kong != nil && r.Kong.OwnRank && !r.Fallback
 }
 
-// kongRank is the highest rank that the route has for any request.
-func (r *Route) kongRank() int64 {
-	if !r.endsAsExpression() {
+// KongRank is the highest rank that the route has for any request.
+func (r *Route) KongRank() int64 {
+	if !r.EndsAsExpression() {
 		return r.Rank
 	}
 	exact := r.Match
@@ -103,19 +103,13 @@ func (r *Route) kongRank() int64 {
 	return KongRank(&exact, r.Kong.RegexPriority)
 }
 
-// endsAsExpression is true for a Prefix, whose own path Kong matches with an expression.
-func (r *Route) endsAsExpression() bool {
-	return r.ranksAsKong() && r.Match.Path.Type == PathPrefix && strings.TrimRight(r.Match.Path.Value, "/") != ""
+// EndsAsExpression is true for a Prefix, whose own path Kong matches with an expression.
+func (r *Route) EndsAsExpression() bool {
+	return r.RanksAsKong() && r.Match.Path.Type == PathPrefix && strings.TrimRight(r.Match.Path.Value, "/") != ""
 }
 
-func withKongExpression[P any](entry *RouteEntry[P]) []*RouteEntry[P] {
-	itself := entry.variant(PathMatch{Type: PathExact, Value: strings.TrimRight(entry.Spec.Match.Path.Value, "/")})
-	itself.Spec.Rank, itself.last, itself.repeats = entry.Spec.kongRank(), true, true
-	return []*RouteEntry[P]{entry, itself}
-}
-
-// outranksOnKong compares routes of different hosts. To Kong a host is just one more sort of condition.
-func (r *Route) outranksOnKong(narrower *Route) bool {
+// OutranksOnKong compares routes of different hosts. To Kong a host is just one more sort of condition.
+func (r *Route) OutranksOnKong(narrower *Route) bool {
 	order := func(r *Route) []int64 {
 		sorts, plainHost, length := r.Rank>>kongSortsShift, int64(0), int64(0)
 		if r.Host != "" {
@@ -129,5 +123,5 @@ func (r *Route) outranksOnKong(narrower *Route) bool {
 		}
 		return []int64{sorts, plainHost, r.Rank & (1<<kongSortsShift - 1), length}
 	}
-	return r.ranksAsKong() && slices.Compare(order(r), order(narrower)) > 0
+	return r.RanksAsKong() && slices.Compare(order(r), order(narrower)) > 0
 }

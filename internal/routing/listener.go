@@ -1,6 +1,8 @@
 package routing
 
-import "strconv"
+import (
+	"strconv"
+)
 
 // ListenerProtocol is what arrives on a port.
 type ListenerProtocol uint8

@@ -36,7 +36,7 @@ type PathMatch struct {
 	// IgnoreCase is true for an expression that does.
 	IgnoreCase bool
 	// Every path that an expression matches begins with start and holds literal. Both are lower-case.
-	start, literal string
+	start, Literal string
 	// shared keeps the compiled form available to other routes with this expression.
 	shared *PathMatch
 }
@@ -63,8 +63,8 @@ func (p *PathMatch) matches(r *Request) bool {
 	}
 }
 
-// stem is lower-case text that every matching path starts with, ignoring case.
-func (p *PathMatch) stem() string {
+// Stem is lower-case text that every matching path starts with, ignoring case.
+func (p *PathMatch) Stem() string {
 	switch p.Type {
 	case PathRegex:
 		return p.start
@@ -137,9 +137,9 @@ type Request struct {
 	// Backtracker is nil for a request that no client sent.
 	Backtracker Backtracker
 
-	// kongPath is the path as Kong matches it, where that differs. keepsEscapes is true once Path is in that form.
-	kongPath     string
-	keepsEscapes bool
+	// KongPath is the path as Kong matches it, where that differs. keepsEscapes is true once Path is in that form.
+	KongPath     string
+	KeepsEscapes bool
 }
 
 // Mismatch names the first condition that the request fails, or is empty.
@@ -169,8 +169,8 @@ func (m *Match) Mismatch(r *Request) string {
 	return ""
 }
 
-// conditions is equal for two matches that differ at most in their path.
-func (m *Match) conditions() string {
+// Conditions is equal for two matches that differ at most in their path.
+func (m *Match) Conditions() string {
 	var parts []string
 	for _, method := range m.Methods {
 		parts = append(parts, "method "+method)
@@ -188,7 +188,7 @@ func (m *Match) conditions() string {
 	return strings.Join(parts, "\n")
 }
 
-func lowerByte(c byte) byte {
+func LowerByte(c byte) byte {
 	if 'A' <= c && c <= 'Z' {
 		return c + 'a' - 'A'
 	}
@@ -201,7 +201,7 @@ func lowerASCII(s string) string {
 	}
 	lowered := []byte(s)
 	for i, c := range lowered {
-		lowered[i] = lowerByte(c)
+		lowered[i] = LowerByte(c)
 	}
 	return string(lowered)
 }

@@ -33,16 +33,16 @@ func CleanPath(sent string) (cleaned, raw string, err error) {
 		return sent, sent, nil
 	}
 	raw = resolveDots(sent)
-	decoded, err := decodePath(raw)
+	decoded, err := DecodePath(raw)
 	if err != nil {
 		return "", "", err
 	}
 	return mergeSlashes(decoded), raw, nil
 }
 
-// decodePath refuses whatever some backend would still read as a dot segment:
+// DecodePath refuses whatever some backend would still read as a dot segment:
 // one behind an escape, beside a backslash, or with a ";parameter".
-func decodePath(raw string) (string, error) {
+func DecodePath(raw string) (string, error) {
 	decoded, err := url.PathUnescape(raw)
 	if err != nil || strings.IndexByte(decoded, 0) >= 0 {
 		return "", ErrMalformedPath
@@ -130,7 +130,7 @@ func (v *Values) rawOffset(cleaned int) int {
 			for v.slashWidth(raw[at:]) > 0 {
 				at += v.slashWidth(raw[at:])
 			}
-		case escaped && (!v.keepsEscapes || strings.IndexByte(kongReserved, c) < 0):
+		case escaped && (!v.KeepsEscapes || strings.IndexByte(kongReserved, c) < 0):
 			at += 3
 		default:
 			at++
@@ -144,7 +144,7 @@ func (v *Values) slashWidth(raw string) int {
 	switch {
 	case strings.HasPrefix(raw, "/"):
 		return 1
-	case !v.keepsEscapes && (strings.HasPrefix(raw, "%2f") || strings.HasPrefix(raw, "%2F")):
+	case !v.KeepsEscapes && (strings.HasPrefix(raw, "%2f") || strings.HasPrefix(raw, "%2F")):
 		return 3
 	default:
 		return 0
@@ -172,7 +172,7 @@ func EscapeURL(text string) string {
 	})
 }
 
-func isHex(c byte) bool { return '0' <= c && c <= '9' || 'a' <= lowerByte(c) && lowerByte(c) <= 'f' }
+func isHex(c byte) bool { return '0' <= c && c <= '9' || 'a' <= LowerByte(c) && LowerByte(c) <= 'f' }
 
 func escapeWhere(text string, unsafe func(i int) bool) string {
 	const digits = "0123456789ABCDEF"

@@ -7,7 +7,7 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
-// Plugin is a Kong plugin instance. Its Config is checked by the data plane.
+// Plugin is a Kong plugin instance. Kong takes its Config, and the built-in proxy its Step.
 type Plugin struct {
 	// Name is the plugin's type, such as key-auth.
 	Name string
@@ -32,6 +32,32 @@ type Plugin struct {
 	// Broken, when set, is why the configuration could not be read. Whatever
 	// the plugin would have applied to answers 503.
 	Broken string
+	Step   PluginStep
+}
+
+// PluginStep is a plugin's Config, translated for the built-in proxy.
+type PluginStep struct {
+	// Kind is nil for a plugin that the proxy does not have. Instead may then say what comes nearest.
+	Kind    *PluginKind
+	Instead string
+	// Filter is nil if the Config has Faults. Warnings are about settings that have less effect than they ask for.
+	Filter           Filter
+	Faults, Warnings []string
+}
+
+// PluginKind is what all plugins of one type have in common.
+type PluginKind struct {
+	Name string
+	// Priority is Kong's. The highest runs first.
+	Priority int
+	// Guard is true if leaving the plugin out would let in more than its owner meant.
+	Guard bool
+	// RouteOnly kinds cannot be scoped to a consumer.
+	RouteOnly bool
+	// Always kinds see the response even if an earlier plugin made it.
+	Always bool
+	// Streams is true if the kind also works on TCP and UDP.
+	Streams bool
 }
 
 // NamedByConsumers counts the consumers that name the plugin's Ref.
@@ -89,8 +115,8 @@ type Credential struct {
 	Field  string
 }
 
-// pluginMarks are the marks that the config's plugins imply.
-func (c *Config) pluginMarks() []Mark {
+// PluginMarks are the marks that the config's plugins imply.
+func (c *Config) PluginMarks() []Mark {
 	var marks []Mark
 	named := func(plugins []Plugin, backends []Backend) {
 		for i := range plugins {

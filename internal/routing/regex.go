@@ -91,8 +91,8 @@ func compileRegexPath(expr string, opts RegexOptions) (PathMatch, error) {
 		match.start, parts = literalOf(parts[1]), parts[2:]
 	}
 	for _, part := range parts {
-		if literal := literalOf(part); len(literal) > max(len(match.literal), 1) {
-			match.literal = literal
+		if literal := literalOf(part); len(literal) > max(len(match.Literal), 1) {
+			match.Literal = literal
 		}
 	}
 	return match, nil
@@ -154,9 +154,9 @@ func literalOf(part *syntax.Regexp) string {
 	return lowerASCII(string(literal))
 }
 
-// pathText rules out, without running them, the expressions whose literal text a path lacks.
-type pathText struct {
-	path  string
+// PathText rules out, without running them, the expressions whose literal text a path lacks.
+type PathText struct {
+	Path  string
 	lower string
 	// grams has a bit for each four bytes of a long path, so that thousands of literals need not each be searched for.
 	grams *[1024]uint64
@@ -172,7 +172,7 @@ func gramBit(text string) (word int, bit uint64) {
 	return int(hash >> 6), 1 << (hash & 63)
 }
 
-func (t *pathText) holds(literal string) bool {
+func (t *PathText) Holds(literal string) bool {
 	if literal == "" {
 		return true
 	}
@@ -187,8 +187,8 @@ func (t *pathText) holds(literal string) bool {
 	return strings.Contains(t.lower, literal)
 }
 
-func (t *pathText) index() {
-	if t.lower = lowerASCII(t.path); len(t.lower) < longPath {
+func (t *PathText) index() {
+	if t.lower = lowerASCII(t.Path); len(t.lower) < longPath {
 		return
 	}
 	t.grams = new([1024]uint64)

@@ -1,7 +1,6 @@
 package routing
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -25,24 +24,10 @@ func TestLiteralsRuleOutNoMatch(t *testing.T) {
 			path := join(6, "/", "/svc", "/SVC", "admin", "Admin", "/v1", "/v2", "x", "api", "é", strings.Repeat("y", longPath))
 			if match.Matches(path) {
 				matched++
-				require.True(t, strings.HasPrefix(lowerASCII(path), match.stem()), "%s starts %s", match.Regexp, path)
-				require.True(t, (&pathText{path: path}).holds(match.literal), "%s matches %s", match.Regexp, path)
+				require.True(t, strings.HasPrefix(lowerASCII(path), match.Stem()), "%s starts %s", match.Regexp, path)
+				require.True(t, (&PathText{Path: path}).Holds(match.Literal), "%s matches %s", match.Regexp, path)
 			}
 		}
 	}
 	require.Greater(t, matched, 2000)
-}
-
-// BenchmarkManyExpressions matches the longest request line among 5,000 expressions that share no start.
-func BenchmarkManyExpressions(b *testing.B) {
-	var host hostRoutes[struct{}]
-	for i := range 5000 {
-		path, err := NginxRegex(fmt.Sprintf("/.*/svc%d/(.*)", i))
-		require.NoError(b, err)
-		host.add(&RouteEntry[struct{}]{Entry: Entry[Route, struct{}]{Spec: &Route{Match: Match{Path: path}, Policy: &Policy{}}}})
-	}
-	request := &Request{Path: strings.Repeat("/svc", 2000)}
-	for b.Loop() {
-		require.Nil(b, host.best(request, false))
-	}
 }

@@ -6,6 +6,13 @@ import (
 	"time"
 )
 
+// Filter is the settings of one step between matching a route and reaching its backend. Filters
+// are data: each data plane carries them out or refuses the route.
+type Filter interface {
+	// FilterName is the step's name in explanations and refusals.
+	FilterName() string
+}
+
 // Route sends matching HTTP requests to backends.
 type Route struct {
 	Scope Scope
@@ -55,9 +62,10 @@ const (
 // Policy is how a route treats requests, apart from where they go.
 type Policy struct {
 	Dialect Dialect
-	// Filters see the request in order, and the response in reverse. An HTTPS requirement
-	// that is not InOrder comes first, then the plugins, then the others.
+	// Filters see the request in order, and the response in reverse. An HTTPS requirement that is not InOrder comes before all.
 	Filters []Filter
+	// FiltersBeforePlugins is how many of the Filters run before any plugin.
+	FiltersBeforePlugins int
 	// Plugins are the route's own Kong plugins.
 	Plugins  []Plugin
 	Timeouts Timeouts
@@ -68,6 +76,8 @@ type Policy struct {
 	HostGuard string
 	// Forwarding is for the Nginx dialect, and may be nil.
 	Forwarding *Forwarding
+	// FollowsServiceAffinity heeds the affinity cookie that another route sets for the same port of the Service.
+	FollowsServiceAffinity bool
 	// KeepsRequest remembers the client's headers, for variables and for internal redirects.
 	KeepsRequest bool
 	NoAccessLog  bool
@@ -77,8 +87,11 @@ type Policy struct {
 
 // IsPlain reports whether the policy is as good as the zero one.
 func (p *Policy) IsPlain() bool {
-	return p.Dialect == Standard && len(p.Filters)+len(p.Plugins) == 0 && p.Timeouts == Timeouts{} && p.Retry == nil && p.HostGuard == "" &&
-		p.Forwarding == nil && !p.KeepsRequest && !p.NoAccessLog && p.Tracing == nil
+	hasSteps := len(p.Filters) > 0 || len(p.Plugins) > 0 || p.FiltersBeforePlugins > 0 || p.HostGuard != ""
+	tunesBackend := p.Timeouts != Timeouts{} || p.Retry != nil || p.FollowsServiceAffinity
+	changesHeaders := p.Dialect != Standard || p.Forwarding != nil || p.KeepsRequest
+	changesRecords := p.NoAccessLog || p.Tracing != nil
+	return !hasSteps && !tunesBackend && !changesHeaders && !changesRecords
 }
 
 // NoTimeout lifts a limit that would otherwise have a default.

@@ -1,6 +1,8 @@
 package routing
 
-import "net/netip"
+import (
+	"net/netip"
+)
 
 // Server is what one object says of the proxy's fixed addresses as a whole.
 type Server struct {

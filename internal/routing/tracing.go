@@ -1,6 +1,8 @@
 package routing
 
-import "time"
+import (
+	"time"
+)
 
 // Tracing is a route's own say in whether and how its requests are traced.
 type Tracing struct {

@@ -58,9 +58,9 @@ func (v *Values) SetTarget(requestURI string) error {
 // SetPath takes a path with its escapes.
 func (v *Values) SetPath(path string) (err error) {
 	v.Path, v.RawPath, err = CleanPath(path)
-	if v.kongPath, v.keepsEscapes = "", false; strings.IndexByte(v.RawPath, '%') >= 0 {
+	if v.KongPath, v.KeepsEscapes = "", false; strings.IndexByte(v.RawPath, '%') >= 0 {
 		if cleaned := KongPath(v.RawPath); cleaned != v.Path {
-			v.kongPath = cleaned
+			v.KongPath = cleaned
 		}
 	}
 	return err
@@ -273,58 +273,6 @@ func (t Template) ExpandURL(v *Values) string {
 		}
 	}
 	return EscapeURL(built.String())
-}
-
-// ApplyAfter is Apply for a request that earlier steps may have changed. What
-// they did to the query, such as hiding a credential, stays done.
-func (c *PathChange) ApplyAfter(v Values, path, query string) (string, string, error) {
-	v.RawQuery = query
-	if len(c.Full) == 0 && c.Prefix == nil {
-		v.RawPath = path
-	}
-	return c.Apply(&v)
-}
-
-// Apply returns the new raw path and query. It fails if the request's part in
-// the path would make a dot segment, and so leave the folder that the change names.
-func (c *PathChange) Apply(v *Values) (path, query string, err error) {
-	path, query = v.RawPath, v.RawQuery
-	switch {
-	case len(c.Full) > 0:
-		var own string
-		path, own, _ = strings.Cut(c.Full.ExpandURL(v), "?")
-		if last := c.Full[len(c.Full)-1]; last.Variable == Literal && strings.HasSuffix(last.Text, "?") {
-			own, query = strings.TrimSuffix(own, "?"), ""
-		}
-		if own != "" && query != "" {
-			own += "&"
-		}
-		query = own + query
-	case c.Prefix != nil:
-		_, rest := v.SplitMatched()
-		path = EscapeURL(*c.Prefix)
-		if rest == "" || rest[0] == '/' {
-			path = strings.TrimRight(path, "/")
-		}
-		path += rest
-	}
-	if c.Prepend != "" {
-		switch base := EscapeURL(c.Prepend); {
-		case v.RawPath == "/":
-			path = base
-		case path == "" && !strings.HasSuffix(v.RawPath, "/"):
-			path = strings.TrimRight(base, "/")
-		default:
-			path = strings.TrimRight(base, "/") + "/" + strings.TrimPrefix(path, "/")
-		}
-	}
-	if !strings.HasPrefix(path, "/") {
-		path = "/" + path
-	}
-	if _, err := decodePath(path); err != nil {
-		return "", "", err
-	}
-	return path, query, nil
 }
 
 // RawPathFrom is the raw path from a byte of the cleaned one.

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 func TestCleanPath(t *testing.T) {
@@ -59,21 +60,21 @@ func TestPathChangeApply(t *testing.T) {
 	prefix, text := routing.PathMatch{Value: "/foo/"}, routing.PathMatch{Type: routing.PathStringPrefix, Value: "/foo"}
 	for _, c := range []struct {
 		match        routing.PathMatch
-		change       routing.PathChange
+		change       filterspec.PathChange
 		target, want string
 	}{
-		{prefix, routing.PathChange{Prefix: new("/xyz/")}, "/foo/bar?q", "/xyz/bar?q"},
-		{prefix, routing.PathChange{Prefix: new("/xyz")}, "/foo/", "/xyz/?"},
-		{prefix, routing.PathChange{Prefix: new("/")}, "/foo", "/?"},
-		{prefix, routing.PathChange{Prefix: new("")}, "//f%6fo/a%2Fb", "/a%2Fb?"},
-		{routing.PathMatch{Value: "/"}, routing.PathChange{Prefix: new("/x")}, "/a", "/x/a?"},
-		{text, routing.PathChange{Prefix: new("")}, "/foobar", "/bar?"},
-		{text, routing.PathChange{Prefix: new(""), Prepend: "/s/"}, "/foo", "/s?"},
-		{text, routing.PathChange{Prefix: new(""), Prepend: "/s"}, "/foobar/", "/s/bar/?"},
-		{text, routing.PathChange{Prepend: "/s/"}, "/foo", "/s/foo?"},
-		{text, routing.PathChange{Full: routing.Text("/a b?x=1")}, "/foo?q", "/a%20b?x=1&q"},
-		{text, routing.PathChange{Full: routing.Text("/a?x=1?")}, "/foo?q", "/a?x=1"},
-		{text, routing.PathChange{Full: routing.Template{{Variable: routing.VarQueryParam, Text: "q"}}}, "/foo?q=a?b", "/a%3Fb?q=a?b"},
+		{prefix, filterspec.PathChange{Prefix: new("/xyz/")}, "/foo/bar?q", "/xyz/bar?q"},
+		{prefix, filterspec.PathChange{Prefix: new("/xyz")}, "/foo/", "/xyz/?"},
+		{prefix, filterspec.PathChange{Prefix: new("/")}, "/foo", "/?"},
+		{prefix, filterspec.PathChange{Prefix: new("")}, "//f%6fo/a%2Fb", "/a%2Fb?"},
+		{routing.PathMatch{Value: "/"}, filterspec.PathChange{Prefix: new("/x")}, "/a", "/x/a?"},
+		{text, filterspec.PathChange{Prefix: new("")}, "/foobar", "/bar?"},
+		{text, filterspec.PathChange{Prefix: new(""), Prepend: "/s/"}, "/foo", "/s?"},
+		{text, filterspec.PathChange{Prefix: new(""), Prepend: "/s"}, "/foobar/", "/s/bar/?"},
+		{text, filterspec.PathChange{Prepend: "/s/"}, "/foo", "/s/foo?"},
+		{text, filterspec.PathChange{Full: routing.Text("/a b?x=1")}, "/foo?q", "/a%20b?x=1&q"},
+		{text, filterspec.PathChange{Full: routing.Text("/a?x=1?")}, "/foo?q", "/a?x=1"},
+		{text, filterspec.PathChange{Full: routing.Template{{Variable: routing.VarQueryParam, Text: "q"}}}, "/foo?q=a?b", "/a%3Fb?q=a?b"},
 	} {
 		values := &routing.Values{Matched: &c.match}
 		require.NoError(t, values.SetTarget(c.target))

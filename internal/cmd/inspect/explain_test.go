@@ -28,7 +28,8 @@ endpoints: [{addresses: [192.0.2.5]}]
 	assert.Equal(t, `POST http://shop.example.com/api/a%2Fb?page=2 at the public address
   route    Ingress shop/api spec.rules[0].http.paths[0]  <stdin>:31
            host shop.example.com, Regex /api(/|$)(.*)
-  filters  response-headers, then body-limit, then require-https, then rewrite, then buffer-request
+  phase    post-read: forwarded-headers
+  phase    access: response-headers, then body-limit, then require-https, then rewrite, then buffer-request
   backend  Service shop/web:80 over http
            asked for /a%2Fb?page=2 with Host shop.example.com
            endpoints: 192.0.2.5:8080

@@ -10,11 +10,13 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/manifest"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
-type routeEntry = routing.RouteEntry[*proxy.Program]
+type routeEntry = routetable.RouteEntry[*proxy.Program]
 
 // Explanation is the result of `signalbox explain`, and its JSON output.
 type Explanation struct {
@@ -37,6 +39,8 @@ type Answer struct {
 	Winner *Rule  `json:"winner,omitempty"`
 	// Filters are in the order in which they see the request.
 	Filters []string `json:"filters,omitempty"`
+	// Phases have the same steps, by phase.
+	Phases []proxy.Phase `json:"phases,omitempty"`
 	// Backends share the requests that pass the filters.
 	Backends []BackendReport `json:"backends,omitempty"`
 	Canary   *CanaryReport   `json:"canary,omitempty"`
@@ -147,7 +151,11 @@ func (w *loaded) answer(point entryPoint, values routing.Values, refused error) 
 		answer.Status, answer.Reason = http.StatusNotFound, "no route matches"
 	} else {
 		values.Matched = &entry.Spec.Match.Path
-		answer.Winner, answer.Filters = new(w.rule(entry)), plane.Steps(entry)
+		answer.Winner = new(w.rule(entry))
+		answer.Phases = plane.Phases(entry)
+		for _, phase := range answer.Phases {
+			answer.Filters = append(answer.Filters, phase.Steps...)
+		}
 		for _, finding := range w.policyFindings()[entry.Owner.ID] {
 			answer.Warnings = append(answer.Warnings, finding.Message)
 		}
@@ -175,11 +183,11 @@ func (w *loaded) ownAnswer(entry *routeEntry, values *routing.Values) (status in
 	_, table := w.Proxy()
 	for _, filter := range entry.Spec.Policy.Filters {
 		switch filter := filter.(type) {
-		case *routing.RequireHTTPS:
+		case *filterspec.RequireHTTPS:
 			if _, named := table.Certificate(table.Host(values.Host).Host); values.Scheme == "http" && (named || !filter.IfCertificate) {
 				return filter.Status, "the route requires HTTPS"
 			}
-		case *routing.Redirect:
+		case *filterspec.Redirect:
 			if len(filter.URL) > 0 {
 				return filter.Status, "the route redirects to " + filter.URL.ExpandURL(values)
 			}

@@ -21,8 +21,8 @@ func (e *Explanation) print(p *printer) {
 		if answer.Winner != nil {
 			answer.Winner.print(p, p.style(green, "route   "))
 		}
-		if len(answer.Filters) > 0 {
-			p.linef("  filters  %s", strings.Join(answer.Filters, ", then "))
+		for _, phase := range answer.Phases {
+			p.linef("  phase    %s: %s", phase.Name, strings.Join(phase.Steps, ", then "))
 		}
 		if answer.Status != 0 {
 			p.linef("  %s %d: %s", p.style(yellow, "answer  "), answer.Status, answer.Reason)

@@ -8,6 +8,7 @@ import (
 	netv1 "k8s.io/api/networking/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/internal/suites/alb"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
 	"github.com/signalbox-dev/signalbox/internal/tenancy"
@@ -21,7 +22,7 @@ const (
 )
 
 // needsTrust lists the reasons of the findings that --trusted-namespaces removes.
-var needsTrust = []string{routing.ReasonHostTaken, routing.ReasonSolverNotTrusted, routing.ReasonConsumerNotTrusted, reasonWildcardNotTrusted}
+var needsTrust = []string{routetable.ReasonHostTaken, routetable.ReasonSolverNotTrusted, routetable.ReasonConsumerNotTrusted, reasonWildcardNotTrusted}
 
 // hostUse is what all objects together ask of a public host.
 type hostUse struct {

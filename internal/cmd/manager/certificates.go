@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
@@ -11,7 +12,7 @@ var expiryDesc = prometheus.NewDesc("signalbox_certificate_expiry_timestamp_seco
 	"When each served certificate expires, by its Secret.", []string{"namespace", "secret"}, nil)
 
 // certificateExpiry reads the table when scraped, so that no series outlives its certificate.
-type certificateExpiry[P any] struct{ table *routing.Table[P] }
+type certificateExpiry[P any] struct{ table *routetable.Table[P] }
 
 func (certificateExpiry[P]) Describe(descs chan<- *prometheus.Desc) { descs <- expiryDesc }
 

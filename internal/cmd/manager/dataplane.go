@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/setup"
 	"github.com/signalbox-dev/signalbox/internal/tenancy/hostkeeper"
 	"github.com/signalbox-dev/signalbox/pkg/mirror"
@@ -49,9 +50,9 @@ type server interface {
 const previewTimeout = 2 * time.Second
 
 // attach makes a data plane the target of every Route row.
-func attach[P any](c *core, table *routing.Table[P], plane routing.DataPlane[P]) *routing.Model[P] {
-	model := routing.NewModel(table, plane, c.Model)
-	c.model, c.engine = model, mirror.NewEngine[routing.Output](c.rt, model)
+func attach[P any](c *core, table *routetable.Table[P], plane routetable.DataPlane[P]) *routetable.Model[P] {
+	model := routetable.NewModel(table, plane, c.Model)
+	c.model, c.engine = model, mirror.NewEngine[routetable.Output](c.rt, model)
 	c.keepHosts(model)
 	suite.Provide[routing.Counter](c.rt, table)
 	suite.Provide(c.rt, routing.Previewer(func(owner *report.Object, config *routing.Config) report.Findings {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/gcpace"
-	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/internal/runtime/serve"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/setup"
 	"github.com/signalbox-dev/signalbox/pkg/report"
@@ -23,7 +23,7 @@ type builtinPlane struct {
 	// These are nil unless it is the data plane.
 	proxy *proxy.Proxy
 	table *proxy.Table
-	model *routing.Model[*proxy.Program]
+	model *routetable.Model[*proxy.Program]
 }
 
 func (p *builtinPlane) BindFlags(o *setup.Options) {

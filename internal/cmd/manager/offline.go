@@ -13,6 +13,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
@@ -24,7 +25,7 @@ type Offline struct {
 	offered bool
 }
 
-// anyModel is a routing.Model of any data plane.
+// anyModel is a routetable.Model of any data plane.
 type anyModel interface {
 	Outcome(id report.ID) (served bool, findings []report.Finding)
 	OwnerOf(host string) string
@@ -115,8 +116,8 @@ func (o *Offline) Configs() iter.Seq2[*report.Object, *routing.Config] { return 
 // OwnerOf returns the namespace that a public host belongs to, or "".
 func (o *Offline) OwnerOf(host string) string { return o.model.OwnerOf(host) }
 
-// Candidates is [routing.Model.Candidates], for the built-in proxy.
-func (o *Offline) Candidates(r *routing.Request, winner *routing.RouteEntry[*proxy.Program]) []routing.Candidate[*proxy.Program] {
+// Candidates is [routetable.Model.Candidates], for the built-in proxy.
+func (o *Offline) Candidates(r *routing.Request, winner *routetable.RouteEntry[*proxy.Program]) []routetable.Candidate[*proxy.Program] {
 	return o.builtin.model.Candidates(r, winner)
 }
 

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/cmd/ingressnginx"
-	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
@@ -33,7 +33,7 @@ func (to *settings) convertConfig(from *installation, all *objects) {
 	v.TCPServices, v.UDPServices = from.configMaps[ingressnginx.TCPFlag], from.configMaps[ingressnginx.UDPFlag]
 	v.AddHeaders, v.ProxySetHeaders = from.configMaps[addHeadersKey], from.configMaps[proxySetHeadersKey]
 	for _, key := range slices.Sorted(maps.Keys(timeoutFlags)) {
-		if limit, ok := routing.ParseNginxTime(v.Config[key]); ok && limit > 0 {
+		if limit, ok := filterspec.ParseNginxTime(v.Config[key]); ok && limit > 0 {
 			v.ExtraArgs = append(v.ExtraArgs, "--"+timeoutFlags[key]+"="+limit.String())
 			delete(v.Config, key)
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
@@ -50,7 +51,7 @@ func (b *builder) addConsumers() {
 			continue
 		}
 		if !b.takeNames(map[string]string{"consumer ids": spec.ID, "usernames": spec.Username, "custom ids": spec.CustomID}) {
-			b.tell(entry.Owner.ID, report.Refusef(routing.ReasonConsumerConflict, "", "a consumer of another namespace has the same username or custom_id, and Kong takes one, so this consumer's credentials do not work").
+			b.tell(entry.Owner.ID, report.Refusef(routetable.ReasonConsumerConflict, "", "a consumer of another namespace has the same username or custom_id, and Kong takes one, so this consumer's credentials do not work").
 				Fix("give each consumer its own username and custom_id"))
 			continue
 		}
@@ -94,7 +95,7 @@ func (b *builder) addCredentials(c *consumer, entry *consumerEntry) {
 		if why := b.complaint(own); why != "" {
 			b.tell(entry.Owner.ID, report.Refusef(ReasonRejected, spec.Field, "Kong rejects the credential in %s (%s), so it does not work", spec.Source.ID, why).Fix("correct the Secret"))
 		} else if b.credentials[spec] && !b.takeNames(map[string]string{spec.Type: spec.Key}) {
-			b.tell(entry.Owner.ID, report.Refusef(routing.ReasonCredentialConflict, spec.Field, "the %s credential in %s collides with another and does not work", spec.Type, spec.Source.ID).
+			b.tell(entry.Owner.ID, report.Refusef(routetable.ReasonCredentialConflict, spec.Field, "the %s credential in %s collides with another and does not work", spec.Type, spec.Source.ID).
 				Fix("give it a key or username of its own"))
 		} else if array := credentialArrays[spec.Type]; b.credentials[spec] {
 			c.credentials[array] = append(c.credentials[array], &credential{entity{Tags: tagsOf(&spec.Source, nil), parts: []part{own}, confidential: true}, spec.Fields})

@@ -10,13 +10,14 @@ import (
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 // edits gathers a route's filters into the fields and plugins that do the same in Kong.
 type edits struct {
 	preparation
 	request, response headerEdits
-	addresses         *routing.AddressList
+	addresses         *filterspec.AddressList
 	bodyLimit         *int64
 	// answers is true if no request reaches a backend.
 	answers bool
@@ -27,42 +28,42 @@ type edits struct {
 
 func (e *edits) add(filter routing.Filter) {
 	switch f := filter.(type) {
-	case *routing.RequireHTTPS:
+	case *filterspec.RequireHTTPS:
 		if e.https == nil || e.https.IfCertificate && !f.IfCertificate {
 			e.https = f
 		}
-	case *routing.RequireGRPC: // The route's protocols say so.
-	case *routing.BufferRequest:
+	case *filterspec.RequireGRPC: // The route's protocols say so.
+	case *filterspec.BufferRequest:
 		e.route.RequestBuffering = new(true)
-	case *routing.BodyLimit:
+	case *filterspec.BodyLimit:
 		if e.bodyLimit == nil || f.Bytes < *e.bodyLimit {
 			e.bodyLimit = &f.Bytes
 		}
-	case *routing.AddressList:
+	case *filterspec.AddressList:
 		e.addAddresses(f)
-	case *routing.Rewrite:
+	case *filterspec.Rewrite:
 		e.addRewrite(f)
-	case *routing.Redirect:
+	case *filterspec.Redirect:
 		e.addRedirect(f)
-	case *routing.RequestHeaders:
+	case *filterspec.RequestHeaders:
 		e.addRequestHeaders(&f.HeaderChanges)
-	case *routing.ResponseHeaders:
+	case *filterspec.ResponseHeaders:
 		// Browsers ignore Strict-Transport-Security over plain HTTP.
 		harmless := len(f.Remove)+len(f.Add) == 0 && len(f.Set) == 1 && f.Set[0].Name == "Strict-Transport-Security"
 		if f.OnlyHTTPS && !harmless {
 			e.refuse("response headers for HTTPS alone")
 		}
 		e.response.before(&f.HeaderChanges)
-	case *routing.SwapHeader:
+	case *filterspec.SwapHeader:
 		e.addSwap(f)
 	default:
 		e.refuse("the filter %s", filter.FilterName())
 	}
 }
 
-func (e *edits) addAddresses(list *routing.AddressList) {
+func (e *edits) addAddresses(list *filterspec.AddressList) {
 	if e.addresses == nil {
-		e.addresses = &routing.AddressList{}
+		e.addresses = &filterspec.AddressList{}
 	}
 	if len(e.addresses.Allow) > 0 && len(list.Allow) > 0 {
 		e.refuse("two lists of allowed addresses")
@@ -86,7 +87,7 @@ func runsAsLua(text string) bool {
 	return strings.Contains(text, "$(") || strings.ContainsAny(text, "\r\n")
 }
 
-func (e *edits) addRewrite(rewrite *routing.Rewrite) {
+func (e *edits) addRewrite(rewrite *filterspec.Rewrite) {
 	if rewrite.EndpointHost || len(rewrite.Host) > 0 {
 		var fixed bool
 		if e.host, fixed = literal(rewrite.Host); !fixed {
@@ -135,7 +136,7 @@ func (e *edits) uriTemplate(path routing.Template) (uri string) {
 	return uri
 }
 
-func (e *edits) addRedirect(redirect *routing.Redirect) {
+func (e *edits) addRedirect(redirect *filterspec.Redirect) {
 	location, fixed := literal(redirect.URL)
 	if !fixed || location == "" || redirect.KeepQuery || e.answers {
 		e.refuse("a redirect that is built from the request")
@@ -143,10 +144,10 @@ func (e *edits) addRedirect(redirect *routing.Redirect) {
 	}
 	e.answers = true
 	e.steps = append(e.steps, step{"request-termination", map[string]int{"status_code": redirect.Status}, "redirect"})
-	e.response.after(&routing.HeaderChanges{Set: []routing.Header{{Name: "Location", Value: routing.EscapeURL(location)}}})
+	e.response.after(&filterspec.HeaderChanges{Set: []filterspec.Header{{Name: "Location", Value: routing.EscapeURL(location)}}})
 }
 
-func (e *edits) addRequestHeaders(changes *routing.HeaderChanges) {
+func (e *edits) addRequestHeaders(changes *filterspec.HeaderChanges) {
 	for _, header := range slices.Concat(changes.Set, changes.Add) {
 		if runsAsLua(header.Value) {
 			e.refuse("a value of the header %s that holds $(", header.Name)
@@ -157,7 +158,7 @@ func (e *edits) addRequestHeaders(changes *routing.HeaderChanges) {
 
 var plainWord = regexp.MustCompile(`^[\w.-]+$`)
 
-func (e *edits) addSwap(swap *routing.SwapHeader) {
+func (e *edits) addSwap(swap *filterspec.SwapHeader) {
 	if !plainWord.MatchString(swap.Name) || !plainWord.MatchString(swap.From) || !plainWord.MatchString(swap.To) {
 		e.refuse("this swap of the header %s", swap.Name)
 	}
@@ -193,14 +194,14 @@ func oneLabelGuard(host string) step {
 
 // headerEdits is several HeaderChanges as one.
 type headerEdits struct {
-	routing.HeaderChanges
+	filterspec.HeaderChanges
 	swaps []string
 }
 
 // after applies changes that follow the ones so far.
-func (h *headerEdits) after(changes *routing.HeaderChanges) {
+func (h *headerEdits) after(changes *filterspec.HeaderChanges) {
 	forget := func(name string) {
-		named := func(header routing.Header) bool { return header.Name == name }
+		named := func(header filterspec.Header) bool { return header.Name == name }
 		h.Set, h.Add = slices.DeleteFunc(h.Set, named), slices.DeleteFunc(h.Add, named)
 	}
 	for _, name := range changes.Remove {
@@ -215,9 +216,9 @@ func (h *headerEdits) after(changes *routing.HeaderChanges) {
 }
 
 // before is for a response, which filters see in reverse.
-func (h *headerEdits) before(changes *routing.HeaderChanges) {
+func (h *headerEdits) before(changes *filterspec.HeaderChanges) {
 	later := h.HeaderChanges
-	h.HeaderChanges = routing.HeaderChanges{}
+	h.HeaderChanges = filterspec.HeaderChanges{}
 	h.after(changes)
 	h.after(&later)
 }

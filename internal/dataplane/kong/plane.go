@@ -11,16 +11,17 @@ import (
 	"slices"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
-// Plane implements [routing.DataPlane].
+// Plane implements [routetable.DataPlane].
 type Plane struct {
 	options Options
 	table   *Table
 	client  *http.Client
 	metrics *metrics
-	model   *routing.Model[*Program]
+	model   *routetable.Model[*Program]
 	// do runs work on the Model's goroutine.
 	do      func(work func())
 	changed chan struct{}
@@ -36,7 +37,7 @@ type Plane struct {
 	waiting map[report.ID]struct{}
 }
 
-var _ routing.DataPlane[*Program] = (*Plane)(nil)
+var _ routetable.DataPlane[*Program] = (*Plane)(nil)
 
 // New checks the options. It makes no connection.
 func New(table *Table, options Options) (p *Plane, err error) {
@@ -53,7 +54,7 @@ func New(table *Table, options Options) (p *Plane, err error) {
 }
 
 // Attach gives the Plane its Model, and the way onto that Model's goroutine.
-func (p *Plane) Attach(model *routing.Model[*Program], do func(work func())) {
+func (p *Plane) Attach(model *routetable.Model[*Program], do func(work func())) {
 	p.model, p.do = model, do
 }
 
@@ -71,8 +72,8 @@ func (p *Plane) signal() {
 	}
 }
 
-// Published implements [routing.DataPlane].
-func (p *Plane) Published(change routing.Change) {
+// Published implements [routetable.DataPlane].
+func (p *Plane) Published(change routetable.Change) {
 	p.revision = change.Revision
 	matters := func(port routing.ServicePort) bool {
 		_, used := p.inUse[port]
@@ -98,7 +99,7 @@ func (p *Plane) Document() ([]byte, error) {
 	return built.text, nil
 }
 
-// Outcome implements [routing.DataPlane]. A config is served once every ready replica has loaded it.
+// Outcome implements [routetable.DataPlane]. A config is served once every ready replica has loaded it.
 func (p *Plane) Outcome(owner *report.Object, config *routing.Config, revision uint64) (served bool, findings []report.Finding) {
 	if p.options.Offline && p.loaded.revision != p.revision {
 		if built, err := build(takeSnapshot(p.table, p.revision), nil); err == nil {

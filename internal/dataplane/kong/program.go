@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
@@ -28,7 +29,7 @@ type Program struct {
 	absent, closed bool
 	// route lacks its id, hosts and paths.
 	route route
-	https *routing.RequireHTTPS
+	https *filterspec.RequireHTTPS
 	// plugins are the user's, and steps the ones that stand for filters.
 	plugins []routing.Plugin
 	steps   []step
@@ -72,7 +73,7 @@ func scopeName(scope routing.Scope) string {
 	return "a route of a Gateway"
 }
 
-// PrepareRoute implements [routing.DataPlane].
+// PrepareRoute implements [routetable.DataPlane].
 func (*Plane) PrepareRoute(owner *report.Object, spec *routing.Route, findings *report.Findings) *Program {
 	if spec.Implicit {
 		spec, findings = implicitOnKong(spec), &report.Findings{} // The written routes say what Kong lacks.
@@ -125,7 +126,7 @@ func implicitOnKong(spec *routing.Route) *routing.Route {
 		return spec
 	}
 	fixed := *spec
-	fixed.Policy = &routing.Policy{Filters: []routing.Filter{&routing.Redirect{Status: http.StatusMovedPermanently, URL: routing.Text(spec.Match.Path.Value + "/")}}}
+	fixed.Policy = &routing.Policy{Filters: []routing.Filter{&filterspec.Redirect{Status: http.StatusMovedPermanently, URL: routing.Text(spec.Match.Path.Value + "/")}}}
 	return &fixed
 }
 
@@ -218,7 +219,7 @@ func describe(p *routing.Plugin) string {
 	return p.Source.String() + " (" + p.Name + ")"
 }
 
-// PrepareStream implements [routing.DataPlane].
+// PrepareStream implements [routetable.DataPlane].
 func (*Plane) PrepareStream(owner *report.Object, spec *routing.Stream, findings *report.Findings) *Program {
 	g := preparation{&Program{closed: spec.Closed != "", field: spec.Field, plugins: spec.Plugins}, findings, "connections are refused"}
 	own := spec.Kong
@@ -249,12 +250,12 @@ func (*Plane) PrepareStream(owner *report.Object, spec *routing.Stream, findings
 	return g.seal()
 }
 
-// PrepareConsumer implements [routing.DataPlane].
+// PrepareConsumer implements [routetable.DataPlane].
 func (*Plane) PrepareConsumer(*report.Object, *routing.Consumer, *report.Findings) *Program {
 	return &Program{}
 }
 
-// PrepareGlobalPlugin implements [routing.DataPlane].
+// PrepareGlobalPlugin implements [routetable.DataPlane].
 func (*Plane) PrepareGlobalPlugin(*report.Object, *routing.Plugin, *report.Findings) *Program {
 	return &Program{}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/kong"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/internal/test/kongnode"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
@@ -27,7 +28,7 @@ type rig struct {
 	mu    sync.Mutex
 	table *kong.Table
 	plane *kong.Plane
-	model *routing.Model[*kong.Program]
+	model *routetable.Model[*kong.Program]
 
 	logMu sync.Mutex
 	log   strings.Builder
@@ -43,7 +44,7 @@ func newRig(t require.TestingT, options kong.Options) *rig {
 	var err error
 	r.plane, err = kong.New(r.table, options)
 	require.NoError(t, err)
-	r.model = routing.NewModel(r.table, r.plane, routing.Options{})
+	r.model = routetable.NewModel(r.table, r.plane, routetable.Options{})
 	r.plane.Attach(r.model, r.do)
 	return r
 }

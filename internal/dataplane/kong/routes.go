@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/internal/tenancy"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
@@ -158,7 +159,7 @@ func (b *builder) stageOfEntry(entry hostEntry, host *hostView) stage {
 	}
 	current := b.stageOf(entry.Owner, entry.Program, entry.host)
 	if other := entry.host.overreaching[entry.routeEntry]; other != "" {
-		b.tell(entry.Owner.ID, report.Refusef(routing.ReasonHostTaken, entry.Program.field,
+		b.tell(entry.Owner.ID, report.Refusef(routetable.ReasonHostTaken, entry.Program.field,
 			"for its conditions, Kong would rank this route above those of %s, which is another namespace's, so its path answers 503", other).
 			Fix("give it a host of its own, or %s", tenancy.Remedy(entry.Owner.Namespace)))
 		return max(current, bare)

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/test/certs"
 	"github.com/signalbox-dev/signalbox/internal/test/kongnode"
 )
@@ -113,15 +114,15 @@ func TestWildcardCoversOneLabel(t *testing.T) {
 func TestFiltersBecomeFieldsAndPlugins(t *testing.T) {
 	r := offline(t)
 	r.putRoutes("web", route("a.test", "/api", "web",
-		&routing.RequireHTTPS{Status: http.StatusPermanentRedirect},
-		&routing.AddressList{Deny: []netip.Prefix{netip.MustParsePrefix("10.1.0.0/16")}},
-		&routing.AddressList{Allow: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}},
-		&routing.BodyLimit{Bytes: 1024},
-		&routing.Rewrite{Host: routing.Text("inner.test"), Path: &routing.PathChange{Prefix: new("/v2")}},
-		&routing.RequestHeaders{HeaderChanges: routing.HeaderChanges{Set: []routing.Header{{Name: "A", Value: "1"}, {Name: "B", Value: "2"}}}},
-		&routing.RequestHeaders{HeaderChanges: routing.HeaderChanges{Remove: []string{"B"}, Add: []routing.Header{{Name: "C", Value: "3"}}}},
-		&routing.ResponseHeaders{HeaderChanges: routing.HeaderChanges{Set: []routing.Header{{Name: "D", Value: "outer"}}}},
-		&routing.ResponseHeaders{HeaderChanges: routing.HeaderChanges{Set: []routing.Header{{Name: "D", Value: "inner"}}}},
+		&filterspec.RequireHTTPS{Status: http.StatusPermanentRedirect},
+		&filterspec.AddressList{Deny: []netip.Prefix{netip.MustParsePrefix("10.1.0.0/16")}},
+		&filterspec.AddressList{Allow: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}},
+		&filterspec.BodyLimit{Bytes: 1024},
+		&filterspec.Rewrite{Host: routing.Text("inner.test"), Path: &filterspec.PathChange{Prefix: new("/v2")}},
+		&filterspec.RequestHeaders{HeaderChanges: filterspec.HeaderChanges{Set: []filterspec.Header{{Name: "A", Value: "1"}, {Name: "B", Value: "2"}}}},
+		&filterspec.RequestHeaders{HeaderChanges: filterspec.HeaderChanges{Remove: []string{"B"}, Add: []filterspec.Header{{Name: "C", Value: "3"}}}},
+		&filterspec.ResponseHeaders{HeaderChanges: filterspec.HeaderChanges{Set: []filterspec.Header{{Name: "D", Value: "outer"}}}},
+		&filterspec.ResponseHeaders{HeaderChanges: filterspec.HeaderChanges{Set: []filterspec.Header{{Name: "D", Value: "inner"}}}},
 	))
 	config := r.config()
 	got := config["routes"][0]
@@ -138,7 +139,7 @@ func TestFiltersBecomeFieldsAndPlugins(t *testing.T) {
 
 func TestRewrittenPathStaysText(t *testing.T) {
 	r := offline(t)
-	r.putRoutes("web", route("a.test", "/", "web", &routing.Rewrite{Path: &routing.PathChange{Full: routing.Template{
+	r.putRoutes("web", route("a.test", "/", "web", &filterspec.Rewrite{Path: &filterspec.PathChange{Full: routing.Template{
 		{Text: "/v/"}, {Text: "$"}, {Text: "(x)/"}, {Variable: routing.VarCapture, Text: "1"},
 	}}}))
 	config := r.config()
@@ -150,24 +151,24 @@ func TestWhatKongCannotExpressIsClosed(t *testing.T) {
 		return func(r *routing.Route) { r.Policy.Filters = append(r.Policy.Filters, filter) }
 	}
 	for words, change := range map[string]func(*routing.Route){
-		"basic-auth":          with(&routing.BasicAuth{}),
-		"external-auth":       with(&routing.ExternalAuth{}),
-		"rate-limit":          with(&routing.RateLimit{}),
-		"built from the":      with(&routing.Redirect{Status: 302, Scheme: "https"}),
-		"holds $(":            with(&routing.RequestHeaders{HeaderChanges: routing.HeaderChanges{Set: []routing.Header{{Name: "A", Value: "$(headers.b)"}}}}),
+		"basic-auth":          with(&filterspec.BasicAuth{}),
+		"external-auth":       with(&filterspec.ExternalAuth{}),
+		"rate-limit":          with(&filterspec.RateLimit{}),
+		"built from the":      with(&filterspec.Redirect{Status: 302, Scheme: "https"}),
+		"holds $(":            with(&filterspec.RequestHeaders{HeaderChanges: filterspec.HeaderChanges{Set: []filterspec.Header{{Name: "A", Value: "$(headers.b)"}}}}),
 		"client certificates": func(r *routing.Route) { r.Policy.HostGuard = "ca" },
 		"total time":          func(r *routing.Route) { r.Policy.Timeouts.Request = time.Second },
 		"loopback":            func(r *routing.Route) { r.Backends[0].Address = "localhost:8444" },
 		"affinity":            func(r *routing.Route) { r.Backends[0].Balancing = &routing.Balancing{Affinity: &routing.Affinity{}} },
 		"against a name":      func(r *routing.Route) { r.Backends[0].TLS = &routing.BackendTLS{Verify: true, ServerName: "b.test"} },
 		"backends differ": func(r *routing.Route) {
-			r.Backends = append(r.Backends, routing.Backend{Service: port("other"), Weight: 1, Filters: []routing.Filter{&routing.RequestHeaders{}}})
+			r.Backends = append(r.Backends, routing.Backend{Service: port("other"), Weight: 1, Filters: []routing.Filter{&filterspec.RequestHeaders{}}})
 		},
 		"second of its type": func(r *routing.Route) {
 			r.Policy.Plugins = []routing.Plugin{plugin("a", "key-auth", "{}"), plugin("b", "key-auth", "{}")}
 		},
 		"would not run that beside": func(r *routing.Route) {
-			with(&routing.BodyLimit{Bytes: 1})(r)
+			with(&filterspec.BodyLimit{Bytes: 1})(r)
 			r.Backends[0].Plugins = []routing.Plugin{plugin("a", "request-size-limiting", "{}")}
 		},
 		"does not apply to this protocol": func(r *routing.Route) {
@@ -286,11 +287,11 @@ func TestCertificates(t *testing.T) {
 		issued := ca.Issue(name)
 		return &routing.KeyPair{Digest: name, CertPEM: issued.CertPEM, KeyPEM: issued.KeyPEM}
 	}
-	shared, secure := pairOf("a.test"), route("a.test", "/", "web", &routing.RequireHTTPS{IfCertificate: true})
+	shared, secure := pairOf("a.test"), route("a.test", "/", "web", &filterspec.RequireHTTPS{IfCertificate: true})
 	secure.Backends[0].Kong = &routing.KongService{Name: "web", Upstream: "web.svc", OwnTLS: true}
 	secure.Backends[0].TLS = &routing.BackendTLS{Verify: true, Client: pairOf("client"), Roots: &routing.Authorities{PEM: slices.Concat(ca.CertPEM, certs.NewCA("other").CertPEM)}}
 	r.put("web", &routing.Config{
-		Routes:       []routing.Route{secure, route("plain.test", "/", "web", &routing.RequireHTTPS{IfCertificate: true})},
+		Routes:       []routing.Route{secure, route("plain.test", "/", "web", &filterspec.RequireHTTPS{IfCertificate: true})},
 		Certificates: []routing.Certificate{{Host: "a.test", KeyPair: shared}, {KeyPair: shared}, {Host: "b.test"}},
 	})
 	config := r.config()

@@ -5,15 +5,16 @@ import (
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 )
 
 type (
 	// Table is the routing table that this data plane serves.
-	Table         = routing.Table[*Program]
-	routeEntry    = routing.RouteEntry[*Program]
-	streamEntry   = routing.Entry[routing.Stream, *Program]
-	consumerEntry = routing.Entry[routing.Consumer, *Program]
-	pluginEntry   = routing.Entry[routing.Plugin, *Program]
+	Table         = routetable.Table[*Program]
+	routeEntry    = routetable.RouteEntry[*Program]
+	streamEntry   = routetable.Entry[routing.Stream, *Program]
+	consumerEntry = routetable.Entry[routing.Consumer, *Program]
+	pluginEntry   = routetable.Entry[routing.Plugin, *Program]
 )
 
 // snapshot is the table at one revision. Taking it copies only pointers, and nothing that it points to changes.

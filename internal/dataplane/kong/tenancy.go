@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/internal/tenancy"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
@@ -56,7 +57,7 @@ func (b *builder) confineConsumers() {
 			if own[namespace] > 0 {
 				why = "this namespace has too many consumers to keep each from every route of the others"
 			}
-			b.tell(c.owner, report.Refusef(routing.ReasonConsumerNotTrusted, "", "%s, so this consumer is not sent to Kong", why).Fix("%s", tenancy.Remedy(namespace)))
+			b.tell(c.owner, report.Refusef(routetable.ReasonConsumerNotTrusted, "", "%s, so this consumer is not sent to Kong", why).Fix("%s", tenancy.Remedy(namespace)))
 			continue
 		}
 		added[namespace] += foreign

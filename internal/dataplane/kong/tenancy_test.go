@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/internal/tenancy"
 	"github.com/signalbox-dev/signalbox/internal/test/certs"
 	"github.com/signalbox-dev/signalbox/pkg/report"
@@ -22,7 +23,7 @@ type tenants struct{ *rig }
 
 func newTenants(t *testing.T, trusted ...string) tenants {
 	r := offline(t)
-	r.model = routing.NewModel(r.table, r.plane, routing.Options{Trusted: tenancy.Trusted(trusted), HostHold: time.Hour})
+	r.model = routetable.NewModel(r.table, r.plane, routetable.Options{Trusted: tenancy.Trusted(trusted), HostHold: time.Hour})
 	r.plane.Attach(r.model, r.do)
 	return tenants{r}
 }
@@ -104,7 +105,7 @@ func TestNoWiderRouteTakesARequestOfAnotherNamespacesHost(t *testing.T) {
 	compared := 0
 	for seed := range uint64(600) {
 		random, r := rand.New(rand.NewPCG(seed, 2)), newTenants(t, "ops")
-		r.do(func() { r.model.KeepHosts(func(routing.HostRecord) {}) })
+		r.do(func() { r.model.KeepHosts(func(routetable.HostRecord) {}) })
 		hasConditions := seed%3 == 0
 		// Where a copy cannot be exact, Kong answers 404 for more than the table does.
 		mayCloseMore := hasConditions

@@ -18,14 +18,13 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/export"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
-	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 // Facilities are what the administrator provides for limits and for Kong's plugins.
 type Facilities struct {
 	// RateLimitStore and SyslogAddress are URLs, or empty.
 	RateLimitStore, SyslogAddress string
-	VaultEnv                      []string
 	// LookupEnv is nil where the proxy's environment is not at hand.
 	LookupEnv func(string) (string, bool)
 	// Stdout and Stderr are for the file-log plugin. Nil is the process's own.
@@ -36,13 +35,11 @@ func (f *Facilities) bindFacilities(fs *pflag.FlagSet) {
 	fs.StringVar(&f.RateLimitStore, "rate-limit-store", "",
 		"Redis in which replicas share limit-rps, limit-rpm and Kong's cluster policy: redis://[USER:PASSWORD@]HOST[:PORT][/DATABASE], or rediss:// for TLS.")
 	fs.StringVar(&f.SyslogAddress, "syslog-address", "", "Server for Kong's syslog plugin: udp://HOST:PORT, tcp://HOST:PORT or unixgram:///PATH.")
-	fs.StringSliceVar(&f.VaultEnv, "kong-vault-env", nil,
-		"Environment variables that any Kong plugin may read as {vault://env/NAME}, comma-separated. A final * stands for any ending.")
 }
 
 func (f *Facilities) open(log logr.Logger, metrics prometheus.Registerer) (opened steps.Facilities, err error) {
 	opened = steps.Facilities{
-		Queues: export.NewQueues(log), VaultNames: f.VaultEnv, LookupEnv: f.LookupEnv,
+		Queues: export.NewQueues(log), Offline: f.LookupEnv == nil,
 		Stdout: cmp.Or[io.Writer](f.Stdout, os.Stdout), Stderr: cmp.Or[io.Writer](f.Stderr, os.Stderr),
 		LimitStoreErrors: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "signalbox_proxy_rate_limit_store_errors_total", Help: "Times that a shared rate limit could not use its Redis.",
@@ -60,7 +57,7 @@ func (f *Facilities) open(log logr.Logger, metrics prometheus.Registerer) (opene
 // storeTimeout is Kong's default for its Redis.
 const storeTimeout = 2 * time.Second
 
-func parseStore(text string) (store *routing.Redis, err error) {
+func parseStore(text string) (store *filterspec.Redis, err error) {
 	if text == "" {
 		return store, err
 	}
@@ -70,7 +67,7 @@ func parseStore(text string) (store *routing.Redis, err error) {
 	if err != nil || u.Scheme != "redis" && u.Scheme != "rediss" || u.Hostname() == "" || u.RawQuery != "" {
 		return nil, malformed
 	}
-	store = &routing.Redis{
+	store = &filterspec.Redis{
 		Address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "6379")), Username: u.User.Username(),
 		Timeout: storeTimeout, TLS: u.Scheme == "rediss", Verify: true,
 	}

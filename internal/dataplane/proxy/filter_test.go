@@ -15,13 +15,14 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 func (r reply) redirect() string { return strconv.Itoa(r.Status) + " " + r.Header.Get("Location") }
 
 func TestRequireHTTPS(t *testing.T) {
 	r := newRig(t)
-	r.filtered(&routing.AddressList{Allow: prefixes("192.0.2.0/24")}, &routing.RequireHTTPS{Status: 308, IfCertificate: true, TrimSlash: true})
+	r.filtered(&filterspec.AddressList{Allow: prefixes("192.0.2.0/24")}, &filterspec.RequireHTTPS{Status: 308, IfCertificate: true, TrimSlash: true})
 	assert.Equal(t, 403, r.get("/").Status, "the host has no certificate")
 	r.put("tls", &routing.Config{Certificates: []routing.Certificate{{Host: appHost}}})
 	assert.Equal(t, "308 https://app.test/a%2F/?b", r.get("/a%2F/?b/", "Host: app.test:8000", "X-Forwarded-Proto: https").redirect())
@@ -30,12 +31,12 @@ func TestRequireHTTPS(t *testing.T) {
 
 func TestRedirect(t *testing.T) {
 	r := newRig(t)
-	for want, filter := range map[string]*routing.Redirect{
+	for want, filter := range map[string]*filterspec.Redirect{
 		"302 http://other.test:8000/old/a%2Fb?q": {Host: "other.test"},
 		"301 https://app.test/old/a%2Fb?q":       {Status: 301, Scheme: "https"},
 		"302 https://app.test:8443/old/a%2Fb?q":  {Scheme: "https", Port: 8443},
-		"307 http://app.test/new/a%2Fb?q":        {Status: 307, Port: 80, Path: &routing.PathChange{Prefix: new("/new")}},
-		"302 http://app.test:8000/full?q":        {Path: &routing.PathChange{Full: routing.Text("/full")}},
+		"307 http://app.test/new/a%2Fb?q":        {Status: 307, Port: 80, Path: &filterspec.PathChange{Prefix: new("/new")}},
+		"302 http://app.test:8000/full?q":        {Path: &filterspec.PathChange{Full: routing.Text("/full")}},
 		"302 https://x.test/?a&q#top":            {URL: routing.Text("https://x.test/?a#top"), KeepQuery: true},
 		"302 /old/a%2Fb":                         {URL: routing.Template{{Text: "/"}, {Variable: routing.VarPath}}},
 	} {
@@ -49,16 +50,16 @@ func TestRedirect(t *testing.T) {
 func TestRewrite(t *testing.T) {
 	r := newRig(t)
 	backend := r.echoService("app")
-	r.serve(regexRoute(t, "/app(.*)", routing.Policy{Filters: []routing.Filter{&routing.Rewrite{
+	r.serve(regexRoute(t, "/app(.*)", routing.Policy{Filters: []routing.Filter{&filterspec.Rewrite{
 		Host: routing.Text("inner.test"), ForwardedPrefix: routing.Text("/app"),
-		Path: &routing.PathChange{Full: routing.Template{{Text: "/static/"}, {Variable: routing.VarCapture, Text: "1"}}},
+		Path: &filterspec.PathChange{Full: routing.Template{{Text: "/static/"}, {Variable: routing.VarCapture, Text: "1"}}},
 	}}}, backend))
 	got := r.get("/%61ppteam%2Fapp%20x?q").seen()
 	assert.Equal(t, []string{"/static/team%2Fapp%20x?q", "inner.test", "/app"}, []string{got.URI, got.Host, got.Header.Get("X-Forwarded-Prefix")})
 	assert.Equal(t, 400, r.get("/app../secret").Status)
 
 	stripped := route(routing.Policy{Dialect: routing.Kong, Filters: []routing.Filter{
-		&routing.Rewrite{EndpointHost: true, Path: &routing.PathChange{Prefix: new(""), Prepend: "/base"}},
+		&filterspec.Rewrite{EndpointHost: true, ForwardStripped: true, Path: &filterspec.PathChange{Prefix: new(""), Prepend: "/base"}},
 	}}, backend)
 	stripped.Match.Path.Value = "/app"
 	r.serve(stripped)
@@ -69,14 +70,14 @@ func TestRewrite(t *testing.T) {
 func TestHeaderFilters(t *testing.T) {
 	r := newRig(t)
 	backend := r.echoService("app")
-	backend.Filters = []routing.Filter{&routing.RequestHeaders{HeaderChanges: routing.HeaderChanges{Add: []routing.Header{{Name: "X-Add", Value: "backend"}}}}}
+	backend.Filters = []routing.Filter{&filterspec.RequestHeaders{HeaderChanges: filterspec.HeaderChanges{Add: []filterspec.Header{{Name: "X-Add", Value: "backend"}}}}}
 	r.serve(route(routing.Policy{Filters: []routing.Filter{
-		&routing.RequestHeaders{HeaderChanges: routing.HeaderChanges{
-			Remove: []string{"X-Real-Ip"}, Set: []routing.Header{{Name: "X-Set", Value: "new"}}, Add: []routing.Header{{Name: "X-Add", Value: "route"}},
+		&filterspec.RequestHeaders{HeaderChanges: filterspec.HeaderChanges{
+			Remove: []string{"X-Real-Ip"}, Set: []filterspec.Header{{Name: "X-Set", Value: "new"}}, Add: []filterspec.Header{{Name: "X-Add", Value: "route"}},
 		}},
-		&routing.SwapHeader{Name: "K-Network-Hash", From: "override", To: "abc"},
-		&routing.ResponseHeaders{HeaderChanges: routing.HeaderChanges{Remove: []string{"X-Pod"}}},
-		&routing.ResponseHeaders{HeaderChanges: routing.HeaderChanges{Set: []routing.Header{{Name: "X-Secure", Value: "1"}}}, OnlyHTTPS: true},
+		&filterspec.SwapHeader{Name: "K-Network-Hash", From: "override", To: "abc"},
+		&filterspec.ResponseHeaders{HeaderChanges: filterspec.HeaderChanges{Remove: []string{"X-Pod"}}},
+		&filterspec.ResponseHeaders{HeaderChanges: filterspec.HeaderChanges{Set: []filterspec.Header{{Name: "X-Secure", Value: "1"}}}, OnlyHTTPS: true},
 	}}, backend))
 	answer := r.get("/", "X-Set: old", "X_Set: old", "X-Add: client", "K-Network-Hash: override")
 	got := answer.seen().Header
@@ -94,9 +95,9 @@ func (unknownFilter) FilterName() string { return "unknown" }
 func TestAFilterThatCannotRunClosesItsRoute(t *testing.T) {
 	r := newRig(t)
 	for _, filter := range []routing.Filter{
-		unknownFilter{}, &routing.RateLimit{}, &routing.Redirect{Status: 1}, &routing.AnyOf{Filters: []routing.Filter{&routing.Rewrite{}}},
-		&routing.ResponseHeaders{HeaderChanges: routing.HeaderChanges{Set: []routing.Header{{Name: "X", Value: "a\r\nb"}}}},
-		&routing.ExternalAuth{URL: routing.Template{{Text: "http://"}, {Variable: routing.VarHeader, Text: "X-Server"}, {Text: "/auth"}}},
+		unknownFilter{}, &filterspec.RateLimit{}, &filterspec.Redirect{Status: 1}, &filterspec.AnyOf{Filters: []routing.Filter{&filterspec.Rewrite{}}},
+		&filterspec.ResponseHeaders{HeaderChanges: filterspec.HeaderChanges{Set: []filterspec.Header{{Name: "X", Value: "a\r\nb"}}}},
+		&filterspec.ExternalAuth{URL: routing.Template{{Text: "http://"}, {Variable: routing.VarHeader, Text: "X-Server"}, {Text: "/auth"}}},
 	} {
 		findings := r.put("app", &routing.Config{Routes: []routing.Route{route(routing.Policy{Filters: []routing.Filter{filter}}, r.echoService("app"))}})
 		assert.True(t, findings.Refused(), filter.FilterName())
@@ -113,9 +114,9 @@ func TestMirror(t *testing.T) {
 		copies <- r.RequestURI + " " + string(body)
 		<-r.Context().Done()
 	}))
-	r.filtered(&routing.Mirror{Backend: stuck, Share: 0})
+	r.filtered(&filterspec.Mirror{Backend: stuck, Share: 0})
 	r.get("/never")
-	r.filtered(&routing.Mirror{Backend: stuck, Share: 1}, &routing.Mirror{Backend: r.service("empty"), Share: 1})
+	r.filtered(&filterspec.Mirror{Backend: stuck, Share: 1}, &filterspec.Mirror{Backend: r.service("empty"), Share: 1})
 	assert.Equal(t, 200, r.get("/a").Status)
 	assert.Equal(t, "/a ", receive(t, copies))
 	assert.Equal(t, "sized", r.post("/b", "sized").seen().Body)
@@ -126,8 +127,8 @@ func TestMirror(t *testing.T) {
 
 func TestCORS(t *testing.T) {
 	r := newRig(t)
-	r.filtered(&routing.CORS{
-		Origins: []*regexp.Regexp{regexp.MustCompile(`https://a\.test`)}, Methods: "*", Headers: "*", Expose: "x-b", MaxAge: 5, Credentials: true, EchoWildcards: true,
+	r.filtered(&filterspec.CORS{
+		Origins: []*regexp.Regexp{regexp.MustCompile(`https://a\.test`)}, Methods: "*", Headers: "*", Expose: "x-b", MaxAge: 5, Credentials: true,
 	})
 	simple := map[string]string{"Allow-Origin": "https://a.test", "Allow-Credentials": "true", "Expose-Headers": "x-b", "Vary": "Origin"}
 	assert.Equal(t, simple, corsHeaders(r.get("/", "Origin: https://a.test")))
@@ -136,27 +137,27 @@ func TestCORS(t *testing.T) {
 	foreign := r.preflight("https://a.test.evil.test")
 	assert.Equal(t, []any{204, map[string]string{"Vary": "Origin"}}, []any{foreign.Status, corsHeaders(foreign)})
 
-	r.filtered(&routing.CORS{AnyOrigin: true, Methods: "GET", MaxAge: -1, AnyOptions: true, PreflightStatus: 204})
+	r.filtered(&filterspec.NginxCORS{CORS: filterspec.CORS{AnyOrigin: true, Methods: "GET", MaxAge: -1}})
 	assert.Equal(t, 204, r.do(http.MethodOptions, "/", nil).Status)
 	assert.Equal(t, map[string]string{"Allow-Origin": "*", "Allow-Methods": "GET"}, corsHeaders(r.get("/")))
-	r.filtered(&routing.CORS{AnyOptions: true})
+	r.filtered(&filterspec.NginxCORS{})
 	assert.Equal(t, http.MethodOptions, r.preflight("https://a.test").seen().Method)
 }
 
 func TestBodyLimitAndBuffering(t *testing.T) {
 	r := newRig(t)
-	r.filtered(&routing.BodyLimit{Bytes: 4})
+	r.filtered(&filterspec.BodyLimit{Bytes: 4})
 	assert.Equal(t, []int{200, 413, 200, 413}, []int{
 		r.post("/", "1234").Status, r.post("/", "12345").Status,
 		r.do(http.MethodPost, "/", chunked("1234")).Status, r.do(http.MethodPost, "/", chunked("12345")).Status,
 	})
-	r.filtered(&routing.BodyLimit{Bytes: 2 << 20}, &routing.BufferRequest{})
+	r.filtered(&filterspec.BodyLimit{Bytes: 2 << 20}, &filterspec.BufferRequest{})
 	for _, body := range []string{"small", strings.Repeat("0123456789", 150_000)} {
 		got := r.do(http.MethodPost, "/", chunked(body)).seen()
 		assert.Equal(t, int64(len(body)), got.Length)
 		assert.Equal(t, sha256.Sum256([]byte(body)), sha256.Sum256([]byte(got.Body)))
 	}
-	r.filtered(&routing.BodyLimit{Bytes: 4}, &routing.BufferRequest{})
+	r.filtered(&filterspec.BodyLimit{Bytes: 4}, &filterspec.BufferRequest{})
 	dials := r.dials.Load()
 	assert.Equal(t, 413, r.do(http.MethodPost, "/", chunked("12345")).Status)
 	assert.Equal(t, dials, r.dials.Load())
@@ -164,7 +165,7 @@ func TestBodyLimitAndBuffering(t *testing.T) {
 
 func TestErrorPages(t *testing.T) {
 	r := newRig(t)
-	pages := routing.Policy{Filters: []routing.Filter{&routing.ErrorPages{Statuses: []int{404}, Backend: r.echoService("pages")}}}
+	pages := routing.Policy{Filters: []routing.Filter{&filterspec.ErrorPages{Statuses: []int{404}, Backend: r.echoService("pages")}}}
 	r.serve(route(pages, r.service("app", r.pod(status(404)))))
 	got := r.post("/x?y", "body", "Accept: text/html").seen()
 	assert.Equal(t, []string{"pages", "POST", "/?y", "404", "/x?y", "text/html", "app"},
@@ -179,17 +180,17 @@ func TestErrorPages(t *testing.T) {
 }
 
 func TestTheServersStepsRunBeforeARoutesOwn(t *testing.T) {
-	tag := func(value string) routing.HeaderChanges {
-		return routing.HeaderChanges{Add: []routing.Header{{Name: "X-Ran", Value: value}}}
+	tag := func(value string) filterspec.HeaderChanges {
+		return filterspec.HeaderChanges{Add: []filterspec.Header{{Name: "X-Ran", Value: value}}}
 	}
 	r := newRig(t, trustLoopback, func(o *proxy.Options) {
 		o.Filters = []routing.Filter{
-			&routing.ResponseHeaders{HeaderChanges: tag("server")}, &routing.AddressList{Deny: prefixes("192.0.2.7/32")},
-			&routing.RateLimit{Requests: 100, Per: time.Second, Burst: 100}, &routing.RequestHeaders{HeaderChanges: tag("server")},
+			&filterspec.ResponseHeaders{HeaderChanges: tag("server")}, &filterspec.AddressList{Deny: prefixes("192.0.2.7/32")},
+			&filterspec.RateLimit{Requests: 100, Per: time.Second, Burst: 100}, &filterspec.RequestHeaders{HeaderChanges: tag("server")},
 		}
 	})
 	assert.Equal(t, []any{404, "server"}, []any{r.get("/").Status, r.get("/").Header.Get("X-Ran")}, "without a route too")
-	r.filtered(&routing.RequireHTTPS{}, &routing.RequestHeaders{HeaderChanges: tag("route")}, &routing.ResponseHeaders{HeaderChanges: tag("route")})
+	r.filtered(&filterspec.RequireHTTPS{}, &filterspec.RequestHeaders{HeaderChanges: tag("route")}, &filterspec.ResponseHeaders{HeaderChanges: tag("route")})
 	assert.Equal(t, 403, r.get("/", "X-Forwarded-For: 192.0.2.7").Status)
 	answer := r.get("https://app.test/", "Connection: X-Ran")
 	assert.Equal(t, [][]string{{"server", "route"}, {"route", "server"}}, [][]string{answer.seen().Header["X-Ran"], answer.Header["X-Ran"]})

@@ -15,13 +15,14 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/routing/seclang"
 )
 
-func firewall(t testing.TB, lines ...string) *routing.ModSecurity {
+func firewall(t testing.TB, lines ...string) *filterspec.ModSecurity {
 	rules, err := seclang.Parse(strings.Join(lines, "\n"))
 	require.NoError(t, err)
-	return &routing.ModSecurity{Rules: seclang.Join(seclang.Rules{}, rules)}
+	return &filterspec.ModSecurity{Rules: seclang.Join(seclang.Rules{}, rules)}
 }
 
 const (
@@ -91,7 +92,7 @@ func TestALargeUploadPassesTheFirewallOnDisk(t *testing.T) {
 			"\r\n--b\r\nContent-Disposition: form-data; name=\"q\"\r\n\r\n" + field + "\r\n--b--\r\n"
 	}
 	const multipart = "Content-Type: multipart/form-data; boundary=b"
-	r.serve(route(routing.Policy{Filters: []routing.Filter{firewall(t, engineOn, refuseEvil), &routing.BufferRequest{}}}, backend))
+	r.serve(route(routing.Policy{Filters: []routing.Filter{firewall(t, engineOn, refuseEvil), &filterspec.BufferRequest{}}}, backend))
 	var clients sync.WaitGroup
 	for range 4 {
 		clients.Go(func() {

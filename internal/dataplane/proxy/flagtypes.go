@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/cidr"
+	"github.com/signalbox-dev/signalbox/internal/cidr"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 

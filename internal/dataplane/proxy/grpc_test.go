@@ -12,6 +12,7 @@ import (
 	grpcstatus "google.golang.org/grpc/status"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 func TestOwnErrorsReachGRPCClientsAsCodes(t *testing.T) {
@@ -27,6 +28,6 @@ func TestOwnErrorsReachGRPCClientsAsCodes(t *testing.T) {
 	assert.Equal(t, codes.Unimplemented, call(), "no route")
 	r.serve(route(routing.Policy{}, r.service("empty")))
 	assert.Equal(t, codes.Unavailable, call(), "no endpoints")
-	r.filtered(&routing.AddressList{Allow: prefixes("192.0.2.0/24")})
+	r.filtered(&filterspec.AddressList{Allow: prefixes("192.0.2.0/24")})
 	assert.Equal(t, codes.PermissionDenied, call(), "a guard")
 }

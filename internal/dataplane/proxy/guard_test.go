@@ -23,18 +23,19 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 func TestAddressList(t *testing.T) {
 	r := newRig(t, trustLoopback)
-	r.filtered(&routing.AddressList{Allow: prefixes("192.0.2.0/24"), Deny: prefixes("192.0.2.7/32")})
+	r.filtered(&filterspec.AddressList{Allow: prefixes("192.0.2.0/24"), Deny: prefixes("192.0.2.7/32")})
 	for chain, want := range map[string]int{"192.0.2.1": 200, "::ffff:192.0.2.1": 200, "192.0.2.7": 403, "192.0.2.1, 203.0.113.1": 403, "192.0.2.1, junk": 403} {
 		assert.Equal(t, want, r.get("/", "X-Forwarded-For: "+chain).Status, chain)
 	}
 }
 
-func passwordFile() *routing.BasicAuth {
-	return &routing.BasicAuth{Realm: `the "team"`, Hashes: map[string]string{"ada": "$apr1$s$Hgc9MoaWe1Ieu1lEjENW6."}}
+func passwordFile() *filterspec.BasicAuth {
+	return &filterspec.BasicAuth{Realm: `the "team"`, Hashes: map[string]string{"ada": "$apr1$s$Hgc9MoaWe1Ieu1lEjENW6."}}
 }
 
 func TestBasicAuth(t *testing.T) {
@@ -45,12 +46,12 @@ func TestBasicAuth(t *testing.T) {
 		refusal := r.get("/", header)
 		assert.Equal(t, []any{401, `Basic realm="the \"team\""`}, []any{refusal.Status, refusal.Header.Get("WWW-Authenticate")})
 	}
-	r.filtered(&routing.BasicAuth{Hashes: map[string]string{"ada": "{PLAIN}new"}})
+	r.filtered(&filterspec.BasicAuth{Hashes: map[string]string{"ada": "{PLAIN}new"}})
 	assert.Equal(t, 401, r.get("/", basic("ada", "pw")).Status, "the old password is not remembered")
 }
 
 // authServer answers with the status in the request's X-Token, and reports each request.
-func (r *rig) authServer() (*routing.ExternalAuth, chan *http.Request) {
+func (r *rig) authServer() (*filterspec.ExternalAuth, chan *http.Request) {
 	asked := make(chan *http.Request, 32)
 	address := r.pod(func(w http.ResponseWriter, r *http.Request) {
 		asked <- r
@@ -60,7 +61,7 @@ func (r *rig) authServer() (*routing.ExternalAuth, chan *http.Request) {
 		code, _ := strconv.Atoi(r.Header.Get("X-Token"))
 		w.WriteHeader(cmp.Or(code, 401))
 	})
-	return &routing.ExternalAuth{URL: routing.Text("http://" + address + "/check"), ResponseHeaders: []string{"X-User", "X-Role"}}, asked
+	return &filterspec.ExternalAuth{URL: routing.Text("http://" + address + "/check"), ResponseHeaders: []string{"X-User", "X-Role"}}, asked
 }
 
 func TestExternalAuth(t *testing.T) {
@@ -87,7 +88,7 @@ func TestExternalAuth(t *testing.T) {
 	r.filtered(&signIn)
 	assert.Equal(t, "302 https://app.test/start?rd=http://app.test%2Fa%3Fb", r.get("/a?b").redirect())
 
-	r.filtered(&routing.ExternalAuth{URL: routing.Text("http://" + r.podAt(""))})
+	r.filtered(&filterspec.ExternalAuth{URL: routing.Text("http://" + r.podAt(""))})
 	assert.Equal(t, 500, r.get("/").Status)
 }
 
@@ -107,12 +108,12 @@ func TestExternalAuthCache(t *testing.T) {
 func TestAnyOf(t *testing.T) {
 	r := newRig(t, trustLoopback)
 	auth, _ := r.authServer()
-	r.filtered(&routing.AnyOf{Filters: []routing.Filter{&routing.AddressList{Allow: prefixes("192.0.2.0/24")}, passwordFile(), auth}})
+	r.filtered(&filterspec.AnyOf{Filters: []routing.Filter{&filterspec.AddressList{Allow: prefixes("192.0.2.0/24")}, passwordFile(), auth}})
 	assert.Empty(t, r.get("/", "X-Forwarded-For: 192.0.2.1", "X-User: root").seen().Header["X-User"])
 	assert.Equal(t, 200, r.get("/", basic("ada", "pw")).Status)
 	assert.Equal(t, "ada", r.get("/", "X-Token: 200").seen().Header.Get("X-User"))
 	assert.Equal(t, 401, r.get("/", "X-Token: 403").Status)
-	r.filtered(&routing.AnyOf{Filters: []routing.Filter{&routing.AddressList{Deny: prefixes("192.0.2.0/24")}, passwordFile()}})
+	r.filtered(&filterspec.AnyOf{Filters: []routing.Filter{&filterspec.AddressList{Deny: prefixes("192.0.2.0/24")}, passwordFile()}})
 	assert.Equal(t, 401, r.get("/").Status)
 }
 
@@ -120,7 +121,7 @@ func TestRateLimit(t *testing.T) {
 	r := newRig(t, trustLoopback)
 	var answers []int
 	for _, client := range []string{"192.0.2.1", "192.0.2.1", "192.0.2.1", "192.0.2.2", "192.0.2.9", "192.0.2.9", "192.0.2.9"} {
-		r.filtered(&routing.RateLimit{ID: "a", Requests: 1, Per: time.Hour, Burst: 1, Status: 503, Exempt: prefixes("192.0.2.9/32")})
+		r.filtered(&filterspec.RateLimit{ID: "a", Requests: 1, Per: time.Hour, Burst: 1, Status: 503, Exempt: prefixes("192.0.2.9/32")})
 		answers = append(answers, r.get("/", "X-Forwarded-For: "+client).Status)
 	}
 	assert.Equal(t, []int{200, 200, 503, 200, 200, 200, 200}, answers)
@@ -129,7 +130,7 @@ func TestRateLimit(t *testing.T) {
 func TestConcurrencyLimit(t *testing.T) {
 	r := newRig(t)
 	entered := make(chan struct{}, 1)
-	r.serve(route(routing.Policy{Filters: []routing.Filter{&routing.ConcurrencyLimit{ID: "a", Limit: 1, Status: 503}}},
+	r.serve(route(routing.Policy{Filters: []routing.Filter{&filterspec.ConcurrencyLimit{ID: "a", Limit: 1, Status: 503}}},
 		r.service("app", r.pod(func(_ http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/hold" {
 				entered <- struct{}{}
@@ -156,7 +157,7 @@ func TestForbiddenAddressesAreNeverDialled(t *testing.T) {
 		r.serve(route(routing.Policy{}, routing.Backend{Address: address, Weight: 1}))
 		assert.Equal(t, 502, r.get("/").Status)
 		assert.Equal(t, 502, r.do(http.MethodPost, "/", chunked("x")).Status)
-		r.serve(route(routing.Policy{Filters: []routing.Filter{&routing.ExternalAuth{URL: routing.Text("https://" + address)}}}))
+		r.serve(route(routing.Policy{Filters: []routing.Filter{&filterspec.ExternalAuth{URL: routing.Text("https://" + address)}}}))
 		assert.Equal(t, 500, r.get("/").Status)
 	}
 	assert.Zero(t, dialled.Load())
@@ -173,7 +174,7 @@ func TestExternalAuthHeedsItsServersCachingHeaders(t *testing.T) {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 	})
-	r.filtered(&routing.ExternalAuth{
+	r.filtered(&filterspec.ExternalAuth{
 		URL: routing.Text("http://" + server), CacheKey: routing.Template{{Variable: routing.VarHeader, Text: "X-Answer"}}, CacheFor: map[int]time.Duration{200: time.Hour},
 	})
 	for answer, want := range map[string]int{
@@ -208,7 +209,7 @@ func TestAnHTTPSAuthServerIsVerified(t *testing.T) {
 			}
 		})
 		r.tlsPod(&tls.Config{Certificates: []tls.Certificate{*issue(t, ca, c.name).TLS}}, status(200))
-		r.filtered(&routing.ExternalAuth{URL: routing.Text("https://auth.test:8080/")})
+		r.filtered(&filterspec.ExternalAuth{URL: routing.Text("https://auth.test:8080/")})
 		assert.Equal(t, c.want, r.get("/").Status, c)
 	}
 	_, err := proxy.New(&proxy.Table{}, proxy.Options{AuthCAFile: "guard_test.go"})

@@ -17,6 +17,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 const secureApp = "https://" + appHost
@@ -66,7 +67,7 @@ func TestHTTP3CarriesRequestsAsTheOtherVersionsDo(t *testing.T) {
 
 func TestHTTP3MeetsTheSameGuardsAndLimits(t *testing.T) {
 	r := newRig(t, withHTTP3, func(o *proxy.Options) { o.MaxHeaderBytes, o.ClientBodyTimeout = 16<<10, 500*time.Millisecond })
-	r.filtered(&routing.BodyLimit{Bytes: 10})
+	r.filtered(&filterspec.BodyLimit{Bytes: 10})
 	r.useHTTP3(clientTLS(appHost, nil))
 	silent, unblock := io.Pipe()
 	defer unblock.Close()
@@ -80,7 +81,7 @@ func TestHTTP3MeetsTheSameGuardsAndLimits(t *testing.T) {
 	} {
 		assert.Equal(t, want, got.Status)
 	}
-	r.filtered(&routing.AddressList{Deny: prefixes("127.0.0.0/8")})
+	r.filtered(&filterspec.AddressList{Deny: prefixes("127.0.0.0/8")})
 	assert.Equal(t, http.StatusForbidden, r.get(secureApp).Status)
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/routing/seclang"
 )
 
@@ -102,7 +103,7 @@ func TestOpenStreamsUseUpOnlyTheirOwnersShare(t *testing.T) {
 
 func TestOpenResponsesLeaveOtherNamespacesTheirCompression(t *testing.T) {
 	r := newRig(t)
-	gzip := &routing.Compress{Gzip: &routing.Encoding{Level: 1, Types: []string{"*"}}}
+	gzip := &filterspec.Compress{Gzip: &filterspec.Encoding{Level: 1, Types: []string{"*"}}}
 	r.serve(route(routing.Policy{Filters: []routing.Filter{gzip}}, r.service("app", r.pod(func(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
@@ -156,16 +157,16 @@ func (c *lineCounter) Write(line []byte) (int, error) {
 func TestARequestThatComesBackIsCut(t *testing.T) {
 	for name, build := range map[string]func(r *rig, own string, app routing.Backend) routing.Route{
 		"an ExternalName": func(_ *rig, own string, _ routing.Backend) routing.Route {
-			hide := &routing.RequestHeaders{HeaderChanges: routing.HeaderChanges{Remove: []string{"Cdn-Loop"}}}
+			hide := &filterspec.RequestHeaders{HeaderChanges: filterspec.HeaderChanges{Remove: []string{"Cdn-Loop"}}}
 			retry := &routing.Retry{Tries: 16, OnStatus: []int{508}}
 			return route(routing.Policy{Filters: []routing.Filter{hide}, Retry: retry}, routing.Backend{Address: own, Weight: 1})
 		},
 		"an auth URL": func(_ *rig, own string, app routing.Backend) routing.Route {
-			host := []routing.HeaderTemplate{{Name: "Host", Value: routing.Text(appHost)}}
-			return route(routing.Policy{Filters: []routing.Filter{&routing.ExternalAuth{URL: routing.Text("http://" + own), Headers: host}}}, app)
+			host := []filterspec.HeaderTemplate{{Name: "Host", Value: routing.Text(appHost)}}
+			return route(routing.Policy{Filters: []routing.Filter{&filterspec.ExternalAuth{URL: routing.Text("http://" + own), Headers: host}}}, app)
 		},
 		"a mirror": func(_ *rig, own string, app routing.Backend) routing.Route {
-			mirror := &routing.Mirror{Backend: routing.Backend{Address: own, Weight: 1}, Share: 1}
+			mirror := &filterspec.Mirror{Backend: routing.Backend{Address: own, Weight: 1}, Share: 1}
 			return route(routing.Policy{Filters: []routing.Filter{mirror}}, app)
 		},
 	} {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 )
 
 func TestPreparingNeedsNoSocketOrGoroutine(t *testing.T) {
@@ -24,7 +25,7 @@ func TestPreparingNeedsNoSocketOrGoroutine(t *testing.T) {
 	table := &proxy.Table{}
 	p, err := proxy.New(table, proxy.Options{})
 	require.NoError(t, err)
-	model := routing.NewModel(table, p, routing.Options{})
+	model := routetable.NewModel(table, p, routetable.Options{})
 	probed := routing.Backend{Address: "10.0.0.1:1", Weight: 1, Balancing: &routing.Balancing{Health: &routing.HealthChecks{Active: &routing.ActiveCheck{HealthyInterval: time.Hour}}}}
 	model.Put(owner("app"), &routing.Config{Routes: []routing.Route{route(routing.Policy{}, probed)}, Listeners: []routing.Listener{{Port: 1}}})
 	model.Commit()

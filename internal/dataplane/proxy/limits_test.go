@@ -18,6 +18,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 const buffered = "signalbox_proxy_buffered_bytes"
@@ -32,8 +33,8 @@ func TestBodiesBeyondTheBudgetsAreStreamedWhole(t *testing.T) {
 		_, _ = io.Copy(digest, r.Body)
 		_, _ = fmt.Fprintf(w, "%x", digest.Sum(nil))
 	}))
-	mirror := &routing.Mirror{Backend: r.echoService("copy"), Share: 1}
-	r.serve(route(routing.Policy{Filters: []routing.Filter{&routing.BufferRequest{}, mirror}}, backend))
+	mirror := &filterspec.Mirror{Backend: r.echoService("copy"), Share: 1}
+	r.serve(route(routing.Policy{Filters: []routing.Filter{&filterspec.BufferRequest{}, mirror}}, backend))
 
 	body := strings.Repeat("0123456789", 90_000)
 	var uploads []*wire

@@ -18,6 +18,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/listen"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
@@ -48,7 +49,7 @@ func TestHTTPListenersOpenAndClose(t *testing.T) {
 	require.NoError(t, err)
 	findings := r.put("gateway", &routing.Config{
 		Listeners: []routing.Listener{{Port: port, PublicPort: 8080, Scope: "any"}, {Port: port, PublicPort: 8080, Host: "*.narrow.test", Scope: "narrow"}},
-		Routes:    []routing.Route{scoped("any", routing.Policy{Filters: []routing.Filter{&routing.Redirect{Host: "b.test"}}})},
+		Routes:    []routing.Route{scoped("any", routing.Policy{Filters: []routing.Filter{&filterspec.Redirect{Host: "b.test"}}})},
 	})
 	require.Len(t, findings, 1)
 	assert.Equal(t, listen.ReasonPortUnavailable, findings[0].Reason)

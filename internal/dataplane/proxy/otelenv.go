@@ -19,7 +19,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/export"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/tracing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/runtime/version"
 )
 
@@ -86,7 +86,7 @@ func readTracer(lookup func(string) (string, bool)) (*steps.Tracer, error) {
 	resource := map[string]string{"service.name": "signalbox", "service.version": version.String()}
 	maps.Copy(resource, e.pairs("RESOURCE_ATTRIBUTES"))
 	resource["service.name"] = cmp.Or(e.text("SERVICE_NAME"), resource["service.name"])
-	tracer := &steps.Tracer{Collector: e.collector(), Resource: resource, Sampler: e.sampler(), Formats: e.formats(), Limits: export.Limits{
+	tracer := &steps.Tracer{Collector: e.collector(), Resource: resource, Sampler: e.sampler(), Formats: e.formats(), Limits: filterspec.QueueLimits{
 		MaxEntries: e.number("BSP_MAX_QUEUE_SIZE", 2048), BatchSize: e.number("BSP_MAX_EXPORT_BATCH_SIZE", 512),
 		BatchDelay: time.Duration(e.number("BSP_SCHEDULE_DELAY", 5000)) * time.Millisecond,
 		RetryFor:   time.Duration(e.number("BSP_EXPORT_TIMEOUT", 30_000)) * time.Millisecond,
@@ -153,10 +153,10 @@ func (e *otelEnv) tls() *tls.Config {
 	return config
 }
 
-func (e *otelEnv) sampler() tracing.Sampler {
+func (e *otelEnv) sampler() filterspec.Sampler {
 	name, parentBased := strings.CutPrefix(e.oneOf("TRACES_SAMPLER",
 		"parentbased_always_on", "parentbased_always_off", "parentbased_traceidratio", "always_on", "always_off", "traceidratio"), "parentbased_")
-	sampler := tracing.Sampler{Ratio: 1, ParentBased: parentBased}
+	sampler := filterspec.Sampler{Ratio: 1, ParentBased: parentBased}
 	switch name {
 	case "always_off":
 		sampler.Ratio = 0
@@ -170,10 +170,10 @@ func (e *otelEnv) sampler() tracing.Sampler {
 	return sampler
 }
 
-func (e *otelEnv) formats() (formats []tracing.Format) {
+func (e *otelEnv) formats() (formats []filterspec.TraceFormat) {
 	// Baggage passes through as any header does.
-	known := map[string]tracing.Format{
-		"tracecontext": tracing.W3C, "b3": tracing.B3Single, "b3multi": tracing.B3, "jaeger": tracing.Jaeger, "xray": tracing.AWS, "ottrace": tracing.OT, "baggage": "", "none": "",
+	known := map[string]filterspec.TraceFormat{
+		"tracecontext": filterspec.FormatW3C, "b3": filterspec.FormatB3Single, "b3multi": filterspec.FormatB3, "jaeger": filterspec.FormatJaeger, "xray": filterspec.FormatAWS, "ottrace": filterspec.FormatOT, "baggage": "", "none": "",
 	}
 	for name := range strings.SplitSeq(cmp.Or(e.text("PROPAGATORS"), "tracecontext"), ",") {
 		if format, ok := known[strings.ToLower(strings.TrimSpace(name))]; !ok {

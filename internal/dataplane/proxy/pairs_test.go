@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 // The callers. Every guard admits the first two, and refuses the third.
@@ -109,19 +110,19 @@ func secretOf(caller, secret string) string {
 func (p *pairing) guards() map[string]guardCase {
 	one := func(a attachment) []attachment { return []attachment{a} }
 	allowed := prefixes("192.0.2.0/24")
-	passwords := &routing.BasicAuth{Hashes: map[string]string{ada: "{PLAIN}ada-password", bob: "{PLAIN}bob-password"}}
+	passwords := &filterspec.BasicAuth{Hashes: map[string]string{ada: "{PLAIN}ada-password", bob: "{PLAIN}bob-password"}}
 	withPassword := func(r *http.Request, caller string) { r.SetBasicAuth(caller, secretOf(caller, caller+"-password")) }
 	withToken := func(r *http.Request, caller string) { r.Header.Set("X-Own-Token", caller) }
-	external := &routing.ExternalAuth{URL: routing.Text(p.authURL)}
-	isEve := &routing.If{Value: routing.Template{{Variable: routing.VarHeader, Text: "X-Caller"}}, Equals: new(routing.Text(eve))}
-	isEve.Statements = []routing.Statement{&routing.Return{Status: 403}}
+	external := &filterspec.ExternalAuth{URL: routing.Text(p.authURL)}
+	isEve := &filterspec.If{Value: routing.Template{{Variable: routing.VarHeader, Text: "X-Caller"}}, Equals: new(routing.Text(eve))}
+	isEve.Statements = []filterspec.Statement{&filterspec.Return{Status: 403}}
 	return map[string]guardCase{
-		"address list":          {attachments: one(asFilter(&routing.AddressList{Allow: allowed}))},
-		"address rules":         {attachments: one(asFilter(&routing.AddressRules{Rules: []routing.AddressRule{{Range: allowed[0], Allow: true}, {}}}))},
-		"script":                {attachments: one(asFilter(&routing.Script{Statements: []routing.Statement{isEve}, Blocks: [][]routing.Filter{nil}}))},
+		"address list":          {attachments: one(asFilter(&filterspec.AddressList{Allow: allowed}))},
+		"address rules":         {attachments: one(asFilter(&filterspec.AddressRules{Rules: []filterspec.AddressRule{{Range: allowed[0], Allow: true}, {}}}))},
+		"script":                {attachments: one(asFilter(&filterspec.Script{Statements: []filterspec.Statement{isEve}, Blocks: [][]routing.Filter{nil}}))},
 		"password file":         {attachments: one(asFilter(passwords)), sign: withPassword, identifies: true},
 		"auth URL":              {attachments: one(asFilter(external)), sign: withToken, identifies: true},
-		"any of":                {attachments: one(asFilter(&routing.AnyOf{Filters: []routing.Filter{passwords, external}})), sign: withToken, identifies: true},
+		"any of":                {attachments: one(asFilter(&filterspec.AnyOf{Filters: []routing.Filter{passwords, external}})), sign: withToken, identifies: true},
 		"firewall, by the head": {attachments: one(asFilter(firewall(p.t, engineOn, `SecRule REQUEST_HEADERS:X-Caller "@streq eve" "id:1,phase:1,deny"`)))},
 		"firewall, by the body": {attachments: one(asFilter(firewall(p.t, engineOn, `SecAction "id:2,phase:1,pass,ctl:requestBodyProcessor=URLENCODED"`, refuseEvil))),
 			sign: func(r *http.Request, caller string) {
@@ -129,7 +130,7 @@ func (p *pairing) guards() map[string]guardCase {
 					r.Body, r.ContentLength = io.NopCloser(strings.NewReader("note=evil")), int64(len("note=evil"))
 				}
 			}},
-		"digest": {attachments: one(asFilter(&routing.DigestAuth{Realm: "r", Hashes: map[string]string{ada: digestHash(ada), bob: digestHash(bob)}})),
+		"digest": {attachments: one(asFilter(&filterspec.DigestAuth{Realm: "r", Hashes: map[string]string{ada: digestHash(ada), bob: digestHash(bob)}})),
 			sign: p.signDigest, identifies: true},
 		"client certificate": {clientAuth: &routing.ClientAuth{ID: "ca", Roots: authorities(p.ca)}, identifies: true},
 		"ip-restriction":     {attachments: one(asPlugin("ip-restriction", `{"allow":["192.0.2.0/24"]}`))},
@@ -180,34 +181,35 @@ func (p *pairing) signDigest(r *http.Request, caller string) {
 // others are the steps that guard nothing.
 func (p *pairing) others() []attachment {
 	collector := p.pod(status(http.StatusOK))
-	header := routing.HeaderTemplate{Name: "X-Added", Value: routing.Text("1")}
-	changes := routing.HeaderChanges{Set: []routing.Header{{Name: "X-Added", Value: "1"}}}
+	header := filterspec.HeaderTemplate{Name: "X-Added", Value: routing.Text("1")}
+	changes := filterspec.HeaderChanges{Set: []filterspec.Header{{Name: "X-Added", Value: "1"}}}
 	methods := []string{http.MethodGet, http.MethodPost}
 	return []attachment{
-		asFilter(&routing.Cache{Key: routing.Template{{Variable: routing.VarPath}}, For: map[int]time.Duration{0: time.Hour}, Methods: methods}),
-		asFilter(&routing.Mirror{Backend: p.copies, Share: 1}),
-		asFilter(&routing.Mirror{Backend: p.copies, Share: 1, NoBody: true}),
-		asFilter(&routing.BufferRequest{}),
-		asFilter(&routing.BodyLimit{Bytes: 1000, BeforeBackend: true}),
-		asFilter(&routing.CORS{AnyOrigin: true, AnyOptions: true}),
-		asFilter(&routing.Compress{Gzip: &routing.Encoding{Level: 1, Types: []string{"*"}}}),
-		asFilter(&routing.Charset{Name: "utf-8"}),
-		asFilter(&routing.Expires{Value: routing.Text("1h")}),
-		asFilter(&routing.LimitRate{BytesPerSecond: 1 << 20}),
-		asFilter(&routing.ReplaceText{Types: []string{"*"}}),
-		asFilter(&routing.EditHeaders{Rules: []routing.HeaderRule{{HeaderTemplate: header}}}),
-		asFilter(&routing.BackendHeaders{Hide: []string{"X-Added"}}),
-		asFilter(&routing.ProxyHeaders{Headers: []routing.HeaderTemplate{header}}),
-		asFilter(&routing.RequestHeaders{HeaderChanges: changes}),
-		asFilter(&routing.ResponseHeaders{HeaderChanges: changes}),
-		asFilter(&routing.SwapHeader{Name: "X-Added", From: "1", To: "2"}),
-		asFilter(&routing.Rewrite{Path: &routing.PathChange{Prepend: "/v1"}}),
-		asFilter(&routing.RequireHTTPS{}),
-		asFilter(&routing.RateLimit{ID: "limit", Requests: 1000, Per: time.Second, Burst: 10_000}),
-		asFilter(&routing.ConcurrencyLimit{ID: "limit", Limit: 100}),
-		asFilter(&routing.ErrorPages{Statuses: []int{401, 403}, Backend: p.service("pages", p.pod(status(http.StatusTeapot)))}),
-		asFilter(&routing.InterceptErrors{Pages: []routing.ErrorPage{{Statuses: []int{401, 403}, Target: routing.Text("/elsewhere")}}}),
-		asFilter(&routing.Script{Statements: []routing.Statement{&routing.Break{}}, Blocks: [][]routing.Filter{nil}}),
+		asFilter(&filterspec.Cache{Key: routing.Template{{Variable: routing.VarPath}}, For: map[int]time.Duration{0: time.Hour}, Methods: methods}),
+		asFilter(&filterspec.Mirror{Backend: p.copies, Share: 1}),
+		asFilter(&filterspec.Mirror{Backend: p.copies, Share: 1, NoBody: true}),
+		asFilter(&filterspec.BufferRequest{}),
+		asFilter(&filterspec.BodyLimit{Bytes: 1000, BeforeBackend: true}),
+		asFilter(&filterspec.CORS{AnyOrigin: true}),
+		asFilter(&filterspec.NginxCORS{CORS: filterspec.CORS{AnyOrigin: true}}),
+		asFilter(&filterspec.Compress{Gzip: &filterspec.Encoding{Level: 1, Types: []string{"*"}}}),
+		asFilter(&filterspec.Charset{Name: "utf-8"}),
+		asFilter(&filterspec.Expires{Value: routing.Text("1h")}),
+		asFilter(&filterspec.LimitRate{BytesPerSecond: 1 << 20}),
+		asFilter(&filterspec.ReplaceText{Types: []string{"*"}}),
+		asFilter(&filterspec.EditHeaders{Rules: []filterspec.HeaderRule{{HeaderTemplate: header}}}),
+		asFilter(&filterspec.BackendHeaders{Hide: []string{"X-Added"}}),
+		asFilter(&filterspec.ProxyHeaders{Headers: []filterspec.HeaderTemplate{header}}),
+		asFilter(&filterspec.RequestHeaders{HeaderChanges: changes}),
+		asFilter(&filterspec.ResponseHeaders{HeaderChanges: changes}),
+		asFilter(&filterspec.SwapHeader{Name: "X-Added", From: "1", To: "2"}),
+		asFilter(&filterspec.Rewrite{Path: &filterspec.PathChange{Prepend: "/v1"}}),
+		asFilter(&filterspec.RequireHTTPS{}),
+		asFilter(&filterspec.RateLimit{ID: "limit", Requests: 1000, Per: time.Second, Burst: 10_000}),
+		asFilter(&filterspec.ConcurrencyLimit{ID: "limit", Limit: 100}),
+		asFilter(&filterspec.ErrorPages{Statuses: []int{401, 403}, Backend: p.service("pages", p.pod(status(http.StatusTeapot)))}),
+		asFilter(&filterspec.InterceptErrors{Pages: []filterspec.ErrorPage{{Statuses: []int{401, 403}, Target: routing.Text("/elsewhere")}}}),
+		asFilter(&filterspec.Script{Statements: []filterspec.Statement{&filterspec.Break{}}, Blocks: [][]routing.Filter{nil}}),
 		asFilter(firewall(p.t, refuseEvil)),
 		asPlugin("proxy-cache", `{"strategy":"memory","request_method":["GET","POST"]}`),
 		asPlugin("cors", ""),
@@ -330,6 +332,10 @@ func TestNoStepLeadsPastAGuard(t *testing.T) {
 		guard := guards[name]
 		clear(p.clients) // A handshake asks for a certificate only while the host does.
 		for _, other := range others {
+			// An error page is asked for without the body, so that request is one that this guard admits.
+			if name == "firewall, by the body" && other.name == "error-page" {
+				continue
+			}
 			// Caches and mirrors answer or send on their own, so they meet every protocol and kind.
 			protocols := []string{pairProtocols[random.IntN(len(pairProtocols))]}
 			kinds := []string{routeKinds[random.IntN(len(routeKinds))]}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
@@ -71,7 +72,7 @@ func TestStrippedPaths(t *testing.T) {
 		{routing.PathMatch{Type: routing.PathStringPrefix, Value: "/"}, "/base", "/", "/base", ""},
 		{routing.PathMatch{Type: routing.PathStringPrefix, Value: "/"}, "/base/", "/", "/base/", ""},
 	} {
-		stripped := route(routing.Policy{Dialect: routing.Kong, Filters: []routing.Filter{&routing.Rewrite{Path: &routing.PathChange{Prefix: new(""), Prepend: c.base}}}}, backend)
+		stripped := route(routing.Policy{Dialect: routing.Kong, Filters: []routing.Filter{&filterspec.Rewrite{ForwardStripped: true, Path: &filterspec.PathChange{Prefix: new(""), Prepend: c.base}}}}, backend)
 		stripped.Match.Path = c.match
 		r.serve(stripped)
 		got := r.get(c.asked).seen()
@@ -217,7 +218,7 @@ func TestProxyCache(t *testing.T) {
 	expect("Hit", "/d", "Kong-Debug: 1")
 
 	guarded := kongPolicy(named("proxy-cache", ""))
-	guarded.Filters = []routing.Filter{&routing.RateLimit{ID: "a", Requests: 1, Per: time.Hour}}
+	guarded.Filters = []routing.Filter{&filterspec.RateLimit{ID: "a", Requests: 1, Per: time.Hour}}
 	r.serve(route(guarded, backend))
 	expect("Miss", "/e")
 	assert.Equal(t, 429, r.get("/e").Status, "no hit gets past a filter that follows the plugins")
@@ -249,7 +250,7 @@ func TestFurtherCasesOfKongsSpecs(t *testing.T) {
 
 func TestRequireGRPC(t *testing.T) {
 	r := newRig(t)
-	r.filtered(&routing.RequireGRPC{TLS: true})
+	r.filtered(&filterspec.RequireGRPC{TLS: true})
 	const call = "Content-Type: application/grpc"
 	assert.Equal(t, "415 Non-gRPC request matched gRPC route", r.get("/").message())
 	assert.Equal(t, "426 Please use HTTP2 protocol", r.post("/", "", call).message())
@@ -262,7 +263,7 @@ func TestOnlyARouteOfTheSameNamespaceIsReentered(t *testing.T) {
 	r := newRig(t)
 	trip := r.echoService("trip")
 	trip.Reenters = true
-	r.serve(route(routing.Policy{Filters: []routing.Filter{&routing.Rewrite{Host: routing.Text("inner.test")}}}, trip))
+	r.serve(route(routing.Policy{Filters: []routing.Filter{&filterspec.Rewrite{Host: routing.Text("inner.test")}}}, trip))
 	inner := route(routing.Policy{}, r.echoService("inner"))
 	inner.Host, inner.Scope = "inner.test", routing.ClusterLocal
 	for namespace, want := range map[string]string{"ns": "inner", "other": "trip"} {

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 func basic(user, password string) string {
@@ -38,7 +39,7 @@ func TestKeyAuth(t *testing.T) {
 	assert.Equal(t, 401, r.do(http.MethodOptions, "/", nil).Status)
 
 	policy := kongPolicy(named("key-auth", `{"key_names":["token"],"hide_credentials":true,"key_in_body":true,"run_on_preflight":false,"realm":"r"}`))
-	policy.Filters = []routing.Filter{&routing.Rewrite{Path: &routing.PathChange{Prepend: "/v1"}}}
+	policy.Filters = []routing.Filter{&filterspec.Rewrite{Path: &filterspec.PathChange{Prepend: "/v1"}}}
 	r.serve(route(policy, r.echoService("app")))
 	assert.Equal(t, `Key realm="r"`, r.get("/").Header.Get("WWW-Authenticate"))
 	assert.Equal(t, "/v1/x?a=%41&b", r.get("/x?a=%41&token=ada-key&b").seen().URI)

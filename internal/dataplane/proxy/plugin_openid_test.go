@@ -325,3 +325,11 @@ func TestTwoTabsSignInAtOnce(t *testing.T) {
 	}
 	assert.Contains(t, r.get("/", abandoned).Header["Set-Cookie"][1], "Max-Age=0", "the oldest makes room")
 }
+
+func TestOnlyTheAllowedIssuersCount(t *testing.T) {
+	r := newRig(t)
+	p := newIdentityProvider(t, r)
+	r.plugged(p.plugin(`,"issuers_allowed":["https://old-login.test"]`))
+	assert.Equal(t, 200, r.get("/", p.bearer(jwt.MapClaims{"iss": "https://old-login.test"})).Status)
+	assert.Equal(t, 401, r.get("/", p.bearer(jwt.MapClaims{"iss": "https://other.test"})).Status)
+}

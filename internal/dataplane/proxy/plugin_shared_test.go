@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	kongplugin "github.com/signalbox-dev/signalbox/internal/suites/kong/plugin"
+
 	"github.com/gomodule/redigo/redis"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
@@ -23,6 +25,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/test/certs"
 	"github.com/signalbox-dev/signalbox/internal/test/servers"
 )
@@ -68,7 +71,7 @@ func TestThreeReplicasAdmitExactlyTheLimit(t *testing.T) {
 		"redis":        kongPolicy(named("rate-limiting", `{"year":100,"policy":"redis","redis":{"host":"10.0.0.1","port":8080,"password":"p@ss","database":2}}`)),
 		"older fields": kongPolicy(named("rate-limiting", `{"year":100,"policy":"redis","redis_host":"10.0.0.1","redis_port":8080,"redis_username":"default","redis_password":"p@ss"}`)),
 		"cluster":      kongPolicy(named("rate-limiting", `{"year":100,"policy":"cluster"}`)),
-		"bucket":       {Filters: []routing.Filter{&routing.RateLimit{ID: "a", Requests: 1, Per: time.Hour, Burst: 99}}},
+		"bucket":       {Filters: []routing.Filter{&filterspec.RateLimit{ID: "a", Requests: 1, Per: time.Hour, Burst: 99}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			rigs := replicas(t, 3, servers.Redis(t, "--requirepass", "p@ss").Address, store)
@@ -137,7 +140,7 @@ func TestWhenRedisFails(t *testing.T) {
 
 	r.plugged(named("rate-limiting", `{"year":1,"fault_tolerant":false,`+onRedis+`}`))
 	assert.Equal(t, "500 An unexpected error occurred", r.get("/").message())
-	r.filtered(&routing.RateLimit{ID: "a", Requests: 1, Per: time.Hour, Burst: 2})
+	r.filtered(&filterspec.RateLimit{ID: "a", Requests: 1, Per: time.Hour, Burst: 2})
 	assert.Equal(t, map[int]int{200: 3, 429: 7}, statuses([]*rig{r}, 10), "a bucket falls back to the replica's own")
 }
 
@@ -277,11 +280,13 @@ func TestNamesThatResolveToTheProxysMachineAreNotDialled(t *testing.T) {
 
 func TestVaultReferences(t *testing.T) {
 	environment := map[string]string{"HOOK_KEY": "plain", "HOOK_JSON": `{"key":"inner"}`, "PRIVATE": "private"}
-	r := newRig(t, func(o *proxy.Options) {
-		o.VaultEnv, o.LookupEnv = []string{"HOOK_*"}, func(name string) (string, bool) { return environment[name], environment[name] != "" }
-	})
+	vault := kongplugin.Vault{
+		Names:     []string{"HOOK_*"},
+		LookupEnv: func(name string) (string, bool) { return environment[name], environment[name] != "" },
+	}
+	r := newRig(t)
 	hook := func(reference string) routing.Plugin {
-		return named("standard-webhooks", `{"secret_v1":"{vault://`+reference+`}"}`)
+		return translated(named("standard-webhooks", `{"secret_v1":"{vault://`+reference+`}"}`), vault)
 	}
 	for reference, secret := range map[string]string{"env/hook-key": "plain", "env/key?prefix=hook_": "plain", "env/hook-json/key": "inner"} {
 		r.plugged(hook(reference))

@@ -5,11 +5,15 @@ import (
 	"strconv"
 	"testing"
 
+	kongplugin "github.com/signalbox-dev/signalbox/internal/suites/kong/plugin"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
@@ -17,7 +21,13 @@ import (
 func named(name, config string) routing.Plugin { return namedAs(name, name, config) }
 
 func namedAs(ref, name, config string) routing.Plugin {
-	return routing.Plugin{Name: name, Ref: "ns/" + ref, Field: "plugins", Config: json.RawMessage(config)}
+	return translated(routing.Plugin{Name: name, Ref: "ns/" + ref, Field: "plugins", Config: json.RawMessage(config)}, kongplugin.Vault{})
+}
+
+// translated does for a plugin what the kong suite would.
+func translated(p routing.Plugin, vault kongplugin.Vault) routing.Plugin {
+	p.Step = kongplugin.Translate(&p, vault)
+	return p
 }
 
 func kongPolicy(plugins ...routing.Plugin) routing.Policy {
@@ -139,7 +149,7 @@ func TestBadPluginsCloseTheirRoutes(t *testing.T) {
 	assert.Equal(t, 200, r.get("/").Status)
 }
 
-func (r *rig) entry() *routing.RouteEntry[*proxy.Program] {
+func (r *rig) entry() *routetable.RouteEntry[*proxy.Program] {
 	return r.table.Route(&routing.Request{Host: appHost, Path: "/"})
 }
 
@@ -171,12 +181,17 @@ func TestSteps(t *testing.T) {
 	r := newRig(t)
 	global := named("correlation-id", "")
 	r.put("global", &routing.Config{GlobalPlugin: &global})
-	policy := kongPolicy(named("rate-limiting", `{"minute":1}`), named("key-auth", ""))
-	policy.Filters = []routing.Filter{&routing.Rewrite{}, &routing.RequireHTTPS{Status: 426}}
+	policy := kongPolicy(named("rate-limiting", `{"minute":1}`), named("proxy-cache", `{"strategy":"memory"}`), named("key-auth", ""))
+	policy.Filters = []routing.Filter{&filterspec.Rewrite{}, &filterspec.RequireHTTPS{Status: 426}}
 	backend := r.echoService("app")
-	backend.Filters = []routing.Filter{&routing.RequestHeaders{}}
+	backend.Filters = []routing.Filter{&filterspec.RequestHeaders{}}
 	r.serve(route(policy, backend))
-	assert.Equal(t, []string{"require-https", "correlation-id", "key-auth", "rate-limiting", "rewrite", "request-headers"}, r.proxy.Steps(r.entry()))
+	assert.Equal(t, []proxy.Phase{
+		{Name: "post-read", Steps: []string{"forwarded-headers"}},
+		{Name: "rewrite", Steps: []string{"require-https"}},
+		{Name: "access", Steps: []string{"correlation-id", "key-auth", "rate-limiting", "rewrite"}},
+		{Name: "precontent", Steps: []string{"request-headers", "proxy-cache"}},
+	}, r.proxy.Phases(r.entry()))
 	refusal := r.get("/")
 	assert.Equal(t, "426 Please use HTTPS protocol", refusal.message())
 	assert.Equal(t, []string{"Upgrade", "TLS/1.2, HTTP/1.1"}, []string{refusal.Header.Get("Connection"), refusal.Header.Get("Upgrade")})

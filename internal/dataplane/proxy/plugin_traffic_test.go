@@ -14,6 +14,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 func TestCorrelationID(t *testing.T) {
@@ -153,7 +154,7 @@ func TestRequestTransformerTemplates(t *testing.T) {
 	r := newRig(t)
 	policy := kongPolicy(named("request-transformer", `{"remove":{"headers":["x-in"]},"replace":{"uri":"/to/$(uri_captures[1])","headers":["host:inner.test"]},
 		"add":{"headers":["x-out:$(headers['x-in'])-$(query_params.q or \"none\")-$(uri_captures.rest)"]}}`))
-	policy.Filters = []routing.Filter{&routing.Rewrite{EndpointHost: true, Path: &routing.PathChange{Prefix: new("")}}}
+	policy.Filters = []routing.Filter{&filterspec.Rewrite{EndpointHost: true, Path: &filterspec.PathChange{Prefix: new("")}}}
 	r.serve(regexRoute(t, "/from-(?P<rest>.*)", policy, r.echoService("app")))
 	got := r.get("/from-a%2Fb", "X-In: 1").seen()
 	assert.Equal(t, []string{"/to/a%2Fb", "inner.test", "1-none-a/b"}, []string{got.URI, got.Host, got.Header.Get("X-Out")})

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
+
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/upstream"
@@ -21,6 +23,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
@@ -29,6 +32,8 @@ type (
 	Table = match.Table
 	// Program is what the proxy prepares for a route, stream, consumer or global plugin.
 	Program = match.Program
+	// Phase is a part of what [Proxy.Phases] describes.
+	Phase = match.Phase
 	// Addresses are the fixed addresses as bound. One that is off is empty.
 	Addresses = listen.Addresses
 )
@@ -48,7 +53,7 @@ type Proxy struct {
 	stopOnce sync.Once
 }
 
-var _ routing.DataPlane[*Program] = (*Proxy)(nil)
+var _ routetable.DataPlane[*Program] = (*Proxy)(nil)
 
 // New opens no socket and starts no goroutine.
 func New(table *Table, opts Options) (*Proxy, error) {
@@ -76,18 +81,18 @@ func New(table *Table, opts Options) (*Proxy, error) {
 	var (
 		metrics   *observe.Metrics
 		accessLog *observe.AccessLog
-		observers steps.Chain
+		observers pipeline.Chain
 	)
 	if opts.Metrics != nil {
 		metrics = observe.NewMetrics(opts.MaxRouteMetrics)
-		observers = append(observers, steps.Link{Step: metrics, Always: true})
+		observers = append(observers, pipeline.Always("", metrics))
 	}
 	if opts.AccessLog != nil {
 		accessLog = observe.NewAccessLog(opts.AccessLog, table.Server)
-		observers = append(observers, steps.Link{Step: accessLog, Always: true})
+		observers = append(observers, pipeline.Always("", accessLog))
 	}
 	if opts.HTTP3 {
-		observers = append(observers, steps.Link{Step: steps.Func(listen.AdvertiseHTTP3)})
+		observers = append(observers, pipeline.Link{Step: pipeline.Func(listen.AdvertiseHTTP3)})
 	}
 
 	p.backends = backend.NewClient(backend.Options{
@@ -98,14 +103,14 @@ func New(table *Table, opts Options) (*Proxy, error) {
 	})
 	p.Router, err = match.NewRouter(table, match.Options{
 		Services:  steps.Services{Backends: p.backends, AuthTLS: authTLS, Shared: p.registry, Tasks: p.tasks, Log: opts.Log, Metrics: opts.Metrics, Facilities: facilities, Tracer: tracer},
-		Observers: observers, Filters: opts.Filters, Metrics: metrics, Budgets: budgets,
+		Unmatched: opts.UnmatchedDialect, Observers: observers, Filters: opts.Filters, Metrics: metrics, Budgets: budgets,
 	})
 	if err != nil {
 		return nil, err
 	}
 	sender := &answer.Sender{Tunnels: p.tasks.Context(), TunnelIdleTimeout: opts.StreamIdleTimeout, Failed: p.backends.LogFailure}
 	p.server = serve.New(p.tasks.Context(), p.Router, sender, serve.Options{
-		Dialect: opts.UnmatchedDialect, TrustedPeers: opts.TrustedPeers, RealIPHeader: opts.RealIPHeader,
+		Style: p.UnmatchedStyle(), TrustedPeers: opts.TrustedPeers, RealIPHeader: opts.RealIPHeader,
 		MaxRequestLineBytes: opts.MaxRequestLineBytes, MaxHeaderBytes: opts.MaxHeaderBytes,
 		HeaderTimeout: opts.ClientHeaderTimeout, BodyTimeout: opts.ClientBodyTimeout, WriteTimeout: opts.ClientWriteTimeout, IdleTimeout: opts.ClientIdleTimeout,
 		Budgets: budgets, Tasks: p.tasks, Log: opts.Log,
@@ -164,15 +169,18 @@ func (p *Proxy) Shutdown(ctx context.Context) (err error) {
 	return err
 }
 
-// Published implements [routing.DataPlane].
-func (p *Proxy) Published(change routing.Change) {
+// Published implements [routetable.DataPlane].
+func (p *Proxy) Published(change routetable.Change) {
+	if !change.OnlyEndpoints {
+		p.Reconfigured()
+	}
 	p.registry.Sweep()
 	if change.Listeners {
 		p.listeners.Follow()
 	}
 }
 
-// Outcome implements [routing.DataPlane].
+// Outcome implements [routetable.DataPlane].
 func (p *Proxy) Outcome(owner *report.Object, config *routing.Config, _ uint64) (served bool, findings []report.Finding) {
 	return p.listeners.Outcome(owner, config)
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
@@ -38,7 +39,7 @@ type rig struct {
 	t      testing.TB
 	proxy  *proxy.Proxy
 	table  *proxy.Table
-	model  *routing.Model[*proxy.Program]
+	model  *routetable.Model[*proxy.Program]
 	client *http.Client
 	// dials counts connections to backends.
 	dials atomic.Int64
@@ -49,10 +50,10 @@ type rig struct {
 
 func newRig(t testing.TB, adjust ...func(*proxy.Options)) *rig {
 	t.Helper()
-	return newRigWith(t, routing.Options{}, adjust...)
+	return newRigWith(t, routetable.Options{}, adjust...)
 }
 
-func newRigWith(t testing.TB, model routing.Options, adjust ...func(*proxy.Options)) *rig {
+func newRigWith(t testing.TB, model routetable.Options, adjust ...func(*proxy.Options)) *rig {
 	t.Helper()
 	r := &rig{t: t, table: &proxy.Table{}, pods: map[string]string{}}
 	options := proxy.Options{
@@ -67,7 +68,7 @@ func newRigWith(t testing.TB, model routing.Options, adjust ...func(*proxy.Optio
 	var err error
 	r.proxy, err = proxy.New(r.table, options)
 	require.NoError(t, err)
-	r.model = routing.NewModel(r.table, r.proxy, model)
+	r.model = routetable.NewModel(r.table, r.proxy, model)
 	require.NoError(t, r.proxy.Listen())
 	served := make(chan error, 1)
 	go func() { served <- r.proxy.Serve() }()

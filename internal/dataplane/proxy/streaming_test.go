@@ -18,6 +18,7 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 func TestWebSocketOutlivesUpdatesAndIsDrained(t *testing.T) {
@@ -76,7 +77,7 @@ func TestGRPC(t *testing.T) {
 	defer server.Stop()
 	backend := r.service("app", r.podAt(listener.Addr().String()))
 	backend.Protocol = routing.HTTP2
-	r.serve(route(routing.Policy{Filters: []routing.Filter{&routing.BufferRequest{}}}, backend))
+	r.serve(route(routing.Policy{Filters: []routing.Filter{&filterspec.BufferRequest{}}}, backend))
 
 	conn, err := grpc.NewClient("passthrough:///"+r.proxy.Addresses().HTTP, grpc.WithAuthority(appHost), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 	require.NoError(t, err)

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/internal/tenancy"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
@@ -23,7 +24,7 @@ func TestAConsumerOpensAnotherNamespacesRouteOnlyIfTrusted(t *testing.T) {
 	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{"iss": "eve"}).SignedString([]byte("secret"))
 	require.NoError(t, err)
 	for trusted, want := range map[string]int{"other": 401, "ns": 401, "t2": 200, "*": 200} {
-		r := newRigWith(t, routing.Options{Trusted: tenancy.Trusted{trusted}})
+		r := newRigWith(t, routetable.Options{Trusted: tenancy.Trusted{trusted}})
 		eve := consumer("eve")
 		eve.Consumer.Credentials = append(eve.Consumer.Credentials, routing.Credential{Type: routing.JWTCredential, Key: "eve", Secret: "secret"})
 		r.putIn("t2", "eve", eve)

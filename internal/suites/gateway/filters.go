@@ -11,6 +11,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/layout"
 	kongv1 "github.com/signalbox-dev/signalbox/pkg/apis/kong/v1"
 )
@@ -18,17 +19,22 @@ import (
 const defaultCORSMaxAge = 5
 
 // filters translates the filters of a rule or of a backendRef, and adds those that name a Kong plugin to plugins.
-func (r *rule) filters(specs []gatewayv1.HTTPRouteFilter, field string, plugins *[]routing.Plugin) (filters []routing.Filter) {
+// Plugins run together, in Kong's order, where the first is written. beforePlugins counts the filters ahead of that one.
+func (r *rule) filters(specs []gatewayv1.HTTPRouteFilter, field string, plugins *[]routing.Plugin) (filters []routing.Filter, beforePlugins int) {
+	firstPlugin := slices.IndexFunc(specs, isExtension)
 	var (
 		redirect routing.Filter
 		rewrites bool
 	)
 	for i := range specs {
+		if i == firstPlugin {
+			beforePlugins = len(filters)
+		}
 		switch spec, field := &specs[i], indexed(field, i); {
 		case spec.Type == gatewayv1.HTTPRouteFilterRequestHeaderModifier && spec.RequestHeaderModifier != nil:
-			filters = append(filters, &routing.RequestHeaders{HeaderChanges: headerChanges(spec.RequestHeaderModifier)})
+			filters = append(filters, &filterspec.RequestHeaders{HeaderChanges: headerChanges(spec.RequestHeaderModifier)})
 		case spec.Type == gatewayv1.HTTPRouteFilterResponseHeaderModifier && spec.ResponseHeaderModifier != nil:
-			filters = append(filters, &routing.ResponseHeaders{HeaderChanges: headerChanges(spec.ResponseHeaderModifier)})
+			filters = append(filters, &filterspec.ResponseHeaders{HeaderChanges: headerChanges(spec.ResponseHeaderModifier)})
 		case spec.Type == gatewayv1.HTTPRouteFilterRequestRedirect && spec.RequestRedirect != nil:
 			redirect = r.redirect(spec.RequestRedirect, field+".requestRedirect")
 		case spec.Type == gatewayv1.HTTPRouteFilterURLRewrite && spec.URLRewrite != nil:
@@ -36,7 +42,7 @@ func (r *rule) filters(specs []gatewayv1.HTTPRouteFilter, field string, plugins 
 		case spec.Type == gatewayv1.HTTPRouteFilterRequestMirror && spec.RequestMirror != nil:
 			// A broken mirror is reported, and leaves the request itself alone.
 			if to := r.resolve(&spec.RequestMirror.BackendRef, field+".requestMirror.backendRef", false).Backend; to.FailStatus == 0 {
-				filters = append(filters, &routing.Mirror{Backend: to, Share: mirroredShare(spec.RequestMirror)})
+				filters = append(filters, &filterspec.Mirror{Backend: to, Share: mirroredShare(spec.RequestMirror)})
 			}
 		case spec.Type == gatewayv1.HTTPRouteFilterCORS && spec.CORS != nil:
 			filters = append(filters, cors(spec.CORS))
@@ -51,13 +57,27 @@ func (r *rule) filters(specs []gatewayv1.HTTPRouteFilter, field string, plugins 
 		}
 	}
 	if redirect == nil {
-		return filters
+		return filters, beforePlugins
 	}
 	if rewrites {
 		r.fail(layout.Faultf(gatewayv1.RouteReasonIncompatibleFilters, field, "RequestRedirect and URLRewrite exclude each other").Fix("keep one"))
 	}
 	// Last, so that the other filters apply to its answer wherever they stand.
-	return append(filters, redirect)
+	return append(filters, redirect), beforePlugins
+}
+
+func isExtension(spec gatewayv1.HTTPRouteFilter) bool {
+	return spec.Type == gatewayv1.HTTPRouteFilterExtensionRef
+}
+
+// onlyBackendsHaveExtensions is true if a rule's own filters all come before the first plugin that it names.
+func onlyBackendsHaveExtensions(spec *gatewayv1.HTTPRouteRule) bool {
+	if slices.ContainsFunc(spec.Filters, isExtension) {
+		return false
+	}
+	return slices.ContainsFunc(spec.BackendRefs, func(ref gatewayv1.HTTPBackendRef) bool {
+		return slices.ContainsFunc(ref.Filters, isExtension)
+	})
 }
 
 func (r *rule) extension(ref *gatewayv1.LocalObjectReference, field string, plugins *[]routing.Plugin) {
@@ -75,8 +95,8 @@ func (r *rule) extension(ref *gatewayv1.LocalObjectReference, field string, plug
 	}
 }
 
-func headerChanges(spec *gatewayv1.HTTPHeaderFilter) routing.HeaderChanges {
-	changes := routing.HeaderChanges{Set: headers(spec.Set), Add: headers(spec.Add)}
+func headerChanges(spec *gatewayv1.HTTPHeaderFilter) filterspec.HeaderChanges {
+	changes := filterspec.HeaderChanges{Set: headers(spec.Set), Add: headers(spec.Add)}
 	for _, name := range spec.Remove {
 		changes.Remove = append(changes.Remove, http.CanonicalHeaderKey(name))
 	}
@@ -84,18 +104,18 @@ func headerChanges(spec *gatewayv1.HTTPHeaderFilter) routing.HeaderChanges {
 }
 
 // headers keeps the first entry for each name.
-func headers(specs []gatewayv1.HTTPHeader) (list []routing.Header) {
+func headers(specs []gatewayv1.HTTPHeader) (list []filterspec.Header) {
 	for _, spec := range specs {
 		name := http.CanonicalHeaderKey(string(spec.Name))
-		if !slices.ContainsFunc(list, func(h routing.Header) bool { return h.Name == name }) {
-			list = append(list, routing.Header{Name: name, Value: spec.Value})
+		if !slices.ContainsFunc(list, func(h filterspec.Header) bool { return h.Name == name }) {
+			list = append(list, filterspec.Header{Name: name, Value: spec.Value})
 		}
 	}
 	return list
 }
 
-func (r *rule) redirect(spec *gatewayv1.HTTPRequestRedirectFilter, field string) *routing.Redirect {
-	redirect := &routing.Redirect{
+func (r *rule) redirect(spec *gatewayv1.HTTPRequestRedirectFilter, field string) *filterspec.Redirect {
+	redirect := &filterspec.Redirect{
 		Status: ptr.Deref(spec.StatusCode, http.StatusFound), Scheme: ptr.Deref(spec.Scheme, ""),
 		Host: string(ptr.Deref(spec.Hostname, "")), Port: ptr.Deref(spec.Port, 0), Path: r.pathChange(spec.Path, field+".path"),
 	}
@@ -108,26 +128,26 @@ func (r *rule) redirect(spec *gatewayv1.HTTPRequestRedirectFilter, field string)
 	return redirect
 }
 
-func (r *rule) rewrite(spec *gatewayv1.HTTPURLRewriteFilter, field string) *routing.Rewrite {
-	rewrite := &routing.Rewrite{Path: r.pathChange(spec.Path, field+".path")}
+func (r *rule) rewrite(spec *gatewayv1.HTTPURLRewriteFilter, field string) *filterspec.Rewrite {
+	rewrite := &filterspec.Rewrite{Path: r.pathChange(spec.Path, field+".path")}
 	if spec.Hostname != nil {
 		rewrite.Host = routing.Text(string(*spec.Hostname))
 	}
 	return rewrite
 }
 
-func (r *rule) pathChange(spec *gatewayv1.HTTPPathModifier, field string) *routing.PathChange {
+func (r *rule) pathChange(spec *gatewayv1.HTTPPathModifier, field string) *filterspec.PathChange {
 	switch {
 	case spec == nil:
 		return nil
 	case spec.Type == gatewayv1.FullPathHTTPPathModifier && spec.ReplaceFullPath != nil:
-		return &routing.PathChange{Full: routing.Text(cmp.Or(*spec.ReplaceFullPath, "/"))}
+		return &filterspec.PathChange{Full: routing.Text(cmp.Or(*spec.ReplaceFullPath, "/"))}
 	case spec.Type != gatewayv1.PrefixMatchHTTPPathModifier || spec.ReplacePrefixMatch == nil:
 		r.fail(unsupported(field, "the type %q is unknown or lacks its value", spec.Type).Fix("use ReplaceFullPath or ReplacePrefixMatch"))
 	case slices.ContainsFunc(r.routes, func(route routing.Route) bool { return route.Match.Path.Type != routing.PathPrefix }):
 		r.fail(unsupported(field, "ReplacePrefixMatch works only on matches of type PathPrefix").Fix("change the match, or use ReplaceFullPath"))
 	}
-	return &routing.PathChange{Prefix: spec.ReplacePrefixMatch}
+	return &filterspec.PathChange{Prefix: spec.ReplacePrefixMatch}
 }
 
 func mirroredShare(spec *gatewayv1.HTTPRequestMirrorFilter) float64 {
@@ -138,10 +158,10 @@ func mirroredShare(spec *gatewayv1.HTTPRequestMirrorFilter) float64 {
 	return min(max(share, 0), 1)
 }
 
-func cors(spec *gatewayv1.HTTPCORSFilter) *routing.CORS {
-	filter := &routing.CORS{
+func cors(spec *gatewayv1.HTTPCORSFilter) *filterspec.CORS {
+	filter := &filterspec.CORS{
 		Methods: joined(spec.AllowMethods), Headers: joined(spec.AllowHeaders), Expose: joined(spec.ExposeHeaders),
-		MaxAge: int(cmp.Or(spec.MaxAge, defaultCORSMaxAge)), Credentials: ptr.Deref(spec.AllowCredentials, false), EchoWildcards: true,
+		MaxAge: int(cmp.Or(spec.MaxAge, defaultCORSMaxAge)), Credentials: ptr.Deref(spec.AllowCredentials, false),
 	}
 	for _, origin := range spec.AllowOrigins {
 		if origin == "*" {

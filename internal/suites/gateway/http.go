@@ -138,7 +138,10 @@ func withValue[T ~string](matches []routing.ValueMatch, name string, kind *T, va
 
 // serve gives the rule's matches their filters and backends, on every listener and host.
 func (r *rule) serve(spec *gatewayv1.HTTPRouteRule, listeners []attachment) {
-	r.policy.Filters = r.filters(spec.Filters, r.field+".filters", &r.policy.Plugins)
+	r.policy.Filters, r.policy.FiltersBeforePlugins = r.filters(spec.Filters, r.field+".filters", &r.policy.Plugins)
+	if onlyBackendsHaveExtensions(spec) {
+		r.policy.FiltersBeforePlugins = len(r.policy.Filters)
+	}
 	r.timeouts(spec.Timeouts)
 	r.retry(spec.Retry)
 	if spec.SessionPersistence != nil {
@@ -148,7 +151,7 @@ func (r *rule) serve(spec *gatewayv1.HTTPRouteRule, listeners []attachment) {
 	for i := range spec.BackendRefs {
 		field := indexed(r.field+".backendRefs", i)
 		backends[i] = r.backend(&spec.BackendRefs[i].BackendRef, field, false)
-		backends[i].Filters = r.filters(spec.BackendRefs[i].Filters, field+".filters", &backends[i].Plugins)
+		backends[i].Filters, backends[i].FiltersBeforePlugins = r.filters(spec.BackendRefs[i].Filters, field+".filters", &backends[i].Plugins)
 	}
 	switch {
 	case r.broken:

@@ -14,6 +14,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/layout"
 	"github.com/signalbox-dev/signalbox/pkg/mirror"
 	"github.com/signalbox-dev/signalbox/pkg/read"
@@ -194,7 +195,7 @@ func statusOfRoute[S routeStatus](generation int64, outcome mirror.Outcome[*Rout
 		for i := range invalid {
 			// Losing a match to an older route is precedence, which leaves a route accepted.
 			concerned := strings.HasPrefix(finding.Field, indexed("spec.rules", i)) || !strings.HasPrefix(finding.Field, "spec.rules")
-			if concerned && finding.Reason != routing.ReasonRouteConflict {
+			if concerned && finding.Reason != routetable.ReasonRouteConflict {
 				invalid[i] = cmp.Or(invalid[i], &fault{Reason: string(gatewayv1.RouteReasonUnsupportedValue), Finding: finding})
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/test/certs"
 )
 
@@ -127,7 +128,7 @@ func TestLongTimeoutLiftsTheLimitOnSilence(t *testing.T) {
 func TestCORSOrigins(t *testing.T) {
 	c := newGateway(t, plainListener)
 	c.put("HTTPRoute", "app", rules(`filters: [{type: CORS, cors: {allowOrigins: ["https://*.shop.test:443"]}}], `+to("a")))
-	pattern := c.route("//app.test/").Policy.Filters[0].(*routing.CORS).Origins[0]
+	pattern := c.route("//app.test/").Policy.Filters[0].(*filterspec.CORS).Origins[0]
 	for origin, want := range map[string]bool{
 		"https://a.b.shop.test": true, "https://a.shop.test:443": true,
 		"https://shop.test": false, "https://a.shop.test:8443": false, "http://a.shop.test": false, "https://a.shop.test.other.test": false, "https://a.shopxtest": false,
@@ -175,4 +176,23 @@ func TestStreams(t *testing.T) {
 		`gateway/apps/edge/tcp "" apps/b:80 udp=false tls=false`,
 		`gateway/apps/edge/udp "" apps/c:53 udp=true tls=false`,
 	}, streams)
+}
+
+func TestPluginsRunWhereTheFirstIsWritten(t *testing.T) {
+	const (
+		cors   = `{type: CORS, cors: {allowOrigins: ["*"]}}`
+		plugin = `{type: ExtensionRef, extensionRef: {group: configuration.konghq.com, kind: KongPlugin, name: key}}`
+	)
+	for rule, want := range map[string][2]int{
+		`filters: [` + cors + `], ` + to("a"):                                                    {0, 0},
+		`filters: [` + plugin + `, ` + cors + `], ` + to("a"):                                    {0, 0},
+		`filters: [` + cors + `, ` + plugin + `], ` + to("a"):                                    {1, 0},
+		`filters: [` + cors + `], backendRefs: [{name: a, port: 80, filters: [` + plugin + `]}]`: {1, 0},
+		`backendRefs: [{name: a, port: 80, filters: [` + cors + `, ` + plugin + `]}]`:            {0, 1},
+	} {
+		c := newGateway(t, plainListener)
+		c.put("HTTPRoute", "app", rules(rule))
+		route := c.route("//app.test/")
+		assert.Equal(t, want, [2]int{route.Policy.FiltersBeforePlugins, route.Backends[0].FiltersBeforePlugins}, rule)
+	}
 }

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/pkg/mirror"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
@@ -26,7 +26,7 @@ func TestInvalidRulesInStatus(t *testing.T) {
 		"all":                   {[]*fault{bad, bad}, nil, false, false},
 		"one by the data plane": {[]*fault{nil, nil}, []report.Finding{report.Refusef("Unsupported", "spec.rules[1].matches[0]", "no")}, true, true},
 		"all by a plugin":       {[]*fault{nil, nil}, []report.Finding{report.Refusef("InvalidPlugin", report.AnnotationField(pluginsAnnotation), "no")}, false, false},
-		"a lost match":          {[]*fault{nil}, []report.Finding{report.Refusef(routing.ReasonRouteConflict, "spec.rules[0].matches[0]", "taken")}, true, false},
+		"a lost match":          {[]*fault{nil}, []report.Finding{report.Refusef(routetable.ReasonRouteConflict, "spec.rules[0].matches[0]", "taken")}, true, false},
 	} {
 		route := &Route{parents: make([]parentResult, 1), invalid: test.invalid}
 		status, _ := statusOfRoute[gatewayv1.HTTPRouteStatus](1, mirror.Outcome[*Route]{Result: route, Served: true, Findings: test.later})

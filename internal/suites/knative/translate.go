@@ -21,6 +21,7 @@ import (
 	"knative.dev/networking/pkg/apis/networking/v1alpha1"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/class"
@@ -86,7 +87,7 @@ func Translate[A draft.Annotator](ingress *v1alpha1.Ingress, in Inputs[A]) *Resu
 		Group: result.progress.id.Group, Namespace: ingress.Namespace, Name: ingress.Name, Created: ingress.CreationTimestamp.Time,
 		Annotations: ingress.Annotations, Config: &result.Config,
 		Policy: &routing.Policy{
-			Filters: []routing.Filter{&routing.SwapHeader{Name: hashHeader, From: overrideHash, To: result.progress.hash}},
+			Filters: []routing.Filter{&filterspec.SwapHeader{Name: hashHeader, From: overrideHash, To: result.progress.hash}},
 			// Serving enforces its own time-outs, and a request may wait for a cold start.
 			Timeouts: routing.Timeouts{Read: routing.NoTimeout, Write: routing.NoTimeout},
 		},
@@ -197,13 +198,13 @@ func (t *translation) pathRule(path *v1alpha1.HTTPIngressPath, scope routing.Sco
 	}
 	policy := rule.OwnPolicy()
 	if t.redirects(scope, rule.Path) {
-		policy.Filters = slices.Insert(policy.Filters, 0, routing.Filter(&routing.RequireHTTPS{Status: http.StatusMovedPermanently}))
+		policy.Filters = slices.Insert(policy.Filters, 0, routing.Filter(&filterspec.RequireHTTPS{Status: http.StatusMovedPermanently}))
 	}
 	if path.RewriteHost != "" {
 		if !httpguts.ValidHostHeader(path.RewriteHost) {
 			t.refuse(&rule, invalid(field+".rewriteHost", "%q is not a host", path.RewriteHost).Fix("give a host name"))
 		}
-		policy.Filters = append(policy.Filters, &routing.Rewrite{Host: routing.Text(path.RewriteHost)})
+		policy.Filters = append(policy.Filters, &filterspec.Rewrite{Host: routing.Text(path.RewriteHost)})
 	}
 	policy.Filters = append(policy.Filters, t.setHeaders(&rule, path.AppendHeaders, field)...)
 
@@ -268,13 +269,13 @@ func (t *translation) setHeaders(rule *draft.Rule, headers map[string]string, fi
 	if len(headers) == 0 {
 		return nil
 	}
-	filter := &routing.RequestHeaders{}
+	filter := &filterspec.RequestHeaders{}
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(headers[name]) {
 			t.refuse(rule, invalid(field+".appendHeaders", "%q is not a valid header", name).Fix("remove spaces from its name and line breaks from its value"))
 			continue
 		}
-		filter.Set = append(filter.Set, routing.Header{Name: http.CanonicalHeaderKey(name), Value: headers[name]})
+		filter.Set = append(filter.Set, filterspec.Header{Name: http.CanonicalHeaderKey(name), Value: headers[name]})
 	}
 	return []routing.Filter{filter}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/signalbox-dev/signalbox/internal/suites/kong/plugin"
+
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/costly"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,6 +44,7 @@ type PluginInputs struct {
 	Grants         read.Optional[gatewayv1beta1.ReferenceGrant]
 	Classes        read.Optional[netv1.IngressClass]
 	Class          class.Settings
+	Vault          plugin.Vault
 	Secrets        read.Reader[corev1.Secret]
 	Memo           read.Memo
 }

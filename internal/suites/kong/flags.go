@@ -3,16 +3,22 @@ package kong
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/signalbox-dev/signalbox/internal/suites/kong/plugin"
 
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/setup"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 
 // Flags are the flags of Kong's kinds, on either data plane.
-type Flags struct{ settings Settings }
+type Flags struct {
+	settings Settings
+	vault    plugin.Vault
+}
 
 // BindFlags implements setup.Flags.
 func (f *Flags) BindFlags(o *setup.Options) {
@@ -21,6 +27,8 @@ func (f *Flags) BindFlags(o *setup.Options) {
 	fs.Var((*portsFlag)(&f.settings.TLSPorts), "kong-tls-ports", "Ports that TCPIngresses may use, on which a rule with no host ends TLS.")
 	fs.Var((*portsFlag)(&f.settings.UDPPorts), "kong-udp-ports", "Ports that UDPIngresses may use.")
 	fs.Var((*setup.ObjectFlag)(&f.settings.UDPService), "publish-service-udp", "Service whose addresses go into the status of UDPIngresses, in place of the usual ones.")
+	fs.StringSliceVar(&f.vault.Names, "kong-vault-env", nil,
+		"Environment variables that any Kong plugin on the built-in proxy may read as {vault://env/NAME}, comma-separated. A final * stands for any ending.")
 }
 
 // Complete implements setup.Flags.
@@ -35,8 +43,12 @@ func (f *Flags) Complete(o *setup.Options) error {
 }
 
 // Provide implements setup.Flags.
-func (f *Flags) Provide(rt *suite.Runtime, _ *setup.Options) error {
+func (f *Flags) Provide(rt *suite.Runtime, o *setup.Options) error {
+	if !o.Offline {
+		f.vault.LookupEnv = os.LookupEnv
+	}
 	suite.Provide(rt, f.settings)
+	suite.Provide(rt, f.vault)
 	return nil
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/signalbox-dev/signalbox/internal/suites/kong/plugin"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -60,7 +62,7 @@ func (in PluginInputs) named(a *annotations) (plugins []routing.Plugin) {
 		}
 		var found loadedPlugin
 		if in.permits(a.owner, key) {
-			found = read.Shared(in.Memo, key, in, findPlugin)
+			found = read.Shared(in.Memo, key, in, translatePlugin)
 		} else {
 			found.fail(report.Refusef(ReasonPluginNotPermitted, "", "no ReferenceGrant in namespace %s lets this %s use the plugin %s", key.namespace, a.owner.Kind, key.name).
 				Fix("add one, or use a plugin of this namespace"))
@@ -115,6 +117,14 @@ func (p *loadedPlugin) report(a *annotations) (keep bool) {
 	return true
 }
 
+// translatePlugin runs once for all who name the plugin.
+func translatePlugin(key pluginKey, in PluginInputs) loadedPlugin {
+	found := findPlugin(key, in)
+	found.Ref = key.namespace + "/" + key.name
+	found.Step = plugin.Translate(&found.Plugin, in.Vault)
+	return found
+}
+
 func findPlugin(key pluginKey, in PluginInputs) (found loadedPlugin) {
 	plugin, err := in.Plugins.Get(key.namespace, key.name)
 	if err == nil {
@@ -167,21 +177,23 @@ func classOf(object metav1.Object, in class.Inputs) class.Class {
 }
 
 // ClusterPlugin serves a plugin that is labelled as global.
-func ClusterPlugin(plugin *kongv1.KongClusterPlugin, in PluginInputs) *routing.Config {
+func ClusterPlugin(object *kongv1.KongClusterPlugin, in PluginInputs) *routing.Config {
 	config := &routing.Config{}
-	label, labelled := plugin.Labels["global"]
+	label, labelled := object.Labels["global"]
 	global, ok := parseFlag(label)
 	if labelled && !ok {
 		config.Findings.Add(report.Warnf(ReasonPluginIgnored, "metadata.labels[global]", "%q does not make the plugin global", label).Fix(`use "true" or "false"`))
 	}
-	if _, misplaced := plugin.Annotations["global"]; misplaced && !labelled {
+	if _, misplaced := object.Annotations["global"]; misplaced && !labelled {
 		config.Findings.Add(report.Warnf(ReasonPluginIgnored, report.AnnotationField("global"), "an annotation does not make the plugin global").Fix("make it a label"))
 	}
 	if !global {
 		return config
 	}
-	found := in.loadShared(plugin)
-	if found.Field = "config"; found.report(&annotations{findings: &config.Findings}) {
+	found := in.loadShared(object)
+	found.Field = "config"
+	found.Step = plugin.Translate(&found.Plugin, in.Vault)
+	if found.report(&annotations{findings: &config.Findings}) {
 		config.GlobalPlugin = &found.Plugin
 	}
 	return config

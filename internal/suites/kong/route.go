@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
@@ -17,8 +18,8 @@ type routeSettings struct {
 	conditions
 	kong         routing.KongRoute
 	plugins      []routing.Plugin
-	https        *routing.RequireHTTPS
-	grpc         *routing.RequireGRPC
+	https        *filterspec.RequireHTTPS
+	grpc         *filterspec.RequireGRPC
 	rewrite      routing.Template
 	stripPath    bool
 	preserveHost bool
@@ -83,10 +84,10 @@ func (r *routeSettings) readProtocols(a *annotations, native bool) {
 	}
 	r.kong.Protocols = protocols
 	if len(protocols) > 0 && !slices.Contains(protocols, "http") && !slices.Contains(protocols, "https") {
-		r.grpc = &routing.RequireGRPC{TLS: !slices.Contains(protocols, "grpc")}
+		r.grpc = &filterspec.RequireGRPC{TLS: !slices.Contains(protocols, "grpc")}
 	}
 	if len(protocols) > 0 && !slices.Contains(protocols, "http") && !slices.Contains(protocols, "grpc") {
-		r.https = &routing.RequireHTTPS{Status: status}
+		r.https = &filterspec.RequireHTTPS{Status: status}
 	}
 }
 
@@ -125,17 +126,17 @@ func (r *routeSettings) apply(policy *routing.Policy, service *serviceSettings) 
 		policy.Filters = slices.Insert(policy.Filters, 0, routing.Filter(r.grpc))
 	}
 	if r.holdBody {
-		policy.Filters = append(policy.Filters, &routing.BufferRequest{})
+		policy.Filters = append(policy.Filters, &filterspec.BufferRequest{})
 	}
 
-	var rewrite routing.Rewrite
+	rewrite := filterspec.Rewrite{ForwardStripped: policy.Dialect == routing.Kong}
 	switch {
 	case r.rewrite != nil:
-		rewrite.Path = &routing.PathChange{Full: r.rewrite}
+		rewrite.Path = &filterspec.PathChange{Full: r.rewrite}
 	case r.stripPath && !service.grpc:
-		rewrite.Path = &routing.PathChange{Prefix: new(""), Prepend: service.path}
+		rewrite.Path = &filterspec.PathChange{Prefix: new(""), Prepend: service.path}
 	case service.path != "":
-		rewrite.Path = &routing.PathChange{Prepend: service.path}
+		rewrite.Path = &filterspec.PathChange{Prepend: service.path}
 	}
 	if !r.preserveHost {
 		if rewrite.EndpointHost = service.hostHeader == ""; !rewrite.EndpointHost {

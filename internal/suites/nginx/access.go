@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 type accessSettings struct {
@@ -21,7 +22,7 @@ type accessSettings struct {
 
 	authType, secretType, realm string
 	secret                      types.NamespacedName
-	external                    routing.ExternalAuth
+	external                    filterspec.ExternalAuth
 	externalHeaders             types.NamespacedName
 	globalAuth                  bool
 
@@ -107,13 +108,13 @@ func configureAccess(t *translation, l *location) {
 	s, b := &t.access, l.block
 	if s.deny != nil {
 		b.access.add(b)
-		b.alwaysDeny = append(slices.Clip(b.alwaysDeny), &routing.AddressList{Deny: s.deny})
+		b.alwaysDeny = append(slices.Clip(b.alwaysDeny), &filterspec.AddressList{Deny: s.deny})
 	}
 	if allow := either(s.allow, s.olderAllow); allow != nil {
 		for _, prefix := range allow {
-			b.access.add(b, routing.AddressRule{Range: prefix, Allow: true})
+			b.access.add(b, filterspec.AddressRule{Range: prefix, Allow: true})
 		}
-		b.access.add(b, routing.AddressRule{})
+		b.access.add(b, filterspec.AddressRule{})
 	}
 	if t.has("satisfy") {
 		b.satisfyAny = s.satisfy == "any"
@@ -142,9 +143,9 @@ func configureAccess(t *translation, l *location) {
 func (t *translation) passwordFilter() routing.Filter {
 	switch s := &t.access; {
 	case s.authType == "digest" && s.secret.Name != "":
-		return &routing.DigestAuth{Realm: s.realm, Hashes: t.passwords()}
+		return &filterspec.DigestAuth{Realm: s.realm, Hashes: t.passwords()}
 	case s.authType != "" && s.secret.Name != "":
-		return &routing.BasicAuth{Realm: s.realm, Hashes: t.passwords()}
+		return &filterspec.BasicAuth{Realm: s.realm, Hashes: t.passwords()}
 	case t.has("auth-type") && !t.has("auth-secret"):
 		t.invalid("auth-type", "name a Secret in auth-secret", "no auth-secret holds the passwords")
 	case t.has("auth-secret") && !t.has("auth-type"):
@@ -154,7 +155,7 @@ func (t *translation) passwordFilter() routing.Filter {
 }
 
 // externalAuth is the Ingress's own, or else the cluster's, or nil.
-func (t *translation) externalAuth() *routing.ExternalAuth {
+func (t *translation) externalAuth() *filterspec.ExternalAuth {
 	s, from, blame := &t.access, &t.settings, func(err error) { t.rejectSnippet("auth-snippet", err) }
 	if !t.has("auth-url") {
 		t.ignored("auth-url", "auth-method", "auth-signin", "auth-cache-key", "auth-snippet", "auth-proxy-set-headers")
@@ -174,6 +175,9 @@ func (t *translation) externalAuth() *routing.ExternalAuth {
 		return nil
 	}
 	external, asking := new(from.access.external), &block{settings: &t.settings}
+	if t.inNginxClass {
+		external.Subrequest = filterspec.IngressNginxSubrequest
+	}
 	if name := from.access.externalHeaders; name.Name != "" {
 		for key, text := range t.configMap("auth-proxy-set-headers", name, false) {
 			if err := asking.setProxyHeader(key, text); err != nil {
@@ -191,7 +195,7 @@ func (t *translation) externalAuth() *routing.ExternalAuth {
 
 func declareAddressRule(name string, allow bool) bool {
 	return declare(name, anyLevel|inLimitExcept, 1, 1, func(b *block, args []string) (err error) {
-		rule := routing.AddressRule{Allow: allow}
+		rule := filterspec.AddressRule{Allow: allow}
 		if args[0] != "all" {
 			if rule.Range, err = addressRange(args[0]); err != nil {
 				return badArgument(args[0], err)
@@ -213,7 +217,7 @@ var (
 	_ = declare("auth_basic", anyLevel, 1, 1, func(b *block, args []string) error {
 		guards := slices.Clone(b.filters[phaseAuthentication])
 		at := slices.IndexFunc(guards, func(filter routing.Filter) bool {
-			_, ok := filter.(*routing.BasicAuth)
+			_, ok := filter.(*filterspec.BasicAuth)
 			return ok
 		})
 		switch {
@@ -225,8 +229,8 @@ var (
 		case args[0] == "off":
 			b.filters[phaseAuthentication] = slices.Delete(guards, at, at+1)
 		default:
-			passwords, _ := guards[at].(*routing.BasicAuth)
-			guards[at] = &routing.BasicAuth{Realm: args[0], Hashes: passwords.Hashes}
+			passwords, _ := guards[at].(*filterspec.BasicAuth)
+			guards[at] = &filterspec.BasicAuth{Realm: args[0], Hashes: passwords.Hashes}
 			b.filters[phaseAuthentication] = guards
 		}
 		return nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx/conf"
 )
 
@@ -31,7 +32,7 @@ var (
 )
 
 func isExternalAuth(filter routing.Filter) bool {
-	_, ok := filter.(*routing.ExternalAuth)
+	_, ok := filter.(*filterspec.ExternalAuth)
 	return ok
 }
 
@@ -54,7 +55,7 @@ func (c *compiler) compileAuthRequest(b *block, all []conf.Directive) error {
 		}
 	}
 	if at >= 0 && len(b.authAssigns.entries) > 0 {
-		external, _ := guards[at].(*routing.ExternalAuth)
+		external, _ := guards[at].(*filterspec.ExternalAuth)
 		external = new(*external)
 		external.Assign, guards[at] = b.authAssigns.entries, external
 	}
@@ -63,7 +64,7 @@ func (c *compiler) compileAuthRequest(b *block, all []conf.Directive) error {
 }
 
 // authLocation is nil for the location that is itself asked.
-func (c *compiler) authLocation(b *block) (*routing.ExternalAuth, error) {
+func (c *compiler) authLocation(b *block) (*filterspec.ExternalAuth, error) {
 	if b.internal {
 		return nil, nil
 	}
@@ -78,7 +79,7 @@ func (c *compiler) authLocation(b *block) (*routing.ExternalAuth, error) {
 			break
 		}
 		rest := slices.DeleteFunc(slices.Clone(d.Block), func(d conf.Directive) bool { return d.Name == "proxy_pass" || d.Name == "internal" })
-		external := &routing.ExternalAuth{Bare: true}
+		external := &filterspec.ExternalAuth{Subrequest: filterspec.BareSubrequest}
 		target, err := c.authSnippet(asked, external, rest, d.Block[pass].Args[0])
 		if err != nil {
 			return nil, err
@@ -93,7 +94,7 @@ func (c *compiler) authLocation(b *block) (*routing.ExternalAuth, error) {
 }
 
 // authSnippet applies the directives of the location that asks for an opinion. It returns the target with the variables that they set written out.
-func (c *compiler) authSnippet(b *block, external *routing.ExternalAuth, all []conf.Directive, target string) (string, error) {
+func (c *compiler) authSnippet(b *block, external *filterspec.ExternalAuth, all []conf.Directive, target string) (string, error) {
 	if err := b.configure(all, inAuth); err != nil {
 		return "", err
 	}

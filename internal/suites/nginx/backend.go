@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/draft"
 	"github.com/signalbox-dev/signalbox/pkg/report"
@@ -149,7 +150,10 @@ func configureBackend(t *translation, l *location) {
 	}
 	l.cache.buffering = s.buffering
 	if s.errorService != "" || s.errorStatuses != nil {
-		l.add(phaseResponse, &routing.ErrorPages{Statuses: s.errorStatuses, Backend: t.errorBackend(), OwnOnly: s.passErrors, ListedOnly: s.errorService == ""})
+		l.add(phaseResponse, &filterspec.ErrorPages{
+			Statuses: s.errorStatuses, Backend: t.errorBackend(),
+			OwnOnly: s.passErrors, ListedOnly: s.errorService == "", FromClient: t.inNginxClass,
+		})
 		if s.errorStatuses != nil {
 			l.errorPages.add(l.block)
 		}
@@ -214,7 +218,7 @@ func (t *translation) applyBackend(rule *draft.Rule, s *backendSettings) {
 }
 
 func nginxTime(text string) (time.Duration, error) {
-	duration, ok := routing.ParseNginxTime(text)
+	duration, ok := filterspec.ParseNginxTime(text)
 	if !ok {
 		return 0, errors.New("is not a time such as 30s")
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 // phase is where a filter stands in a location, in nginx's order.
@@ -45,16 +46,16 @@ type block struct {
 	backend backendSettings
 	filters [phases][]routing.Filter
 
-	access     inherited[routing.AddressRule]
+	access     inherited[filterspec.AddressRule]
 	satisfyAny bool
 	// alwaysDeny is checked whatever satisfy says.
 	alwaysDeny []routing.Filter
 	// authRequest is the path that an auth_request directive names.
 	authRequest string
-	authAssigns inherited[routing.Set]
+	authAssigns inherited[filterspec.Set]
 
-	proxyHeaders inherited[routing.HeaderTemplate]
-	inputHeaders []routing.HeaderTemplate
+	proxyHeaders inherited[filterspec.HeaderTemplate]
+	inputHeaders []filterspec.HeaderTemplate
 	// forwards is true inside an Ingress's own location, where the forwarded headers are set.
 	forwards bool
 	// ownLocation is that location, and alreadySet the headers that ingress-nginx sets there.
@@ -67,7 +68,7 @@ type block struct {
 	cache     cacheSettings
 	serverTLS serverTLS
 
-	errorPages inherited[routing.ErrorPage]
+	errorPages inherited[filterspec.ErrorPage]
 	intercept  bool
 
 	local
@@ -75,11 +76,11 @@ type block struct {
 
 // local is what no inner block inherits.
 type local struct {
-	statements []routing.Statement
+	statements []filterspec.Statement
 	ifs        []*block
-	locations  []routing.Location
+	locations  []filterspec.Location
 	before     []routing.Filter
-	pass       *routing.ProxyPass
+	pass       *filterspec.ProxyPass
 	// passes is true if the route's own backend, or pass, answers.
 	passes, internal bool
 	// upstream is the value of $proxy_upstream_name.
@@ -102,11 +103,11 @@ func (b *block) scripted() bool { return len(b.statements) > 0 }
 // chain gives a location's filters.
 func (b *block) chain() (chain []routing.Filter) {
 	if len(b.locations) > 0 {
-		chain = append(chain, &routing.Locations{Nested: true, Blocks: b.locations})
+		chain = append(chain, &filterspec.Locations{Nested: true, Blocks: b.locations})
 	}
 	before := b.before
 	if b.backend.bodyLimit > 0 {
-		before = slices.Concat([]routing.Filter{&routing.BodyLimit{Bytes: b.backend.bodyLimit}}, before)
+		before = slices.Concat([]routing.Filter{&filterspec.BodyLimit{Bytes: b.backend.bodyLimit}}, before)
 	}
 	if b.scripted() {
 		chain = append(chain, b.script(before))
@@ -116,18 +117,18 @@ func (b *block) chain() (chain []routing.Filter) {
 	chain = append(chain, b.filters[phaseRewrite]...)
 	if b.scripted() {
 		// The location that a rewrite leads to decides on the redirect to HTTPS.
-		chain = append(chain, &routing.Rematch{})
+		chain = append(chain, &filterspec.Rematch{})
 	}
 	chain = append(chain, b.filters[phaseHTTPS]...)
 	if len(b.inputHeaders) > 0 {
-		chain = append(chain, &routing.ProxyHeaders{AsClient: true, Headers: b.inputHeaders})
+		chain = append(chain, &filterspec.ProxyHeaders{AsClient: true, KeepForwarded: b.inNginxClass, Headers: b.inputHeaders})
 	}
 	chain = slices.Concat(chain, b.filters[phaseFirewall], b.limits.filters(), b.accessFilters(), b.filters[phaseContent])
 	if len(b.proxyHeaders.entries) > 0 || !b.forwards && b.passesAnywhere() {
-		chain = append(chain, &routing.ProxyHeaders{FromClient: !b.forwards, Headers: b.proxyHeaders.entries})
+		chain = append(chain, &filterspec.ProxyHeaders{FromClient: !b.forwards, Headers: b.proxyHeaders.entries})
 	}
 	if b.backend.buffer && !b.backend.speaksGRPC() && b.passesAnywhere() {
-		chain = append(chain, &routing.BufferRequest{})
+		chain = append(chain, &filterspec.BufferRequest{})
 	}
 	return slices.Concat(chain, b.cacheFilters(), b.passFilters())
 }
@@ -136,8 +137,8 @@ func (b *block) passesAnywhere() bool {
 	return b.passes || slices.ContainsFunc(b.ifs, func(inner *block) bool { return inner.pass != nil })
 }
 
-func (b *block) script(before []routing.Filter) *routing.Script {
-	script := &routing.Script{Before: before, Statements: b.statements, Blocks: [][]routing.Filter{b.responseFilters()}}
+func (b *block) script(before []routing.Filter) *filterspec.Script {
+	script := &filterspec.Script{Before: before, Statements: b.statements, Blocks: [][]routing.Filter{b.responseFilters()}}
 	for _, inner := range b.ifs {
 		script.Blocks = append(script.Blocks, inner.responseFilters())
 	}
@@ -147,7 +148,7 @@ func (b *block) script(before []routing.Filter) *routing.Script {
 func (b *block) passFilters() (filters []routing.Filter) {
 	for i, inner := range b.ifs {
 		if inner.pass != nil {
-			filters = append(filters, &routing.InBlocks{Blocks: []int{i + 1}, Filters: []routing.Filter{inner.pass}})
+			filters = append(filters, &filterspec.InBlocks{Blocks: []int{i + 1}, Filters: []routing.Filter{inner.pass}})
 		}
 	}
 	if b.pass != nil {
@@ -165,22 +166,22 @@ func (b *block) accessFilters() []routing.Filter {
 	if !b.satisfyAny || len(guards) == 0 {
 		return slices.Concat(b.alwaysDeny, []routing.Filter{addressFilter(rules)}, guards)
 	}
-	if slices.ContainsFunc(rules, func(rule routing.AddressRule) bool { return rule.Allow }) {
+	if slices.ContainsFunc(rules, func(rule filterspec.AddressRule) bool { return rule.Allow }) {
 		// A client that no rule covers has still to pass another guard.
-		guards = slices.Concat([]routing.Filter{addressFilter(append(slices.Clip(rules), routing.AddressRule{}))}, guards)
+		guards = slices.Concat([]routing.Filter{addressFilter(append(slices.Clip(rules), filterspec.AddressRule{}))}, guards)
 	}
-	return append(slices.Clip(b.alwaysDeny), &routing.AnyOf{Filters: guards})
+	return append(slices.Clip(b.alwaysDeny), &filterspec.AnyOf{Filters: guards})
 }
 
 // addressFilter gives the usual rules, ranges to deny and then ranges to allow, the form that every data plane has.
-func addressFilter(rules []routing.AddressRule) routing.Filter {
-	list := &routing.AddressList{}
+func addressFilter(rules []filterspec.AddressRule) routing.Filter {
+	list := &filterspec.AddressList{}
 	for _, rule := range rules {
 		switch {
 		case !rule.Range.IsValid() && !rule.Allow && len(list.Allow) > 0:
 			return list
 		case !rule.Range.IsValid() || !rule.Allow && len(list.Allow) > 0:
-			return &routing.AddressRules{Rules: rules}
+			return &filterspec.AddressRules{Rules: rules}
 		case rule.Allow:
 			list.Allow = append(list.Allow, rule.Range)
 		default:
@@ -206,28 +207,28 @@ func (b *block) responseFilters() []routing.Filter {
 		filters = append(filters, compress)
 	}
 	if r.charset != "" {
-		filters = append(filters, &routing.Charset{Name: r.charset})
+		filters = append(filters, &filterspec.Charset{Name: r.charset})
 	}
 	if len(r.replacements.entries) > 0 {
-		filters = append(filters, &routing.ReplaceText{
+		filters = append(filters, &filterspec.ReplaceText{
 			Pairs: r.replacements.entries, Types: append([]string{"text/html"}, r.replaceTypes...), Once: !r.replaceAll, KeepLastModified: r.keepLastModified,
 		})
 	}
 	if len(r.added.entries) > 0 {
-		filters = append(filters, &routing.EditHeaders{Rules: r.added.entries})
+		filters = append(filters, &filterspec.EditHeaders{Rules: r.added.entries})
 	}
 	if r.expires != nil {
 		filters = append(filters, r.expires)
 	}
 	if len(r.set) > 0 {
-		filters = append(filters, &routing.EditHeaders{Rules: r.set})
+		filters = append(filters, &filterspec.EditHeaders{Rules: r.set})
 	}
 	filters = append(filters, b.filters[phaseResponse]...)
 	if backend := r.backendHeaders(); backend != nil {
 		filters = append(filters, backend)
 	}
 	if len(b.errorPages.entries) > 0 {
-		filters = append(filters, &routing.InterceptErrors{Pages: b.errorPages.entries, FromBackend: b.intercept})
+		filters = append(filters, &filterspec.InterceptErrors{Pages: b.errorPages.entries, FromBackend: b.intercept})
 	}
 	return filters
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 // encodingSettings leave a field zero for nginx's default.
@@ -15,11 +16,11 @@ type encodingSettings struct {
 	types     []string
 }
 
-func (e *encodingSettings) encoding(level int) *routing.Encoding {
+func (e *encodingSettings) encoding(level int) *filterspec.Encoding {
 	if !e.on {
 		return nil
 	}
-	return &routing.Encoding{Level: cmp.Or(e.level, level), MinLength: cmp.Or(e.minLength, 20), Types: append([]string{"text/html"}, e.types...)}
+	return &filterspec.Encoding{Level: cmp.Or(e.level, level), MinLength: cmp.Or(e.minLength, 20), Types: append([]string{"text/html"}, e.types...)}
 }
 
 type compressionSettings struct {
@@ -28,11 +29,11 @@ type compressionSettings struct {
 	notFor       *routing.Expression
 }
 
-func (c *compressionSettings) compression() *routing.Compress {
+func (c *compressionSettings) compression() *filterspec.Compress {
 	if !c.gzip.on && !c.brotli.on {
 		return nil
 	}
-	return &routing.Compress{Gzip: c.gzip.encoding(1), Brotli: c.brotli.encoding(6), Vary: c.vary, NotFor: c.notFor}
+	return &filterspec.Compress{Gzip: c.gzip.encoding(1), Brotli: c.brotli.encoding(6), Vary: c.vary, NotFor: c.notFor}
 }
 
 func mediaTypes(text string) ([]string, error) { return strings.Fields(strings.ToLower(text)), nil }
@@ -65,7 +66,7 @@ var (
 	_ = value("gzip_disable", anyLevel, browsers, func(b *block) **routing.Expression { return &b.response.notFor })
 
 	_ = declare("sub_filter", anyLevel, 2, 2, func(b *block, args []string) (err error) {
-		var pair routing.TextPair
+		var pair filterspec.TextPair
 		if pair.From, err = b.text(args[0]); err == nil {
 			pair.To, err = b.text(args[1])
 		}

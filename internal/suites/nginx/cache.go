@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 type cacheSettings struct {
@@ -28,7 +29,7 @@ func (b *block) cacheFilters() []routing.Filter {
 	if s.zone == "" || s.zone == "off" || !s.buffering {
 		return nil
 	}
-	cache := &routing.Cache{
+	cache := &filterspec.Cache{
 		ID: s.zone, Key: s.key, For: map[int]time.Duration{}, Methods: append([]string{http.MethodGet, http.MethodHead}, s.methods...),
 		Bypass: s.bypass.entries, NoStore: s.noStore.entries, Ignore: s.ignore, StaleOn: s.staleOn,
 	}
@@ -52,7 +53,7 @@ func cacheDuration(words []string) (map[int]time.Duration, error) {
 	if len(statuses) == 0 {
 		statuses = []string{"200", "301", "302"}
 	}
-	duration, ok := routing.ParseNginxTime(words[len(words)-1])
+	duration, ok := filterspec.ParseNginxTime(words[len(words)-1])
 	if !ok {
 		return nil, malformed
 	}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx/conf"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/spelling"
 	"github.com/signalbox-dev/signalbox/pkg/read"
@@ -258,7 +259,7 @@ func (c *cluster) finish() {
 		c.hsts.filter = c.hsts.header()
 	}
 	if c.firewall.enabled {
-		c.http.add(phaseFirewall, &routing.ModSecurity{Rules: c.firewall.source(ruleSettings{}).check().set})
+		c.http.add(phaseFirewall, &filterspec.ModSecurity{Rules: c.firewall.source(ruleSettings{}).check().set})
 	}
 	f := &c.forwarding
 	if f.Trust || f.RealIP {

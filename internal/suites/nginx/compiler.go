@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx/conf"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
 	"github.com/signalbox-dev/signalbox/pkg/read"
@@ -72,7 +73,7 @@ func compileLimitExcept(b *block, d *conf.Directive) error {
 	if err := inner.configure(d.Block, inLimitExcept); err != nil {
 		return err
 	}
-	except := &routing.ExceptMethods{Filters: append(slices.Clip(b.filters[phaseHTTPS]), addressFilter(inner.access.entries))}
+	except := &filterspec.ExceptMethods{Filters: append(slices.Clip(b.filters[phaseHTTPS]), addressFilter(inner.access.entries))}
 	for _, method := range d.Args {
 		if except.Methods = append(except.Methods, strings.ToUpper(method)); strings.EqualFold(method, http.MethodGet) {
 			except.Methods = append(except.Methods, http.MethodHead)
@@ -82,7 +83,7 @@ func compileLimitExcept(b *block, d *conf.Directive) error {
 	return nil
 }
 
-func readLocation(d *conf.Directive) (location routing.Location, err error) {
+func readLocation(d *conf.Directive) (location filterspec.Location, err error) {
 	modifier, path := "", d.Args[len(d.Args)-1]
 	if len(d.Args) == 2 {
 		modifier = d.Args[0]
@@ -93,14 +94,14 @@ func readLocation(d *conf.Directive) (location routing.Location, err error) {
 	switch modifier {
 	case "":
 		if strings.HasPrefix(path, "@") {
-			location.Kind = routing.NamedLocation
+			location.Kind = filterspec.NamedLocation
 		}
 	case "=":
-		location.Kind = routing.ExactLocation
+		location.Kind = filterspec.ExactLocation
 	case "^~":
-		location.Kind = routing.FinalPrefixLocation
+		location.Kind = filterspec.FinalPrefixLocation
 	case "~", "~*":
-		location.Kind = routing.RegexLocation
+		location.Kind = filterspec.RegexLocation
 		location.Pattern, err = expression(path, modifier == "~*")
 	default:
 		err = badArgument(modifier, errors.New("is not =, ^~, ~ or ~*"))
@@ -123,7 +124,7 @@ func (c *compiler) compileLocation(outer *block, d *conf.Directive) error {
 		b.forwards = false
 	}
 	plain := ""
-	if location.Pattern == nil && location.Kind != routing.NamedLocation {
+	if location.Pattern == nil && location.Kind != filterspec.NamedLocation {
 		plain = location.Path
 	}
 	if err := c.compileBody(b, d.Block, inLocation, plain); err != nil {
@@ -131,9 +132,9 @@ func (c *compiler) compileLocation(outer *block, d *conf.Directive) error {
 	}
 	location.Internal, location.OwnBackend, location.Filters = b.internal, b.passes && b.pass == nil, b.chain()
 	outer.locations = append(outer.locations, location)
-	if bare, ok := strings.CutSuffix(plain, "/"); ok && bare != "" && b.pass != nil && location.Kind != routing.ExactLocation {
-		outer.locations = append(outer.locations, routing.Location{
-			Kind: routing.SlashLocation, Path: bare, Filters: append(b.responseFilters(), slashRedirect(plain, b.response.relative)),
+	if bare, ok := strings.CutSuffix(plain, "/"); ok && bare != "" && b.pass != nil && location.Kind != filterspec.ExactLocation {
+		outer.locations = append(outer.locations, filterspec.Location{
+			Kind: filterspec.SlashLocation, Path: bare, Filters: append(b.responseFilters(), slashRedirect(plain, b.response.relative)),
 		})
 	}
 	return nil
@@ -170,9 +171,9 @@ func (c *compiler) compilePass(b *block, all []conf.Directive, path string) (err
 	return nil
 }
 
-func (c *compiler) proxyPass(b *block, target, path string) (*routing.ProxyPass, error) {
-	pass := &routing.ProxyPass{Backend: routing.Backend{Weight: 1}, Timeouts: b.backend.timeouts}
-	pass.KeepHost = b.forwards || slices.ContainsFunc(b.proxyHeaders.entries, func(h routing.HeaderTemplate) bool { return h.Name == "Host" })
+func (c *compiler) proxyPass(b *block, target, path string) (*filterspec.ProxyPass, error) {
+	pass := &filterspec.ProxyPass{Backend: routing.Backend{Weight: 1}, Timeouts: b.backend.timeouts}
+	pass.KeepHost = b.forwards || slices.ContainsFunc(b.proxyHeaders.entries, func(h filterspec.HeaderTemplate) bool { return h.Name == "Host" })
 	var err error
 	if pass.URL, err = b.text(target); err != nil {
 		return nil, err

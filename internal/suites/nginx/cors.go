@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx/conf"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
@@ -19,7 +20,7 @@ type corsSettings struct {
 	origins []*regexp.Regexp
 	// skipped are the entries that have no scheme.
 	skipped []string
-	filter  routing.CORS
+	filter  filterspec.CORS
 }
 
 var _ = register(section{Title: "CORS", order: 55, configure: configureCORS, Annotations: []Annotation{
@@ -100,21 +101,20 @@ func configureCORS(t *translation, l *location) {
 		t.Config.Findings.Add(finding)
 	}
 	filter := new(s.filter)
-	filter.AnyOptions, filter.PreflightStatus = true, http.StatusNoContent
 	if filter.AnyOrigin = slices.Contains(s.origins, nil); !filter.AnyOrigin {
 		filter.Origins = s.origins
 	}
 	if l.scripted {
 		l.directives = append(l.directives, corsDirectives(filter)...)
 	} else {
-		l.add(phaseRewrite, filter)
+		l.add(phaseRewrite, &filterspec.NginxCORS{CORS: *filter})
 	}
 }
 
 var corsVariables = []conf.Directive{{Name: "set", Args: []string{"$cors", ""}}, {Name: "set", Args: []string{"$http_origin", ""}}}
 
 // corsDirectives say it as ingress-nginx does, since a snippet's own if displaces the headers and may read $cors.
-func corsDirectives(filter *routing.CORS) []conf.Directive {
+func corsDirectives(filter *filterspec.CORS) []conf.Directive {
 	line := func(name string, args ...string) conf.Directive { return conf.Directive{Name: name, Args: args} }
 	when := func(variable, operator, value string, then ...conf.Directive) conf.Directive {
 		return conf.Directive{Name: "if", Args: []string{"(", variable, operator, value, ")"}, Block: then}

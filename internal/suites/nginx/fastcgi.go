@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
@@ -35,7 +36,7 @@ func configureFastCGI(t *translation, l *location) {
 		t.ignored("backend-protocol FCGI", "fastcgi-index", "fastcgi-params-configmap")
 		return
 	}
-	filter := &routing.FastCGIParams{Params: map[string]routing.Template{}, ForDirectory: map[string]routing.Template{}}
+	filter := &filterspec.FastCGIParams{Params: map[string]routing.Template{}, ForDirectory: map[string]routing.Template{}}
 	set := func(name, text string) {
 		for index, params := range map[string]map[string]routing.Template{t.fastCGI.index: filter.ForDirectory, "": filter.Params} {
 			value, err := t.text(strings.NewReplacer("$fastcgi_script_name", "${uri}"+index, "$fastcgi_path_info", "", "$document_root", "/usr/local/nginx/html").Replace(text))

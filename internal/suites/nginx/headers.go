@@ -10,35 +10,36 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
 // responseSettings say what becomes of a response.
 type responseSettings struct {
 	// set are the rules of more_set_headers, which add up over the levels, and added those of add_header.
-	set   []routing.HeaderRule
-	added inherited[routing.HeaderRule]
+	set   []filterspec.HeaderRule
+	added inherited[filterspec.HeaderRule]
 
 	hidden, passed                        inherited[string]
-	redirects, cookieDomains, cookiePaths inherited[routing.Substitution]
-	cookieFlags                           inherited[routing.CookieFlags]
+	redirects, cookieDomains, cookiePaths inherited[filterspec.Substitution]
+	cookieFlags                           inherited[filterspec.CookieFlags]
 
-	expires              *routing.Expires
+	expires              *filterspec.Expires
 	charset, defaultType string
 	relative             bool
-	rate                 routing.LimitRate
+	rate                 filterspec.LimitRate
 
-	replacements                 inherited[routing.TextPair]
+	replacements                 inherited[filterspec.TextPair]
 	replaceTypes                 []string
 	replaceAll, keepLastModified bool
 	compressionSettings
 }
 
-func (r *responseSettings) backendHeaders() *routing.BackendHeaders {
+func (r *responseSettings) backendHeaders() *filterspec.BackendHeaders {
 	if len(r.hidden.entries)+len(r.redirects.entries)+len(r.cookieDomains.entries)+len(r.cookiePaths.entries)+len(r.cookieFlags.entries) == 0 {
 		return nil
 	}
-	return &routing.BackendHeaders{
+	return &filterspec.BackendHeaders{
 		Hide:      slices.DeleteFunc(slices.Clone(r.hidden.entries), func(name string) bool { return slices.Contains(r.passed.entries, name) }),
 		Redirects: r.redirects.entries, CookieDomains: r.cookieDomains.entries, CookiePaths: r.cookiePaths.entries, CookieFlags: r.cookieFlags.entries,
 	}
@@ -82,10 +83,10 @@ func configureHeaders(t *translation, l *location) {
 	s, b := &t.headers, l.block
 	b.response.relative = b.response.relative || s.relative
 	if s.rate > 0 {
-		b.response.rate = routing.LimitRate{BytesPerSecond: int64(s.rate) << 10, After: int64(s.rateAfter) << 10}
+		b.response.rate = filterspec.LimitRate{BytesPerSecond: int64(s.rate) << 10, After: int64(s.rateAfter) << 10}
 	}
 	// ingress-nginx writes these in every location, so a server's own never count.
-	b.response.redirects, b.response.cookieDomains, b.response.cookiePaths = inherited[routing.Substitution]{}, inherited[routing.Substitution]{}, inherited[routing.Substitution]{}
+	b.response.redirects, b.response.cookieDomains, b.response.cookiePaths = inherited[filterspec.Substitution]{}, inherited[filterspec.Substitution]{}, inherited[filterspec.Substitution]{}
 	if s.redirectFrom != "off" && s.redirectFrom != "default" && s.redirectTo != "off" {
 		t.applyDirective(b, "proxy-redirect-from", "proxy_redirect", s.redirectFrom, s.redirectTo)
 	}
@@ -106,7 +107,7 @@ func (t *translation) applyDirective(b *block, annotation, name string, args ...
 	}
 }
 
-func (t *translation) customHeaders() (rules []routing.HeaderRule) {
+func (t *translation) customHeaders() (rules []filterspec.HeaderRule) {
 	const name = "custom-headers"
 	reference, allowed := t.headers.custom, t.cluster.allowedHeaders
 	// As in ingress-nginx, the routes close, since these are often headers that protect a browser.
@@ -117,7 +118,7 @@ func (t *translation) customHeaders() (rules []routing.HeaderRule) {
 				Fix("correct it, or have it listed in global-allowed-response-headers"))
 			continue
 		}
-		rules = append(rules, routing.HeaderRule{HeaderTemplate: routing.HeaderTemplate{Name: header, Value: routing.Text(text)}})
+		rules = append(rules, filterspec.HeaderRule{HeaderTemplate: filterspec.HeaderTemplate{Name: header, Value: routing.Text(text)}})
 	}
 	return rules
 }
@@ -131,7 +132,7 @@ var forwardedHeaders = []string{
 	"X-Original-Forwarded-For", "X-Original-Forwarded-Host",
 }
 
-func (b *block) header(name, text string) (header routing.HeaderTemplate, err error) {
+func (b *block) header(name, text string) (header filterspec.HeaderTemplate, err error) {
 	if header.Name, err = headerName(name); err != nil {
 		return header, badArgument(name, err)
 	}
@@ -145,15 +146,15 @@ func (b *block) setProxyHeader(name, text string) error {
 	if err != nil || slices.Contains(framing, header.Name) {
 		return err
 	}
-	again := slices.ContainsFunc(b.proxyHeaders.entries, func(h routing.HeaderTemplate) bool { return h.Name == header.Name })
+	again := slices.ContainsFunc(b.proxyHeaders.entries, func(h filterspec.HeaderTemplate) bool { return h.Name == header.Name })
 	header.Append = header.Name != "Host" && (again || b.ownLocation == b && slices.Contains(b.alreadySet, header.Name))
 	b.proxyHeaders.add(b, header)
 	return nil
 }
 
 // moreHeaders reads the arguments of the more_*_headers family.
-func (b *block) moreHeaders(args []string, clear bool) (rules []routing.HeaderRule, err error) {
-	var model routing.HeaderRule
+func (b *block) moreHeaders(args []string, clear bool) (rules []filterspec.HeaderRule, err error) {
+	var model filterspec.HeaderRule
 	var written []string
 	for i := 0; i < len(args); i++ {
 		switch option := args[i]; {
@@ -222,16 +223,16 @@ func declareHeaderList(names string, place func(*responseSettings) *inherited[st
 	})
 }
 
-func declareSubstitution(name string, place func(*responseSettings) *inherited[routing.Substitution]) bool {
+func declareSubstitution(name string, place func(*responseSettings) *inherited[filterspec.Substitution]) bool {
 	return declare(name, anyLevel, 1, 2, func(b *block, args []string) (err error) {
 		list := place(&b.response)
 		if len(args) == 1 {
-			if *list = (inherited[routing.Substitution]{owner: b}); args[0] != "off" && args[0] != "default" {
+			if *list = (inherited[filterspec.Substitution]{owner: b}); args[0] != "off" && args[0] != "default" {
 				return errors.New("needs off, or a text and what replaces it")
 			}
 			return nil
 		}
-		var rule routing.Substitution
+		var rule filterspec.Substitution
 		if pattern, ok := strings.CutPrefix(args[0], "~"); ok {
 			pattern, ignoreCase := strings.CutPrefix(pattern, "*")
 			rule.Pattern, err = expression(pattern, ignoreCase || name == "proxy_cookie_domain")
@@ -252,10 +253,10 @@ var cookieAttributes = map[string]string{
 
 func cookieFlags(b *block, args []string) (err error) {
 	if len(args) == 1 && args[0] == "off" {
-		b.response.cookieFlags = inherited[routing.CookieFlags]{owner: b}
+		b.response.cookieFlags = inherited[filterspec.CookieFlags]{owner: b}
 		return nil
 	}
-	flags := routing.CookieFlags{Name: args[0]}
+	flags := filterspec.CookieFlags{Name: args[0]}
 	if pattern, ok := strings.CutPrefix(args[0], "~"); ok {
 		flags.Pattern, err = expression(pattern, true)
 	}
@@ -276,7 +277,7 @@ func cookieFlags(b *block, args []string) (err error) {
 
 func addHeader(b *block, args []string) error {
 	header, err := b.header(args[0], args[1])
-	rule := routing.HeaderRule{HeaderTemplate: header, Statuses: successful}
+	rule := filterspec.HeaderRule{HeaderTemplate: header, Statuses: successful}
 	// nginx keeps these two in fields of their own, and so replaces them.
 	rule.Append = header.Name != "Etag" && header.Name != "Last-Modified"
 	if len(args) == 3 {
@@ -292,18 +293,18 @@ func addHeader(b *block, args []string) error {
 
 func expires(b *block, args []string) (err error) {
 	text := args[len(args)-1]
-	if _, isTime := routing.ParseNginxTime(strings.TrimLeft(text, "+-@")); !isTime && !strings.Contains(text, "$") && !slices.Contains([]string{"off", "epoch", "max"}, text) {
+	if _, isTime := filterspec.ParseNginxTime(strings.TrimLeft(text, "+-@")); !isTime && !strings.Contains(text, "$") && !slices.Contains([]string{"off", "epoch", "max"}, text) {
 		return badArgument(text, errors.New("is not a time, epoch, max or off"))
 	}
 	if b.response.expires = nil; text != "off" {
-		b.response.expires = &routing.Expires{Modified: len(args) == 2}
+		b.response.expires = &filterspec.Expires{Modified: len(args) == 2}
 		b.response.expires.Value, err = b.text(text)
 	}
 	return err
 }
 
 func errorPage(b *block, args []string) (err error) {
-	page, last := routing.ErrorPage{}, len(args)-1
+	page, last := filterspec.ErrorPage{}, len(args)-1
 	if page.Target, err = b.text(args[last]); err != nil {
 		return err
 	}
@@ -333,9 +334,9 @@ var (
 	_ = declare("expires", anyLevelIf, 1, 2, expires)
 	_ = declareHeaderList("proxy_hide_header grpc_hide_header fastcgi_hide_header", func(r *responseSettings) *inherited[string] { return &r.hidden })
 	_ = declareHeaderList("proxy_pass_header grpc_pass_header", func(r *responseSettings) *inherited[string] { return &r.passed })
-	_ = declareSubstitution("proxy_redirect", func(r *responseSettings) *inherited[routing.Substitution] { return &r.redirects })
-	_ = declareSubstitution("proxy_cookie_domain", func(r *responseSettings) *inherited[routing.Substitution] { return &r.cookieDomains })
-	_ = declareSubstitution("proxy_cookie_path", func(r *responseSettings) *inherited[routing.Substitution] { return &r.cookiePaths })
+	_ = declareSubstitution("proxy_redirect", func(r *responseSettings) *inherited[filterspec.Substitution] { return &r.redirects })
+	_ = declareSubstitution("proxy_cookie_domain", func(r *responseSettings) *inherited[filterspec.Substitution] { return &r.cookieDomains })
+	_ = declareSubstitution("proxy_cookie_path", func(r *responseSettings) *inherited[filterspec.Substitution] { return &r.cookiePaths })
 	_ = declare("proxy_cookie_flags", anyLevel, 1, many, cookieFlags)
 	_ = declare("error_page", anyLevelIf, 2, many, errorPage)
 	_ = value("proxy_intercept_errors grpc_intercept_errors fastcgi_intercept_errors", anyLevel|inAuth, onOff, func(b *block) *bool { return &b.intercept })

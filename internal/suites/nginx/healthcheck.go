@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 // HealthCheckField is the Field of the route that answers health checks.
@@ -12,12 +13,12 @@ const HealthCheckField = "--health-check-path"
 // healthCheckRoute answers load balancers that probe the traffic ports, as ingress-nginx's default server does.
 func healthCheckRoute(path string) routing.Route {
 	// Knative probes this path too, and would take 200 to mean that its route is in place.
-	knativeProbe := &routing.If{
+	knativeProbe := &filterspec.If{
 		Value:      routing.Template{{Variable: routing.VarHeader, Text: "K-Network-Probe"}},
-		Statements: []routing.Statement{&routing.Return{Status: http.StatusNotFound}},
+		Statements: []filterspec.Statement{&filterspec.Return{Status: http.StatusNotFound}},
 	}
-	answer := &routing.Script{
-		Statements: []routing.Statement{knativeProbe, &routing.Return{Status: http.StatusOK, ContentType: "text/html"}},
+	answer := &filterspec.Script{
+		Statements: []filterspec.Statement{knativeProbe, &filterspec.Return{Status: http.StatusOK, ContentType: "text/html"}},
 		Blocks:     [][]routing.Filter{nil},
 	}
 	return routing.Route{

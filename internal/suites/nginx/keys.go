@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx/conf"
 )
 
@@ -152,7 +153,7 @@ var _ = registerKeys(slices.Concat([]Key{
 
 	{Name: "block-cidrs", Restricts: true, Meaning: "These clients get 403, whatever an Ingress allows.", parse: func(c *cluster, text string) error {
 		ranges, err := addressRanges(text)
-		c.http.alwaysDeny = []routing.Filter{&routing.AddressList{Deny: ranges}}
+		c.http.alwaysDeny = []routing.Filter{&filterspec.AddressList{Deny: ranges}}
 		return err
 	}},
 	{Name: "block-user-agents", Restricts: true, parse: blockBy("User-Agent"), Meaning: "Texts, or `~` and an expression. A match gets 403."},

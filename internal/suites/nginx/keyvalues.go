@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx/conf"
 )
 
@@ -27,7 +28,7 @@ func (h *hstsSettings) header() routing.Filter {
 	if h.preload {
 		value += "; preload"
 	}
-	return &routing.ResponseHeaders{OnlyHTTPS: true, HeaderChanges: routing.HeaderChanges{Set: []routing.Header{{Name: "Strict-Transport-Security", Value: value}}}}
+	return &filterspec.ResponseHeaders{OnlyHTTPS: true, HeaderChanges: filterspec.HeaderChanges{Set: []filterspec.Header{{Name: "Strict-Transport-Security", Value: value}}}}
 }
 
 // named reads the ConfigMap that a key names.
@@ -96,8 +97,8 @@ func blockBy(header string) func(*cluster, string) error {
 			}
 			err = cmp.Or(err, addCase(blocked, written, routing.Text("1")))
 		}
-		c.blocked = append(c.blocked, &routing.Script{OfServer: true, Blocks: [][]routing.Filter{nil}, Statements: []routing.Statement{&routing.If{
-			Value: routing.Template{{Variable: routing.VarCustom, Custom: blocked}}, Statements: []routing.Statement{&routing.Return{Status: http.StatusForbidden}},
+		c.blocked = append(c.blocked, &filterspec.Script{OfServer: true, Blocks: [][]routing.Filter{nil}, Statements: []filterspec.Statement{&filterspec.If{
+			Value: routing.Template{{Variable: routing.VarCustom, Custom: blocked}}, Statements: []filterspec.Statement{&filterspec.Return{Status: http.StatusForbidden}},
 		}}})
 		return err
 	}

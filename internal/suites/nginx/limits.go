@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 type limitSettings struct {
 	// zones have the rates of limit_req_zone, by name.
-	zones       map[string]routing.RateLimit
-	rates       inherited[routing.RateLimit]
-	connections *routing.ConcurrencyLimit
+	zones       map[string]filterspec.RateLimit
+	rates       inherited[filterspec.RateLimit]
+	connections *filterspec.ConcurrencyLimit
 
 	rateStatus, connectionsStatus int
 }
@@ -23,9 +24,9 @@ func (t *translation) addLimits(b *block) {
 	s := &t.access
 	id, exempt := t.Namespace+"/"+t.Name, either(s.exempt, s.olderExempt)
 	if s.connections > 0 {
-		b.limits.connections = &routing.ConcurrencyLimit{ID: id, Limit: s.connections, Exempt: exempt}
+		b.limits.connections = &filterspec.ConcurrencyLimit{ID: id, Limit: s.connections, Exempt: exempt}
 	}
-	for _, rate := range []routing.RateLimit{{Requests: s.perSecond, Per: time.Second}, {Requests: s.perMinute, Per: time.Minute}} {
+	for _, rate := range []filterspec.RateLimit{{Requests: s.perSecond, Per: time.Second}, {Requests: s.perMinute, Per: time.Minute}} {
 		if rate.Requests > 0 {
 			rate.ID, rate.Burst, rate.Exempt = id+"/"+rate.Per.String(), rate.Requests*s.burst, exempt
 			b.limits.rates.add(b, rate)
@@ -55,7 +56,7 @@ var (
 )
 
 func declareZone(b *block, args []string) (err error) {
-	var rate routing.RateLimit
+	var rate filterspec.RateLimit
 	for _, arg := range args {
 		switch name, text, _ := strings.Cut(arg, "="); name {
 		case "$binary_remote_addr", "$remote_addr":
@@ -74,7 +75,7 @@ func declareZone(b *block, args []string) (err error) {
 	if rate.ID == "" || rate.Per == 0 {
 		return errors.New("needs zone= and rate=")
 	}
-	zones := map[string]routing.RateLimit{rate.ID: rate}
+	zones := map[string]filterspec.RateLimit{rate.ID: rate}
 	maps.Copy(zones, b.limits.zones)
 	b.limits.zones = zones
 	return nil

@@ -88,6 +88,7 @@ func (t *translation) underServer(route *routing.Route) {
 func (t *translation) policy(b *block, filters []routing.Filter) *routing.Policy {
 	policy := *t.Policy
 	policy.Timeouts, policy.Retry, policy.Forwarding, policy.Filters = b.backend.timeouts, b.backend.retries(t.cluster.retryUnsafe), b.forwarding, filters
+	policy.FollowsServiceAffinity = t.inNginxClass
 	policy.NoAccessLog, policy.KeepsRequest = !t.accessLog, t.readsRequest()
 	policy.Tracing = t.tracingPolicy()
 	return &policy

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/draft"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
@@ -46,7 +47,7 @@ func (t *translation) addSlashRedirect(rule *draft.Rule, b *block, outer []routi
 	}
 	filters := slices.Concat(outer, b.responseFilters())
 	if b.backend.bodyLimit > 0 {
-		filters = append(filters, &routing.BodyLimit{Bytes: b.backend.bodyLimit})
+		filters = append(filters, &filterspec.BodyLimit{Bytes: b.backend.bodyLimit})
 	}
 	t.Config.Routes = append(t.Config.Routes, routing.Route{
 		Host: rule.Host, Field: rule.Field, Implicit: true, Nginx: &routing.NginxLocation{Path: bare, Exact: true, ToExact: rule.Nginx.Exact},
@@ -56,7 +57,7 @@ func (t *translation) addSlashRedirect(rule *draft.Rule, b *block, outer []routi
 }
 
 func slashRedirect(path string, relative bool) routing.Filter {
-	return &routing.Redirect{Status: http.StatusMovedPermanently, URL: routing.Text(path), KeepQuery: true, Absolute: !relative}
+	return &filterspec.Redirect{Status: http.StatusMovedPermanently, URL: routing.Text(path), KeepQuery: true, Absolute: !relative}
 }
 
 // looksLikeRegex overlooks the dot, which plain paths have too.

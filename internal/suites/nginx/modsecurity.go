@@ -9,6 +9,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/intern"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/routing/seclang"
 )
 
@@ -152,7 +153,7 @@ func configureFirewall(t *translation, l *location) {
 	if rules.err != nil {
 		t.rejectSnippet("modsecurity-snippet", rules.err)
 	} else if t.hasFirewall() {
-		l.add(phaseFirewall, &routing.ModSecurity{Rules: rules.set, TransactionID: t.firewall.transactionID})
+		l.add(phaseFirewall, &filterspec.ModSecurity{Rules: rules.set, TransactionID: t.firewall.transactionID})
 	}
 }
 

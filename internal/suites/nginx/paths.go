@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 type pathSettings struct {
@@ -74,7 +75,7 @@ func appRoot(text string) (string, error) {
 func configurePaths(t *translation, l *location) {
 	p := &t.paths
 	if (p.sslRedirect || p.forceSSLRedirect) && !l.noTLS {
-		l.add(phaseHTTPS, &routing.RequireHTTPS{
+		l.add(phaseHTTPS, &filterspec.RequireHTTPS{
 			Status: t.cluster.redirectCode, IfCertificate: !p.forceSSLRedirect && !t.host.passthrough, TrimSlash: !p.keepSlash,
 			// Plugins come before the other filters, and must not see a plain request either.
 			InOrder: t.Policy.Dialect == routing.Nginx && t.Annotations["konghq.com/plugins"] == "",
@@ -83,10 +84,10 @@ func configurePaths(t *translation, l *location) {
 	if p.target == nil {
 		t.ignored("rewrite-target", "x-forwarded-prefix")
 	}
-	rewrite := &routing.Rewrite{Host: t.backend.host}
+	rewrite := &filterspec.Rewrite{Host: t.backend.host, DropBareQuery: t.inNginxClass}
 	if l.rewrites && !p.targetRedirects {
 		if rewrite.ForwardedPrefix = p.forwardedPrefix; !l.scripted {
-			rewrite.Path = &routing.PathChange{Full: p.target}
+			rewrite.Path = &filterspec.PathChange{Full: p.target}
 		}
 	}
 	if rewrite.Host != nil || rewrite.Path != nil || rewrite.ForwardedPrefix != nil {
@@ -106,18 +107,18 @@ func (t *translation) addRedirects(l *location) {
 	target, _ := t.text(text) // It parsed with the mark.
 	switch {
 	case url != nil && l.scripted:
-		l.statements = append(l.statements, &routing.Return{Status: status, Text: url, Relative: relative})
+		l.statements = append(l.statements, &filterspec.Return{Status: status, Text: url, Relative: relative})
 	case url != nil:
-		l.add(phaseRewrite, &routing.Redirect{Status: status, URL: url, Absolute: !relative})
+		l.add(phaseRewrite, &filterspec.Redirect{Status: status, URL: url, Absolute: !relative})
 	case !l.rewrites:
 	case l.scripted:
-		statement := &routing.RewritePath{Target: target, DropQuery: dropQuery, Flag: routing.RewriteBreak}
+		statement := &filterspec.RewritePath{Target: target, DropQuery: dropQuery, Flag: filterspec.RewriteBreak}
 		if p.targetRedirects {
 			statement.Status = http.StatusFound
 		}
 		l.statements = append(l.statements, statement)
 	case p.targetRedirects:
-		l.add(phaseRewrite, &routing.Redirect{Status: http.StatusFound, URL: target, KeepQuery: !dropQuery})
+		l.add(phaseRewrite, &filterspec.Redirect{Status: http.StatusFound, URL: target, KeepQuery: !dropQuery})
 	}
 }
 
@@ -127,7 +128,7 @@ func (t *translation) addAppRoot(hosts []string) {
 		return
 	}
 	scheme, _ := t.variable("scheme") // It is built in.
-	policy := &routing.Policy{Dialect: t.Policy.Dialect, Filters: []routing.Filter{&routing.Redirect{Status: http.StatusFound, URL: routing.Template{
+	policy := &routing.Policy{Dialect: t.Policy.Dialect, Filters: []routing.Filter{&filterspec.Redirect{Status: http.StatusFound, URL: routing.Template{
 		scheme, {Text: "://"}, {Variable: routing.VarHeader, Text: "Host"}, {Text: t.paths.appRoot},
 	}}}}
 	for _, host := range hosts {

@@ -12,6 +12,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/routing/regexsize"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx/conf"
 )
 
@@ -26,7 +27,7 @@ var (
 )
 
 // compileScript gives the statements among the directives, in order.
-func (c *compiler) compileScript(b *block, all []conf.Directive, where contexts) (statements []routing.Statement, err error) {
+func (c *compiler) compileScript(b *block, all []conf.Directive, where contexts) (statements []filterspec.Statement, err error) {
 	for i := range all {
 		d := &all[i]
 		if !isStatement(d) {
@@ -67,7 +68,7 @@ type statementKey struct {
 }
 
 // sharedStatement compiles a plain statement once, however many locations have it.
-func (c *compiler) sharedStatement(b *block, d *conf.Directive, where contexts) (routing.Statement, error) {
+func (c *compiler) sharedStatement(b *block, d *conf.Directive, where contexts) (filterspec.Statement, error) {
 	if d.Source == "" || !isPlainStatement(d) {
 		return c.compileStatement(b, d, where)
 	}
@@ -90,23 +91,23 @@ func (c *compiler) sharedStatement(b *block, d *conf.Directive, where contexts) 
 }
 
 var (
-	rewrites    intern.Table[statementKey, routing.RewritePath]
-	conditions  intern.Table[statementKey, routing.If]
-	returns     intern.Table[statementKey, routing.Return]
-	assignments intern.Table[statementKey, routing.Set]
+	rewrites    intern.Table[statementKey, filterspec.RewritePath]
+	conditions  intern.Table[statementKey, filterspec.If]
+	returns     intern.Table[statementKey, filterspec.Return]
+	assignments intern.Table[statementKey, filterspec.Set]
 )
 
-func internStatement[S any](table *intern.Table[statementKey, S], key statementKey, c *compiler, b *block, d *conf.Directive) (routing.Statement, error) {
+func internStatement[S any](table *intern.Table[statementKey, S], key statementKey, c *compiler, b *block, d *conf.Directive) (filterspec.Statement, error) {
 	shared, err := table.Get(key, func() (*S, error) {
 		statement, err := c.compileStatement(b, d, key.where)
 		typed, _ := any(statement).(*S)
 		return typed, err
 	})
-	statement, _ := any(shared).(routing.Statement)
+	statement, _ := any(shared).(filterspec.Statement)
 	return statement, err
 }
 
-func (c *compiler) compileStatement(b *block, d *conf.Directive, where contexts) (statement routing.Statement, err error) {
+func (c *compiler) compileStatement(b *block, d *conf.Directive, where contexts) (statement filterspec.Statement, err error) {
 	switch d.Name {
 	case "if":
 		return c.compileIf(b, d, where)
@@ -117,7 +118,7 @@ func (c *compiler) compileStatement(b *block, d *conf.Directive, where contexts)
 	case "rewrite":
 		statement, err = b.rewrite(d.Args)
 	default:
-		statement = &routing.Break{}
+		statement = &filterspec.Break{}
 	}
 	if err != nil {
 		return nil, d.Errorf("%v", err)
@@ -125,7 +126,7 @@ func (c *compiler) compileStatement(b *block, d *conf.Directive, where contexts)
 	return statement, nil
 }
 
-func (c *compiler) compileIf(b *block, d *conf.Directive, where contexts) (routing.Statement, error) {
+func (c *compiler) compileIf(b *block, d *conf.Directive, where contexts) (filterspec.Statement, error) {
 	statement, err := b.condition(d.Args)
 	if err != nil {
 		return nil, d.Errorf("%v", err)
@@ -148,7 +149,7 @@ func (c *compiler) compileIf(b *block, d *conf.Directive, where contexts) (routi
 	return statement, c.compilePass(inner, d.Block, "")
 }
 
-func (b *block) condition(args []string) (*routing.If, error) {
+func (b *block) condition(args []string) (*filterspec.If, error) {
 	args = slices.Clone(args)
 	first, opens := strings.CutPrefix(args[0], "(")
 	args[0] = first
@@ -165,7 +166,7 @@ func (b *block) condition(args []string) (*routing.If, error) {
 	case !opens || !closes || len(args) != 1 && len(args) != 3 || !strings.HasPrefix(args[0], "$"):
 		return nil, errors.New("needs a condition such as ($host = a.example.com)")
 	}
-	statement := &routing.If{}
+	statement := &filterspec.If{}
 	var err error
 	if statement.Value, err = b.text(args[0]); err != nil || len(args) == 1 {
 		return statement, err
@@ -202,7 +203,7 @@ func expression(text string, ignoreCase bool) (*routing.Expression, error) {
 	return compiled, nil
 }
 
-func (b *block) set(args []string) (*routing.Set, error) {
+func (b *block) set(args []string) (*filterspec.Set, error) {
 	name, ok := strings.CutPrefix(strings.ToLower(args[0]), "$")
 	if !ok || b.declared[name] == nil {
 		return nil, badArgument(args[0], errors.New("is not a variable that can be changed"))
@@ -211,14 +212,14 @@ func (b *block) set(args []string) (*routing.Set, error) {
 		b.upstream = args[1]
 	}
 	value, err := b.text(args[1])
-	return &routing.Set{Name: name, Value: value}, err
+	return &filterspec.Set{Name: name, Value: value}, err
 }
 
 func isURL(text string) bool {
 	return strings.HasPrefix(text, "http://") || strings.HasPrefix(text, "https://") || strings.HasPrefix(text, "$scheme")
 }
 
-func (b *block) returnStatement(args []string) (*routing.Return, error) {
+func (b *block) returnStatement(args []string) (*filterspec.Return, error) {
 	if len(args) == 1 && isURL(args[0]) {
 		args = []string{"302", args[0]}
 	}
@@ -226,15 +227,15 @@ func (b *block) returnStatement(args []string) (*routing.Return, error) {
 	if err != nil {
 		return nil, badArgument(args[0], err)
 	}
-	statement := &routing.Return{Status: status, ContentType: cmp.Or(b.response.defaultType, "text/html"), Relative: b.response.relative}
+	statement := &filterspec.Return{Status: status, ContentType: cmp.Or(b.response.defaultType, "text/html"), Relative: b.response.relative}
 	if len(args) == 2 {
 		statement.Text, err = b.text(args[1])
 	}
 	return statement, err
 }
 
-func (b *block) rewrite(args []string) (statement *routing.RewritePath, err error) {
-	statement = &routing.RewritePath{Relative: b.response.relative}
+func (b *block) rewrite(args []string) (statement *filterspec.RewritePath, err error) {
+	statement = &filterspec.RewritePath{Relative: b.response.relative}
 	if statement.Pattern, err = expression(args[0], false); err != nil {
 		return nil, err
 	}
@@ -244,9 +245,9 @@ func (b *block) rewrite(args []string) (statement *routing.RewritePath, err erro
 	switch flag := strings.Join(args[2:], ""); flag {
 	case "":
 	case "last":
-		statement.Flag = routing.RewriteLast
+		statement.Flag = filterspec.RewriteLast
 	case "break":
-		statement.Flag = routing.RewriteBreak
+		statement.Flag = filterspec.RewriteBreak
 	case "redirect":
 		statement.Status = http.StatusFound
 	case "permanent":

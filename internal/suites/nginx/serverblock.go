@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/pkg/read"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
@@ -81,10 +82,10 @@ func (b *block) serverFilters() (filters []routing.Filter) {
 	if b.scripted() {
 		script := b.script(nil)
 		script.OfServer = true
-		filters = append(filters, script, &routing.Rematch{})
+		filters = append(filters, script, &filterspec.Rematch{})
 	}
 	if len(b.locations) > 0 {
-		filters = append(filters, &routing.Locations{Blocks: b.locations})
+		filters = append(filters, &filterspec.Locations{Blocks: b.locations})
 	}
 	return filters
 }

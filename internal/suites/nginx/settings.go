@@ -28,6 +28,8 @@ const (
 // settings are an Ingress's annotations, parsed. Parsers replace a field and
 // never change what it points to, since the defaults are shared.
 type settings struct {
+	// inNginxClass is true under ingress-nginx's defaults.
+	inNginxClass       bool
 	namespace, ingress string
 	// declared are the variables that snippets and maps make.
 	declared map[string]*routing.CustomVariable
@@ -65,6 +67,7 @@ var defaults = sync.OnceValue(func() (byDialect [routing.Kong + 1]settings) {
 			}
 		}
 	}
+	byDialect[routing.Nginx].inNginxClass = true
 	return byDialect
 })
 

@@ -12,6 +12,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx/conf"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 var variablePattern = regexp.MustCompile(`\$(?:([1-9])|\{(\w+)\}|([A-Za-z_]\w*))`)
@@ -126,7 +127,7 @@ func keyTemplate(s *settings, text string) (routing.Template, error) {
 
 func (s *settings) variable(written string) (routing.TemplatePart, error) {
 	name := strings.ToLower(written)
-	if custom := s.declared[name]; custom != nil && name != routing.QueryVariable {
+	if custom := s.declared[name]; custom != nil && name != filterspec.QueryVariable {
 		return routing.TemplatePart{Variable: routing.VarCustom, Custom: custom}, nil
 	}
 	switch {

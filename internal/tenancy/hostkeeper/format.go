@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 )
 
 // A record is one line: the host, its namespace, and any of these words.
@@ -20,7 +21,7 @@ const (
 // maxBytes stays under the API server's limit of 256 KiB for all of an object's annotations.
 const maxBytes = 250 << 10
 
-func line(record routing.HostRecord) string {
+func line(record routetable.HostRecord) string {
 	words := []string{record.Host, record.Namespace}
 	if record.Scope == routing.ClusterLocal {
 		words = append(words, wordClusterLocal)
@@ -38,14 +39,14 @@ func line(record routing.HostRecord) string {
 }
 
 // decode skips what it does not know, which a later release may have written.
-func decode(text string) (records []routing.HostRecord) {
+func decode(text string) (records []routetable.HostRecord) {
 	for one := range strings.Lines(text) {
 		words := strings.Fields(one)
 		if len(words) < 2 {
 			continue
 		}
 		// Cloned, or each record would keep the whole text in memory.
-		record := routing.HostRecord{Host: strings.Clone(words[0]), Namespace: strings.Clone(words[1])}
+		record := routetable.HostRecord{Host: strings.Clone(words[0]), Namespace: strings.Clone(words[1])}
 		for _, word := range words[2:] {
 			switch {
 			case word == wordClusterLocal:
@@ -67,7 +68,7 @@ func decode(text string) (records []routing.HostRecord) {
 
 // encode gives the same text on every replica. Where the records do not fit, every namespace gets
 // an equal share of the room, so that none can push out another's hosts.
-func encode(records []routing.HostRecord) (text string, leftOut int) {
+func encode(records []routetable.HostRecord) (text string, leftOut int) {
 	type entry struct {
 		line, namespace string
 		// inherited records go first, since any namespace can cause them in the owner's name.

@@ -15,7 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/internal/runtime/backoff"
 	"github.com/signalbox-dev/signalbox/pkg/mirror"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
@@ -35,11 +35,11 @@ var (
 	syncRetry = backoff.Exponential{First: time.Second, Max: 30 * time.Second}
 )
 
-// Model is the part of a routing.Model that knows whose hosts are.
+// Model is the part of a routetable.Model that knows whose hosts are.
 type Model interface {
-	KeepHosts(changed func(routing.HostRecord))
-	MayAdopt(record routing.HostRecord) bool
-	AdoptHost(record routing.HostRecord, seenBefore bool)
+	KeepHosts(changed func(routetable.HostRecord))
+	MayAdopt(record routetable.HostRecord) bool
+	AdoptHost(record routetable.HostRecord, seenBefore bool)
 	ReleaseHosts()
 }
 
@@ -117,7 +117,7 @@ func (k *keeper) adoptStored() {
 }
 
 // note runs on the engine's goroutine.
-func (k *keeper) note(record routing.HostRecord) {
+func (k *keeper) note(record routetable.HostRecord) {
 	if record.HeldUntil != 0 {
 		k.mu.Lock()
 		k.releases[record.HeldUntil] = true

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 )
 
 const (
@@ -28,7 +29,7 @@ type hostID struct {
 	host  string
 }
 
-func idOf(record routing.HostRecord) hostID { return hostID{record.Scope, record.Host} }
+func idOf(record routetable.HostRecord) hostID { return hostID{record.Scope, record.Host} }
 
 // lease is the hosts that one Lease stores.
 type lease struct {
@@ -39,7 +40,7 @@ type lease struct {
 	lastRead string
 
 	mu      sync.Mutex
-	decided map[hostID]routing.HostRecord
+	decided map[hostID]routetable.HostRecord
 }
 
 func newLeases(election types.NamespacedName) (leases []*lease) {
@@ -48,14 +49,14 @@ func newLeases(election types.NamespacedName) (leases []*lease) {
 	}
 	for i := range leaseCount {
 		name := types.NamespacedName{Namespace: election.Namespace, Name: election.Name + "-hosts-" + strconv.Itoa(i)}
-		leases = append(leases, &lease{name: name, decided: map[hostID]routing.HostRecord{}})
+		leases = append(leases, &lease{name: name, decided: map[hostID]routetable.HostRecord{}})
 	}
 	return leases
 }
 
 func leaseIndex(host string) uint32 { return crc32.ChecksumIEEE([]byte(host)) % leaseCount }
 
-func (l *lease) set(record routing.HostRecord) {
+func (l *lease) set(record routetable.HostRecord) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if record.Namespace == "" {
@@ -66,24 +67,24 @@ func (l *lease) set(record routing.HostRecord) {
 	l.unsettled.Store(true)
 }
 
-func (l *lease) records() []routing.HostRecord {
+func (l *lease) records() []routetable.HostRecord {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.Collect(maps.Values(l.decided))
 }
 
 type storedRecord struct {
-	routing.HostRecord
+	routetable.HostRecord
 	seenBefore bool
 }
 
 // disagreements lists the stored records that are news to this replica, or that name another owner than it does.
 func (l *lease) disagreements(stored string) (records []storedRecord) {
-	seen := map[routing.HostRecord]bool{}
+	seen := map[routetable.HostRecord]bool{}
 	for _, record := range decode(l.lastRead) {
 		seen[record] = true
 	}
-	decided := map[hostID]routing.HostRecord{}
+	decided := map[hostID]routetable.HostRecord{}
 	for _, record := range l.records() {
 		decided[idOf(record)] = record
 	}

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
-	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
 var kongMessages = map[int]string{
@@ -32,20 +31,37 @@ var nginxTitles = map[int]string{
 	http.StatusGatewayTimeout:     "504 Gateway Time-out",
 }
 
-// Error answers with an error in the route's dialect. It tells the client no cause.
+// The styles of Signalbox itself, of nginx and of Kong.
+var (
+	PlainStyle = &exchange.Style{ErrorPage: plainPage, Server: serverName}
+	NginxStyle = &exchange.Style{ErrorPage: nginxPage}
+	KongStyle  = &exchange.Style{ErrorPage: kongPage, Server: serverName}
+)
+
+// Error answers with an error in the route's style. It tells the client no cause.
 func Error(x *exchange.Exchange, status int) *http.Response {
-	if x.Dialect == routing.Kong {
-		if x.NoEndpoints && status == http.StatusServiceUnavailable {
-			return Message(x, status, "failure to get a peer from the ring-balancer")
-		}
-		return Message(x, status, cmp.Or(kongMessages[status], http.StatusText(status)))
+	return styleOf(x).ErrorPage(x, status)
+}
+
+// styleOf also serves a stream, which has no style.
+func styleOf(x *exchange.Exchange) *exchange.Style { return cmp.Or(x.Style, PlainStyle) }
+
+func standardTitle(status int) string { return strconv.Itoa(status) + " " + http.StatusText(status) }
+
+func plainPage(_ *exchange.Exchange, status int) *http.Response {
+	return New(status, "text/plain; charset=utf-8", []byte(standardTitle(status)+"\n"))
+}
+
+func nginxPage(_ *exchange.Exchange, status int) *http.Response {
+	title := cmp.Or(nginxTitles[status], standardTitle(status))
+	return New(status, "text/html", fmt.Appendf(nil, "<html><head><title>%s</title></head><body><h1>%[1]s</h1></body></html>\n", title))
+}
+
+func kongPage(x *exchange.Exchange, status int) *http.Response {
+	if x.NoEndpoints && status == http.StatusServiceUnavailable {
+		return Message(x, status, "failure to get a peer from the ring-balancer")
 	}
-	title := strconv.Itoa(status) + " " + http.StatusText(status)
-	if x.Dialect == routing.Nginx {
-		title = cmp.Or(nginxTitles[status], title)
-		return New(status, "text/html", fmt.Appendf(nil, "<html><head><title>%s</title></head><body><h1>%[1]s</h1></body></html>\n", title))
-	}
-	return New(status, "text/plain; charset=utf-8", []byte(title+"\n"))
+	return Message(x, status, cmp.Or(kongMessages[status], http.StatusText(status)))
 }
 
 // Message answers with an error and its reason, as Kong does: in JSON unless the client prefers text, HTML or XML.

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
-	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
 const copyBufferSize = 32 << 10
@@ -60,7 +59,7 @@ func (s *Sender) send(x *exchange.Exchange, response *http.Response) error {
 	if x.Status == StatusClientLeft && x.Context.Err() != nil {
 		return x.Context.Err()
 	}
-	if x.Status == statusNoResponse && !x.Proxied && !x.Internal.Returned {
+	if x.Status == statusNoResponse && !x.Proxied && !x.FromScript {
 		return errNoResponse
 	}
 	writeHead(x, response)
@@ -75,8 +74,8 @@ func writeHead(x *exchange.Exchange, response *http.Response) {
 	header := x.Writer.ResponseHeader()
 	offered := response.Header["Upgrade"]
 	exchange.CopyEndToEnd(header, response.Header)
-	if len(header["Server"]) == 0 && x.Dialect != routing.Nginx {
-		header["Server"] = serverName
+	if server := styleOf(x).Server; server != nil && len(header["Server"]) == 0 {
+		header["Server"] = server
 	}
 	if len(response.Trailer) > 0 {
 		header["Trailer"] = []string{strings.Join(slices.Sorted(maps.Keys(response.Trailer)), ", ")}

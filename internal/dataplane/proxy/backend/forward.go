@@ -51,7 +51,7 @@ func (b *Backend) Forward(x *exchange.Exchange, policy *routing.Policy, affinity
 	choice, peer := b.choose(x), b.peer(&policy.Timeouts, x.Secure())
 	if affinity != nil {
 		b.pin(x, affinity, &choice)
-	} else if x.Dialect == routing.Nginx {
+	} else if policy.FollowsServiceAffinity {
 		b.followOthersCookie(x, &choice)
 	}
 

@@ -2,7 +2,7 @@ package exchange
 
 import (
 	"cmp"
-	"crypto/sha1" //nolint:gosec // nginx's fingerprint of a certificate.
+	"crypto/sha1"
 	"crypto/tls"
 	"encoding/pem"
 	"fmt"

@@ -44,15 +44,15 @@ type Exchange struct {
 	Close bool
 	// ClientText is Client as text.
 	ClientText string
-	// RealIP is the client according to a trusted peer's X-Real-IP, for the dialect that prefers it. It may be zero.
+	// RealIP is the client according to a trusted peer's X-Real-IP, which Kong prefers. It may be zero.
 	RealIP netip.Addr
 	// Claimed has the peer's forwarded headers, believed or not. It is nil without any.
 	Claimed http.Header
 	// Authorization is the client's, once a step has kept it from the backend.
 	Authorization []string
 
-	// These are set by matching. Without a route, only Dialect is.
-	Dialect routing.Dialect
+	// These are set by matching. Without a route, only Style is.
+	Style   *Style
 	Owner   *report.Object
 	Route   *routing.Route
 	Backend *routing.Backend
@@ -72,8 +72,8 @@ type Exchange struct {
 	// FixedPath and FixedHost keep later rewrites from what an earlier step has set.
 	FixedPath, FixedHost bool
 
-	// Proxied is set when a backend has answered.
-	Proxied bool
+	// Proxied is set when a backend has answered, and FromScript when a script has written the response's body.
+	Proxied, FromScript bool
 	// NoEndpoints is set when the backend had nowhere to send the request.
 	NoEndpoints bool
 	// Endpoint is the address that was asked last, and Waited how long the backend took to answer.
@@ -86,7 +86,13 @@ type Exchange struct {
 	// Response is set while steps edit it. Upstream is its head as the backend sent it, if the route keeps the request.
 	Response, Upstream *http.Response
 	CacheStatus        string
-	Internal           Internal
+
+	// Redirect is what led to the present route, and Redirects counts those so far.
+	Redirect  InternalRedirect
+	Redirects int
+	// Prepared are the request's headers before any route's steps, if the route keeps them.
+	Prepared http.Header
+	Script   ScriptState
 
 	// Rounds is how often the request has been through a Signalbox before. See [Exchange.MarkRound].
 	Rounds int
@@ -99,12 +105,21 @@ type Exchange struct {
 	backtracked   time.Duration
 	memory        budget.Account
 	open          budget.Account
+	intercept     func(*http.Response) Result
 	beforeBackend []func() *http.Response
 	onSent        []func()
 	onResponse    []ResponseEdit
 	onDone        []func()
 	slots         [8]string
 	slotsUsed     int
+}
+
+// Style is how the proxy words what it adds to responses.
+type Style struct {
+	// ErrorPage makes the proxy's own response with an error status.
+	ErrorPage func(x *Exchange, status int) *http.Response
+	// Server is the header for a response that has none. It may be nil.
+	Server []string
 }
 
 // Consumer is a caller that a credential identifies.
@@ -161,12 +176,8 @@ func (x *Exchange) Admitted() *http.Response {
 	return nil
 }
 
-// InOrder has the edits that run adds see the response in the order in which they were added.
-func (x *Exchange) InOrder(run func()) {
-	before := len(x.onResponse)
-	run()
-	slices.Reverse(x.onResponse[before:])
-}
+// ReverseEditsSince has the edits that follow the first few see the response in the order in which they were added.
+func (x *Exchange) ReverseEditsSince(first int) { slices.Reverse(x.onResponse[first:]) }
 
 // EditResponse runs what OnResponse was given.
 func (x *Exchange) EditResponse(response *http.Response) {
@@ -200,7 +211,7 @@ func (x *Exchange) Record() {
 
 // Fork returns a copy of the request, without its body, for a second exchange. The caller calls its Done.
 func (x *Exchange) Fork() *Exchange {
-	fork := &Exchange{Values: x.Detached(), Context: x.Context, Started: x.Started, Dialect: x.Dialect, Owner: x.Owner, Route: x.Route, Rounds: x.Rounds}
+	fork := &Exchange{Values: x.Detached(), Context: x.Context, Started: x.Started, Style: x.Style, Owner: x.Owner, Route: x.Route, Rounds: x.Rounds}
 	fork.DrawOn(x.Budgets)
 	for _, name := range [...]string{"Connection", "Upgrade", "Expect"} {
 		delete(fork.Header, name)

@@ -3,9 +3,8 @@ package exchange
 import (
 	"net/http"
 	"net/textproto"
+	"slices"
 	"strings"
-
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
@@ -27,11 +26,6 @@ func DropHeader(header http.Header, name string) {
 	}
 }
 
-// IsFraming reports whether a header says where a message ends, which no setting may change.
-func IsFraming(name string) bool {
-	return strings.EqualFold(name, "Content-Length") || strings.EqualFold(name, "Transfer-Encoding")
-}
-
 // SetOrDelete sets a header, or removes it if the value is empty.
 func SetOrDelete(header http.Header, name, value string) {
 	if value == "" {
@@ -39,14 +33,6 @@ func SetOrDelete(header http.Header, name, value string) {
 	} else {
 		header.Set(name, value)
 	}
-}
-
-// HeaderText keeps a user's text from ending a header's line.
-func HeaderText(text string) string {
-	if httpguts.ValidHeaderFieldValue(text) {
-		return text
-	}
-	return routing.Text(text).Expand(nil)
 }
 
 // IsMisread is true of the names that CGI-style backends take for something else: X.User for X-User,
@@ -60,21 +46,17 @@ func IsMisread(name string) bool {
 	return name == "Proxy"
 }
 
-// IsHopByHop is true of the headers that always describe one connection.
-func IsHopByHop(name string) bool {
-	switch name {
-	case "Connection", "Keep-Alive", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade":
-		return true
-	}
-	return false
-}
-
-// DropNamedByConnection removes the headers that their sender says describe one connection.
-func DropNamedByConnection(header http.Header) {
+// DropNamedByConnection removes the headers that their sender says describe one connection. keep has names in canonical form.
+func DropNamedByConnection(header http.Header, keep ...string) {
 	for _, line := range header["Connection"] {
 		for name := range strings.SplitSeq(line, ",") {
-			if name = textproto.TrimString(name); name != "keep-alive" {
-				header.Del(name)
+			name = textproto.TrimString(name)
+			if name == "keep-alive" {
+				continue
+			}
+			name = http.CanonicalHeaderKey(name)
+			if !slices.Contains(keep, name) {
+				delete(header, name)
 			}
 		}
 	}
@@ -84,7 +66,7 @@ func DropNamedByConnection(header http.Header) {
 func CopyEndToEnd(to, from http.Header) {
 	DropNamedByConnection(from)
 	for name, values := range from {
-		if !IsHopByHop(name) {
+		if !routing.IsHopByHop(name) {
 			to[name] = values
 		}
 	}

@@ -1,6 +1,8 @@
 package exchange
 
-import "net/http"
+import (
+	"net/http"
+)
 
 // RequestSize counts the body, and the head as HTTP/1.1 writes it. It is for [Exchange.OnDone].
 func (x *Exchange) RequestSize() int64 {

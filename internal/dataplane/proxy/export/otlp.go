@@ -13,6 +13,8 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 // OTLPCollector is an OpenTelemetry collector.
@@ -50,7 +52,7 @@ func NewOTLP(to *OTLPCollector, dial func(ctx context.Context, network, address 
 
 // Send implements [Sink].
 func (o *otlp) Send(ctx context.Context, batch [][]byte) error {
-	message, header := Concatenated.join(batch), http.Header{}
+	message, header := join(filterspec.Concatenated, batch), http.Header{}
 	for name, values := range o.Header {
 		header[name] = values
 	}

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 const (
@@ -42,17 +43,6 @@ func NewQueues(log logr.Logger) *Queues {
 	return &Queues{prometheus.NewCounterVec(dropped, []string{"exporter", "reason"}), budget.NewBytes(totalBytes), log}
 }
 
-// Limits shape one queue.
-type Limits struct {
-	// MaxBytes is zero for as many as a queue may have.
-	MaxEntries, MaxBytes int
-	// A batch is sent when it has BatchSize entries, or after BatchDelay.
-	BatchSize  int
-	BatchDelay time.Duration
-	// A batch that fails is sent again for RetryFor, after pauses that double from FirstPause to MaxPause.
-	RetryFor, FirstPause, MaxPause time.Duration
-}
-
 // Sink is a collector. One goroutine uses it.
 type Sink interface {
 	Send(ctx context.Context, batch [][]byte) error
@@ -63,7 +53,7 @@ type Sink interface {
 type Queue struct {
 	all      *Queues
 	exporter string
-	limits   Limits
+	limits   filterspec.QueueLimits
 	sink     Sink
 	failures rate.Sometimes
 
@@ -85,7 +75,7 @@ type entry struct {
 func (e entry) cost() int64 { return int64(len(e.data) + entryCost) }
 
 // Start returns a queue, which the caller must close. It stops taking entries when proxy ends. exporter labels its drops.
-func (all *Queues) Start(proxy context.Context, exporter string, limits Limits, sink Sink) *Queue {
+func (all *Queues) Start(proxy context.Context, exporter string, limits filterspec.QueueLimits, sink Sink) *Queue {
 	limits.MaxBytes = min(cmp.Or(limits.MaxBytes, queueBytes), queueBytes)
 	q := &Queue{
 		all: all, exporter: exporter, limits: limits, sink: sink, failures: rate.Sometimes{Interval: time.Minute},

@@ -10,23 +10,15 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 // errRefused means that sending the same batch again is of no use.
 var errRefused = errors.New("the collector refuses the entries")
 
-// Framing joins a batch into one message.
-type Framing uint8
-
-// The framings.
-const (
-	// Concatenated suits lines, and protocol buffers, whose repeated fields add up.
-	Concatenated Framing = iota
-	JSONArray
-)
-
-func (f Framing) join(batch [][]byte) []byte {
-	if f == JSONArray {
+func join(f filterspec.Framing, batch [][]byte) []byte {
+	if f == filterspec.JSONArray {
 		return slices.Concat([]byte("["), bytes.Join(batch, []byte(",")), []byte("]"))
 	}
 	return bytes.Join(batch, nil)
@@ -37,12 +29,12 @@ type HTTP struct {
 	Client      *http.Client
 	Method, URL string
 	Header      http.Header
-	Framing     Framing
+	Framing     filterspec.Framing
 }
 
 // Send implements [Sink].
 func (h *HTTP) Send(ctx context.Context, batch [][]byte) error {
-	request, err := http.NewRequestWithContext(ctx, h.Method, h.URL, bytes.NewReader(h.Framing.join(batch)))
+	request, err := http.NewRequestWithContext(ctx, h.Method, h.URL, bytes.NewReader(join(h.Framing, batch)))
 	if err != nil {
 		return errRefused
 	}
@@ -93,7 +85,7 @@ func (s *Socket) Send(ctx context.Context, batch [][]byte) error {
 	}
 	conn := s.conn
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	for _, message := range s.messages(Concatenated.join(batch)) {
+	for _, message := range s.messages(join(filterspec.Concatenated, batch)) {
 		if _, err := conn.Write(message); err != nil {
 			_ = s.Close()
 			return err

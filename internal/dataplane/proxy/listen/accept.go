@@ -13,7 +13,7 @@ import (
 
 	"github.com/pires/go-proxyproto"
 
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/cidr"
+	"github.com/signalbox-dev/signalbox/internal/cidr"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
 	"github.com/signalbox-dev/signalbox/internal/routing"

@@ -184,7 +184,7 @@ func (s *ports) retry(ctx context.Context) {
 	}
 }
 
-// Outcome is that of [routing.DataPlane]. A config is served as soon as it is
+// Outcome is that of [routetable.DataPlane]. A config is served as soon as it is
 // published, provided that the ports of its listeners are open.
 func (l *Listeners) Outcome(owner *report.Object, config *routing.Config) (served bool, findings []report.Finding) {
 	if len(config.Listeners) == 0 {

@@ -157,7 +157,7 @@ func (q *quicPort) close() {
 
 // AdvertiseHTTP3 is a step that names the port that the client asked for, which a Service maps alike for TCP and UDP.
 // It tells no client that came through another proxy.
-func AdvertiseHTTP3(x *exchange.Exchange) *http.Response {
+func AdvertiseHTTP3(x *exchange.Exchange) exchange.Result {
 	if c := x.Conn; c.TLS != nil && c.Port.IsFixed() && !c.Trusted && !c.Proxied.IsValid() {
 		x.OnResponse(func(response *http.Response) {
 			if response.Header["Alt-Svc"] == nil {
@@ -165,5 +165,5 @@ func AdvertiseHTTP3(x *exchange.Exchange) *http.Response {
 			}
 		})
 	}
-	return nil
+	return exchange.Continue()
 }

@@ -6,47 +6,63 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
+
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
-// Steps names a route's filters and plugins, global ones included, in the order
-// in which they run. It leaves out those of consumers, and of one backend among several.
-func (r *Router) Steps(entry *routeEntry) []string {
-	site := &steps.Site{Services: &r.opts.Services, Route: entry.Spec}
-	var first, last []string
-	for _, spec := range r.opts.Filters {
-		first = append(first, spec.FilterName())
-	}
-	for _, spec := range entry.Spec.Policy.Filters {
-		step, _ := site.Build(spec) // One that fails is named all the same.
-		if _, early := step.(steps.Early); early {
-			first = append(first, spec.FilterName())
-		} else {
-			last = append(last, spec.FilterName())
+// Phase is one phase of a pipeline, with the names of its steps in the order in which they act.
+type Phase struct {
+	Name  string   `json:"name"`
+	Steps []string `json:"steps"`
+}
+
+// Phases describes a route's pipeline, global plugins included. It leaves out the steps of consumers, and of one backend among several.
+func (r *Router) Phases(entry *routeEntry) (described []Phase) {
+	only := entry.Program.onlyDestination()
+	phases := entry.Program.compile(only, entry.Program.pluginLinks(only, true))
+	names := make([][]string, len(phases))
+	names[pipeline.PostRead] = []string{"forwarded-headers"}
+	var deferred []string
+	for phase, chain := range phases {
+		for _, link := range chain {
+			switch {
+			case link.Name == "":
+			case pipeline.PhaseOf(link.Step) == pipeline.PreContent:
+				deferred = append(deferred, link.Name)
+			default:
+				names[phase] = append(names[phase], link.Name)
+			}
 		}
 	}
 	if _, auth := r.table.HostPolicy(entry.Spec.Host); auth != nil && entry.Spec.Scope == routing.Public {
-		first = append(first, "client-certificate")
+		names[pipeline.Rewrite] = append(names[pipeline.Rewrite], "client-certificate")
 	}
-	only := entry.Program.onlyDestination()
-	if only != nil {
-		for _, spec := range only.Spec.Filters {
-			last = append(last, spec.FilterName())
+	names[pipeline.PreContent] = append(names[pipeline.PreContent], deferred...)
+	for phase := pipeline.PostRead; phase <= pipeline.PreContent; phase++ {
+		if len(names[phase]) > 0 {
+			described = append(described, Phase{Name: phase.String(), Steps: names[phase]})
 		}
 	}
-	plugins := entry.Program.pluginsWith(only)
-	for spec := range plugins.All {
-		first = append(first, spec.Name)
+	return described
+}
+
+// pluginLinks lists the plugins one by one, for a caller who has none of its own.
+func (g *Program) pluginLinks(d *destination, withSecrets bool) (chain pipeline.Chain) {
+	choice := g.pluginsWith(d)
+	for spec, link := range choice.All {
+		if withSecrets || !spec.FromSecret {
+			chain = append(chain, link)
+		}
 	}
-	return append(first, last...)
+	return chain
 }
 
 // Target returns the Host and request target that a backend of branch, which is the entry or its canary,
 // would be asked for. Where either cannot be told, it is a remark in brackets.
 func (r *Router) Target(entry, branch *routeEntry, index int, values routing.Values) (host, target string) {
-	d := &branch.Program.destinations[index]
+	d := branch.Program.destinations[index]
 	host, target = r.rewritten(entry, d, values, true)
 	const hidden = "(set from a Secret)"
 	openHost, openTarget := r.rewritten(entry, d, values, false)
@@ -60,31 +76,27 @@ func (r *Router) Target(entry, branch *routeEntry, index int, values routing.Val
 }
 
 func (r *Router) rewritten(entry *routeEntry, d *destination, values routing.Values, withSecrets bool) (host, target string) {
-	x := &exchange.Exchange{Values: values, Context: context.Background(), Dialect: entry.Spec.Policy.Dialect, Owner: entry.Owner, Route: entry.Spec, Backend: d.Spec}
+	x := &exchange.Exchange{Values: values, Context: context.Background(), Style: entry.Program.conventions.style, Owner: entry.Owner, Route: entry.Spec, Backend: d.Spec}
 	x.DrawOn(r.opts.Budgets)
 	defer x.Done()
 	x.Header, x.Conn = values.Header.Clone(), &exchange.Conn{}
 	x.Out = exchange.Request{Method: x.Method, Host: x.Authority, Path: x.RawPath, Query: x.RawQuery, Header: x.Header}
-	var chain steps.Chain
-	plugins := entry.Program.pluginsWith(d)
-	for spec, step := range plugins.All {
-		if withSecrets || !spec.FromSecret {
-			chain = append(chain, steps.Link{Step: step})
-		}
-	}
-	chain = slices.DeleteFunc(slices.Concat(r.server, chain, entry.Program.steps, d.steps), func(link steps.Link) bool {
-		_, rewrites := link.Step.(steps.Rewriter)
+	phases := entry.Program.compile(d, entry.Program.pluginLinks(d, withSecrets))
+	chain := slices.DeleteFunc(slices.Concat(phases[:]...), func(link pipeline.Link) bool {
+		_, rewrites := link.Step.(pipeline.Rewriter)
 		return !rewrites
 	})
-	switch response := chain.Continue(x, nil); { //nolint:bodyclose // It is in memory.
-	case response != nil && response.StatusCode == http.StatusBadRequest:
-		return x.Authority, "(refused: the rewritten path or host is not valid)"
-	case response != nil:
-		return x.Authority, fmt.Sprintf("(nothing: a snippet answers %d)", response.StatusCode)
-	case x.Internal.Rewritten:
+	result := chain.Run(x)
+	switch {
+	case result.Action == exchange.Redirected:
 		return x.Authority, "(nothing: a snippet has " + x.RawPath + " routed anew)"
+	case result.Action == exchange.Answered && result.Response.StatusCode == http.StatusBadRequest:
+		return x.Authority, "(refused: the rewritten path or host is not valid)"
+	case result.Action == exchange.Answered:
+		return x.Authority, fmt.Sprintf("(nothing: a snippet answers %d)", result.Response.StatusCode)
 	}
-	if host, target = x.Out.Host, x.Out.Path; x.EndpointHost {
+	host, target = x.Out.Host, x.Out.Path
+	if x.EndpointHost {
 		host = "(the endpoint's address)"
 	}
 	if x.Out.Query != "" {

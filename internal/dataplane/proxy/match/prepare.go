@@ -4,10 +4,15 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/access"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/telemetry"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
+
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/balance"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/kongplugin"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/plugins"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
@@ -40,14 +45,14 @@ func (g preparation) refuse(errs ...error) {
 	}
 }
 
-func (g preparation) chain(specs []routing.Filter) steps.Chain {
+func (g preparation) chain(specs []routing.Filter) pipeline.Chain {
 	chain, errs := g.site.Chain(specs)
 	g.refuse(errs...)
 	return chain
 }
 
-func (g preparation) addDestinations(specs []routing.Backend, scope kongplugin.Target) {
-	g.destinations = make([]destination, len(specs))
+func (g preparation) addDestinations(specs []routing.Backend, on steps.Attachment) {
+	g.destinations = make([]*destination, len(specs))
 	weights := make([]int32, len(specs))
 	for i := range specs {
 		spec := &specs[i]
@@ -58,29 +63,56 @@ func (g preparation) addDestinations(specs []routing.Backend, scope kongplugin.T
 		if g.stream && len(spec.Filters) > 0 {
 			g.refuse(errors.New("a stream cannot have HTTP filters"))
 		}
-		g.destinations[i], weights[i] = destination{b, g.chain(spec.Filters), kongplugin.Prepare(spec.Plugins, scope, g.site, g.findings)}, spec.Weight
+		g.destinations[i] = &destination{
+			Backend: b,
+			filters: g.chain(spec.Filters),
+			plugins: plugins.Prepare(spec.Plugins, on, g.site, g.findings),
+		}
+		weights[i] = spec.Weight
 	}
 	g.split = balance.NewSplit(weights)
 }
 
 func (g preparation) addTracer(spec *routing.Tracing) {
-	if step := g.site.RouteTracer(spec); step != nil {
-		g.early = append(g.early, steps.Link{Step: step})
-	} else if spec.Mode == routing.TraceOn && g.site.LookupEnv != nil {
+	if step := telemetry.RouteTracer(g.site, spec); step != nil {
+		g.rewrite = append(g.rewrite, pipeline.Link{Step: step, Name: "tracer"})
+	} else if spec.Mode == routing.TraceOn && !g.site.Offline {
 		g.findings.Add(report.Warnf("NoCollector", "", "tracing is enabled, but no collector is named").
 			Fix("have an administrator set otlp-collector-host in the controller's ConfigMap, or OTEL_EXPORTER_OTLP_ENDPOINT"))
 	}
 }
 
-// PrepareRoute implements [routing.DataPlane].
+// addFilters gives each of a route's filters its phase.
+func (g preparation) addFilters(policy *routing.Policy) {
+	var certificate access.ClientCertificate
+	for i, link := range g.chain(policy.Filters) {
+		if pipeline.PhaseOf(link.Step) == pipeline.Rewrite {
+			g.rewrite = append(g.rewrite, link)
+			continue
+		}
+		if _, requiresHTTPS := policy.Filters[i].(*filterspec.RequireHTTPS); requiresHTTPS {
+			certificate.RequireHTTPS = link.Step
+		}
+		g.filters = append(g.filters, link)
+		if i < policy.FiltersBeforePlugins {
+			g.beforePlugins = len(g.filters)
+		}
+	}
+	// The hosts' checks are known only with the request, so every route has this step.
+	g.rewrite = append(g.rewrite, pipeline.Link{Step: certificate})
+}
+
+// PrepareRoute implements [routetable.DataPlane].
 func (r *Router) PrepareRoute(owner *report.Object, route *routing.Route, findings *report.Findings) *Program {
 	g := r.prepare(route.Field, findings)
-	g.closed, g.site.Route = route.Closed, route
+	g.closed = route.Closed
+	g.conventions = &dialects[route.Policy.Dialect]
+	g.site.Route = route
 	if r.opts.Metrics != nil {
 		meter := r.opts.Metrics.Meter(g.site.Shared, owner, route)
 		g.meter, g.site.Holders = meter, append(g.site.Holders, meter)
 	}
-	g.addDestinations(route.Backends, kongplugin.OnService)
+	g.addDestinations(route.Backends, steps.OnService)
 	if route.Canary != nil {
 		return g.finish() // It is served under its main route's policy.
 	}
@@ -90,39 +122,30 @@ func (r *Router) PrepareRoute(owner *report.Object, route *routing.Route, findin
 	if route.Policy.Tracing != nil {
 		g.addTracer(route.Policy.Tracing)
 	}
-	for _, link := range g.chain(route.Policy.Filters) {
-		if https, ok := link.Step.(steps.RequiresHTTPS); ok {
-			g.https = https
-		}
-		if _, early := link.Step.(steps.Early); early {
-			g.early = append(g.early, link)
-		} else {
-			g.steps = append(g.steps, link)
-		}
-	}
-	g.plugins = kongplugin.Prepare(route.Policy.Plugins, kongplugin.OnRoute, g.site, findings)
+	g.addFilters(route.Policy)
+	g.plugins = plugins.Prepare(route.Policy.Plugins, steps.OnRoute, g.site, findings)
 	return g.finish()
 }
 
-// PrepareStream implements [routing.DataPlane].
+// PrepareStream implements [routetable.DataPlane].
 func (r *Router) PrepareStream(_ *report.Object, stream *routing.Stream, findings *report.Findings) *Program {
 	g := r.prepare(stream.Field, findings)
 	g.stream, g.closed = true, stream.Closed
-	g.addDestinations(stream.Backends, kongplugin.OnStreamService)
-	g.plugins = kongplugin.Prepare(stream.Plugins, kongplugin.OnStream, g.site, findings)
+	g.addDestinations(stream.Backends, steps.OnStreamService)
+	g.plugins = plugins.Prepare(stream.Plugins, steps.OnStream, g.site, findings)
 	return g.finish()
 }
 
-// PrepareConsumer implements [routing.DataPlane].
+// PrepareConsumer implements [routetable.DataPlane].
 func (r *Router) PrepareConsumer(owner *report.Object, consumer *routing.Consumer, findings *report.Findings) *Program {
 	g := r.prepare("", findings)
-	g.consumer = kongplugin.PrepareConsumer(consumer, r.table.Realm(owner.Namespace), g.site, findings)
+	g.consumer = plugins.PrepareConsumer(consumer, r.table.Realm(owner.Namespace), g.site, findings)
 	return g.finish()
 }
 
-// PrepareGlobalPlugin implements [routing.DataPlane].
+// PrepareGlobalPlugin implements [routetable.DataPlane].
 func (r *Router) PrepareGlobalPlugin(_ *report.Object, spec *routing.Plugin, findings *report.Findings) *Program {
 	g := r.prepare("", findings)
-	g.plugins = kongplugin.Prepare([]routing.Plugin{*spec}, kongplugin.Global, g.site, findings)
+	g.plugins = plugins.Prepare([]routing.Plugin{*spec}, steps.Global, g.site, findings)
 	return g.finish()
 }

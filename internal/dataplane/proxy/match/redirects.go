@@ -6,46 +6,70 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
-	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
 // maxInternalRedirects is nginx's.
 const maxInternalRedirects = 10
 
-// followRedirects routes the request anew for as long as a script, an error page or the backend asks for it. Each route's guards apply.
-func (r *Router) followRedirects(x *exchange.Exchange, d routing.Decision[*Program], response *http.Response, edits int) *http.Response {
-	in := &x.Internal
+// serveAndRedirect routes the request anew for as long as a script, an error page or the backend asks for it. Each route's guards apply.
+func (r *Router) serveAndRedirect(x *exchange.Exchange, m *matched) *http.Response {
+	edits := x.Edits()
 	for {
-		if x.Proxied {
-			steps.FromNginxBackend(x, response)
+		result := serve(x, &m.Decision)
+		if result.Action == exchange.Answered {
+			result = review(x, m.conventions, result.Response)
 		}
-		if !in.Pending && in.Intercept != nil {
-			in.Intercept(response)
+		if result.Action == exchange.Answered {
+			finishRedirect(x, result.Response)
+			return result.Response
 		}
-		if !in.Pending {
-			break
-		}
-		_ = response.Body.Close()
-		if x.Restart(edits); in.Count > maxInternalRedirects {
+		x.Restart(result.Redirect, edits)
+		if x.Redirects > maxInternalRedirects {
 			return answer.Error(x, http.StatusInternalServerError)
 		}
-		if in.Named == "" {
-			d = r.decide(x)
+		if x.Redirect.Location == "" {
+			r.match(x, m)
 		}
-		response = serve(x, &d)
 	}
-	if in.Status != 0 && (x.Proxied || in.Returned) {
-		response.StatusCode = in.Status
+}
+
+// review lets the route's product, and then its error pages, give up a response. It answers, or routes again.
+func review(x *exchange.Exchange, c *conventions, response *http.Response) exchange.Result {
+	if x.Proxied && x.Original != nil {
+		x.Upstream = &http.Response{StatusCode: response.StatusCode, Header: response.Header.Clone()}
 	}
-	for name, values := range in.Carried {
-		if name == "Content-Type" {
-			if response.StatusCode >= http.StatusMultipleChoices && !x.Proxied {
-				continue
-			}
-			delete(response.Header, name)
+	result := exchange.Answer(response)
+	if x.Proxied && c.fromBackend != nil {
+		result = supersede(x, response, c.fromBackend(x, response))
+	}
+	if result.Action != exchange.Answered {
+		return result
+	}
+	return supersede(x, result.Response, x.Intercept(result.Response))
+}
+
+// supersede keeps the response if the result continues, and otherwise closes it.
+func supersede(x *exchange.Exchange, response *http.Response, result exchange.Result) exchange.Result {
+	if result.Continues() {
+		return exchange.Answer(response)
+	}
+	_ = response.Body.Close()
+	x.Proxied = false
+	return result
+}
+
+// finishRedirect gives the final response what the redirects before it have kept.
+func finishRedirect(x *exchange.Exchange, response *http.Response) {
+	if x.Redirect.Status != 0 && (x.Proxied || x.FromScript) {
+		response.StatusCode = x.Redirect.Status
+	}
+	isOwnPage := response.StatusCode >= http.StatusMultipleChoices && !x.Proxied
+	for name, values := range x.Redirect.Header {
+		switch {
+		case name != "Content-Type":
+			response.Header[name] = slices.Concat(values, response.Header[name])
+		case !isOwnPage:
+			response.Header[name] = values
 		}
-		response.Header[name] = slices.Concat(values, response.Header[name])
 	}
-	return response
 }

@@ -6,30 +6,37 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
+	"sync/atomic"
+
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/forwarded"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/observe"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/access"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 )
 
 type (
 	// Table is the routing table that a Router serves.
-	Table = routing.Table[*Program]
+	Table = routetable.Table[*Program]
 	// Stream is a TCP or UDP stream in the table.
-	Stream     = routing.Entry[routing.Stream, *Program]
-	routeEntry = routing.RouteEntry[*Program]
+	Stream     = routetable.Entry[routing.Stream, *Program]
+	routeEntry = routetable.RouteEntry[*Program]
 )
 
 // Options configure a Router.
 type Options struct {
 	// Services lack their Directory, which is the table.
 	Services steps.Services
-	// Observers and then Filters are the server-wide chain. It runs before a route's own, and for requests that have no route.
-	Observers steps.Chain
+	// Unmatched is the dialect of requests that reach no route.
+	Unmatched routing.Dialect
+	// Observers and then Filters are the phase post-read. It runs before a route's own, and for requests that have no route.
+	Observers pipeline.Chain
 	Filters   []routing.Filter
 	// Metrics may be nil.
 	Metrics *observe.Metrics
@@ -38,28 +45,36 @@ type Options struct {
 
 // Router takes requests through the steps of their routes to a backend.
 type Router struct {
-	table  *Table
-	opts   Options
-	server steps.Chain
+	table     *Table
+	opts      Options
+	unmatched *conventions
+	postRead  pipeline.Chain
+	// generation counts the changes that may alter a pipeline.
+	generation atomic.Uint64
 }
 
 // NewRouter starts no goroutine.
 func NewRouter(table *Table, opts Options) (*Router, error) {
 	opts.Services.Directory = directory{table}
-	r := &Router{table: table, opts: opts}
+	r := &Router{table: table, opts: opts, unmatched: &dialects[opts.Unmatched]}
 	site := &steps.Site{Services: &r.opts.Services}
 	chain, errs := site.Chain(opts.Filters)
 	for _, holder := range site.Holders {
 		holder.Hold()
 	}
-	r.server = slices.Concat(steps.Chain{{Step: steps.Func(steps.Forwarded)}}, opts.Observers, chain)
+	r.postRead = slices.Concat(opts.Observers, chain)
 	return r, errors.Join(errs...)
 }
 
-// Refuse answers a malformed request. Only the steps that always run see it.
+// Refuse answers a malformed request. Only the steps that see every answer run.
 func (r *Router) Refuse(x *exchange.Exchange, status int) *http.Response {
+	return r.observe(x, answer.Error(x, status))
+}
+
+func (r *Router) observe(x *exchange.Exchange, refusal *http.Response) *http.Response {
 	x.Open() // It is refused either way, but must not wait for its client without room.
-	return r.server.Continue(x, answer.Error(x, status))
+	r.postRead.Observe(x)
+	return refusal
 }
 
 // noPath stands for the path condition of a request without a route.
@@ -70,54 +85,44 @@ func (r *Router) Route(x *exchange.Exchange) *http.Response {
 	x.Matched = &noPath
 	if !x.Conn.Port.IsFixed() {
 		if refusal := r.findListener(x); refusal != nil {
-			x.Open()
-			return r.server.Continue(x, refusal)
+			return r.observe(x, refusal)
 		}
 	}
-	d := r.decide(x)
-	if x.Dialect == routing.Kong && x.RealIP.IsValid() {
-		x.Client, x.ClientText = x.RealIP, x.RealIP.String()
-	}
+	forwarded.Set(x)
+	m := matched{conventions: r.unmatched}
+	r.match(x, &m)
+	forwarded.Prepare(x, m.conventions.forwarded)
 	if !x.Open() {
-		return r.server.Continue(x, answer.Error(x, http.StatusServiceUnavailable))
+		r.postRead.Observe(x)
+		return answer.Error(x, http.StatusServiceUnavailable)
 	}
-	if response := r.server.Continue(x, nil); response != nil {
-		return response
+	if result := r.postRead.Run(x); result.Action == exchange.Answered {
+		return result.Response
 	}
-	edits := x.Edits()
-	response := serve(x, &d)
-	if d.Entry == nil {
+	if m.Entry == nil {
 		r.globalPlugins().Observe(x)
 	}
-	if x.Dialect == routing.Nginx || x.Original != nil {
-		return r.followRedirects(x, d, response, edits)
-	}
-	return response
+	return r.serveAndRedirect(x, &m)
 }
 
-func (r *Router) decide(x *exchange.Exchange) routing.Decision[*Program] {
-	d := r.table.Decide(&x.Request)
-	if entry := d.Entry; entry != nil {
-		x.Owner, x.Route, x.Meter, x.Dialect = entry.Owner, entry.Spec, entry.Program.meter, entry.Spec.Policy.Dialect
-		x.Rematched(&entry.Spec.Match.Path)
-	}
-	return d
+// matched is the table's decision on a request, with the conventions of the last route that it matched.
+type matched struct {
+	routetable.Decision[*Program]
+	conventions *conventions
 }
 
-func serve(x *exchange.Exchange, d *routing.Decision[*Program]) *http.Response {
-	switch entry := d.Entry; {
-	case d.Redirect != 0:
-		x.Dialect = routing.Nginx
-		return answer.Redirect(d.Redirect, answer.Origin(x.Scheme, d.Host, x.Port)+strings.TrimSuffix(x.RequestURI, "/"))
-	case d.Closed != "" || entry != nil && entry.Program.closed != "":
-		return answer.Error(x, http.StatusServiceUnavailable)
-	case entry == nil:
-		return answer.Error(x, http.StatusNotFound)
+func (r *Router) match(x *exchange.Exchange, m *matched) {
+	m.Decision = r.table.Decide(&x.Request)
+	entry := m.Entry
+	if entry == nil {
+		return
 	}
-	if x.ClientAuth[0] = d.ClientAuth; !steps.SameAuth(d.RouteAuth, d.ClientAuth) {
-		x.ClientAuth[1] = d.RouteAuth
-	}
-	return run(x, d.Entry)
+	m.conventions = entry.Program.conventions
+	x.Style = m.conventions.style
+	x.Owner = entry.Owner
+	x.Route = entry.Spec
+	x.Meter = entry.Program.meter
+	x.Rematched(&entry.Spec.Match.Path)
 }
 
 // findListener takes the scope and port from the listener that covers the request's host.
@@ -131,8 +136,7 @@ func (r *Router) findListener(x *exchange.Exchange) *http.Response {
 		x.Close = true
 		return answer.Error(x, http.StatusMisdirectedRequest)
 	}
-	if c.TLS == nil && listener.Protocol != routing.ListenHTTP || c.TLS != nil && (listener.Protocol != routing.ListenHTTPS ||
-		listener.Host != c.Listener.Host || listener.Scope != c.Listener.Scope || !steps.SameAuth(listener.ClientAuth, c.Listener.ClientAuth)) {
+	if !madeFor(c, listener) {
 		return answer.Misdirected(x)
 	}
 	x.Scope = listener.Scope
@@ -142,54 +146,11 @@ func (r *Router) findListener(x *exchange.Exchange) *http.Response {
 	return nil
 }
 
-// run takes the request through its route's steps to a backend.
-func run(x *exchange.Exchange, entry *routeEntry) *http.Response {
-	g := entry.Program
-	if response := g.early.Continue(x, nil); response != nil {
-		return response
+// madeFor reports whether the connection, with any handshake, is one that the listener would have accepted.
+func madeFor(c *exchange.Conn, listener *routing.Listener) bool {
+	if c.TLS == nil {
+		return listener.Protocol == routing.ListenHTTP
 	}
-	if g.https != nil && x.ClientAuth != [2]*routing.ClientAuth{} {
-		if response := g.https.Run(x); response != nil {
-			return response
-		}
-	}
-	if response := steps.ClientCertificate(x); response != nil {
-		return response
-	}
-	branch, source := g, g
-	if entry.Canary != nil && takesCanary(x, g, entry.Canary) {
-		branch, source = entry.Canary.Program, affinitySource(g, entry.Canary)
-		x.Meter = branch.meter
-	}
-	if branch.closed != "" {
-		return answer.Error(x, http.StatusServiceUnavailable)
-	}
-	d := branch.choose(x, source)
-	if d != nil {
-		x.Backend, x.Pool = d.Spec, d.Backend
-	}
-	if response := g.steps.Continue(x, g.runPlugins(x, d)); response != nil && response != steps.ToBackend {
-		return response
-	}
-	if x.Failed || x.Internal.Named != "" {
-		return answer.Error(x, http.StatusInternalServerError)
-	}
-	if d == nil {
-		return answer.Error(x, http.StatusInternalServerError)
-	}
-	if response := d.steps.Continue(x, nil); response != nil {
-		return response
-	}
-	if d.Spec.Reenters {
-		if response := g.router.reenter(x); response != nil {
-			return response
-		}
-	}
-	if response := x.Admitted(); response != nil {
-		return response
-	}
-	if x.Out.Duplex {
-		x.Writer.AllowSilence()
-	}
-	return d.Forward(x, entry.Spec.Policy, source.affinityOf(d, branch))
+	sameListener := listener.Host == c.Listener.Host && listener.Scope == c.Listener.Scope
+	return listener.Protocol == routing.ListenHTTPS && sameListener && access.SameAuth(listener.ClientAuth, c.Listener.ClientAuth)
 }

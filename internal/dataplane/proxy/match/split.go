@@ -18,12 +18,12 @@ func (g *Program) choose(x *exchange.Exchange, main *Program) *destination {
 			return d
 		}
 	}
-	return &g.destinations[g.split.Next()]
+	return g.destinations[g.split.Next()]
 }
 
 func (g *Program) pinned(x *exchange.Exchange, main *Program) *destination {
-	for i := range g.destinations {
-		if d := &g.destinations[i]; d.Spec.Weight > 0 && d.Pins(x, main.affinityOf(d, g)) {
+	for _, d := range g.destinations {
+		if d.Spec.Weight > 0 && d.Pins(x, main.affinityOf(d, g)) {
 			return d
 		}
 	}
@@ -49,7 +49,7 @@ func affinitySource(main *Program, canary *routeEntry) *Program {
 // takesCanary sends nobody to a canary that cannot answer.
 func takesCanary(x *exchange.Exchange, main *Program, entry *routeEntry) bool {
 	canary, branch := entry.Spec.Canary, entry.Program
-	usable := branch.closed == "" && slices.ContainsFunc(branch.destinations, destination.Usable)
+	usable := branch.closed == "" && slices.ContainsFunc(branch.destinations, (*destination).Usable)
 	if usable && branch.pinned(x, affinitySource(main, entry)) != nil {
 		return true
 	}

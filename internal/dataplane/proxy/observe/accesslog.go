@@ -7,7 +7,6 @@ import (
 	"io"
 	"log"
 	"log/slog"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -30,7 +29,7 @@ func NewAccessLog(to io.Writer, server func() *routing.Server) *AccessLog {
 }
 
 // Run leaves out the query, which may hold a credential, unless the administrator's own format has it.
-func (l *AccessLog) Run(x *exchange.Exchange) *http.Response {
+func (l *AccessLog) Run(x *exchange.Exchange) exchange.Result {
 	x.OnSent(func() {
 		settings := &l.server().AccessLog
 		if settings.Off || x.Route != nil && x.Route.Policy.NoAccessLog || slices.Contains(settings.Skip, x.RequestURI) {
@@ -47,7 +46,7 @@ func (l *AccessLog) Run(x *exchange.Exchange) *http.Response {
 			slog.Float64("backend_seconds", x.Waited.Seconds()), slog.String("request_id", x.RequestID),
 			slog.String("consumer", x.ConsumerID), slog.String("user_agent", exchange.First(x.Header, "User-Agent")))
 	})
-	return nil
+	return exchange.Continue()
 }
 
 // Stream logs a TCP connection or a UDP session that has ended.

@@ -3,7 +3,6 @@ package observe
 import (
 	"context"
 	"errors"
-	"net/http"
 	"strconv"
 	"strings"
 	"sync"
@@ -54,7 +53,7 @@ func NewMetrics(room int) *Metrics {
 }
 
 // Run counts the request once it is done.
-func (m *Metrics) Run(x *exchange.Exchange) *http.Response {
+func (m *Metrics) Run(x *exchange.Exchange) exchange.Result {
 	x.OnDone(func() {
 		if x.Meter != nil {
 			x.Meter.Record(x)
@@ -62,7 +61,7 @@ func (m *Metrics) Run(x *exchange.Exchange) *http.Response {
 			m.unmatched.record(x)
 		}
 	})
-	return nil
+	return exchange.Continue()
 }
 
 // RouteMeter is one route's [exchange.Meter], while it is held. Its counters outlive updates of the route.

@@ -25,7 +25,7 @@ type request struct {
 // begin leaves it to the caller to give the body its control.
 func (x *request) begin(ctx context.Context, s *Server, r *http.Request, w exchange.Writer) {
 	x.server, x.in = s, r
-	x.Context, x.Started, x.Dialect, x.Writer = ctx, time.Now(), s.opts.Dialect, w
+	x.Context, x.Started, x.Style, x.Writer = ctx, time.Now(), s.opts.Style, w
 	x.DrawOn(s.opts.Budgets)
 	if r.ContentLength != 0 {
 		x.body = &clientBody{request: r, timeout: s.opts.BodyTimeout}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
 var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 8<<10) }}
@@ -65,7 +66,7 @@ func (w *response) Inform(status int, header http.Header) {
 	exchange.DropNamedByConnection(header)
 	head := exchange.AppendStatusLine(nil, status, nil)
 	for name, values := range header {
-		if !exchange.IsHopByHop(name) && !exchange.IsFraming(name) {
+		if !routing.IsHopByHop(name) && !routing.IsFraming(name) {
 			head = exchange.Spelling(nil).AppendField(head, name, values)
 		}
 	}
@@ -134,7 +135,7 @@ func contentLength(header http.Header) (length int64, valid bool) {
 func (w *response) appendFields(head []byte, header http.Header) []byte {
 	names := w.conn.names[:0]
 	for name := range header {
-		if name != "Connection" && !exchange.IsFraming(name) {
+		if name != "Connection" && !routing.IsFraming(name) {
 			names = append(names, name)
 		}
 	}

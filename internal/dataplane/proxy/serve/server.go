@@ -21,13 +21,12 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
-	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
 // Options configure a Server.
 type Options struct {
-	// Dialect words the errors of requests that reach no route.
-	Dialect routing.Dialect
+	// Style words the errors of requests that reach no route.
+	Style *exchange.Style
 	// TrustedPeers have their forwarded headers believed. RealIPHeader is where they name the client, or empty for the dialect's choice.
 	TrustedPeers []netip.Prefix
 	RealIPHeader string

@@ -3,45 +3,54 @@ package steps
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"net/url"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/upstream"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/export"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
+
+// Unexpected answers, and logs, a failure of a server that a step depends on.
+func (s *Services) Unexpected(x *exchange.Exchange, what string, err error) *http.Response {
+	s.Backends.LogFailure(x, fmt.Errorf("%s: %w", what, err))
+	return answer.Message(x, http.StatusInternalServerError, "An unexpected error occurred")
+}
 
 // Facilities are what the administrator provides for limits and for Kong's plugins.
 type Facilities struct {
 	// LimitStore is nil if replicas share no store. LimitStoreErrors counts the failures of any store.
-	LimitStore       *routing.Redis
+	LimitStore       *filterspec.Redis
 	LimitStoreErrors prometheus.Counter
 	Queues           *export.Queues
 	Stdout, Stderr   io.Writer
 	// Syslog is nil if no server has been named.
 	Syslog *url.URL
-	// VaultNames are the environment variables that plugins may refer to. A final * stands for any ending.
-	VaultNames []string
-	// LookupEnv is nil where the proxy's environment is not at hand, as in `signalbox check`.
-	LookupEnv func(string) (string, bool)
+	// Offline is true in `signalbox check`, where the proxy's environment is not at hand.
+	Offline bool
 }
 
-// unverifiedTLS is the default of Kong's plugins.
-var unverifiedTLS = upstream.NewTLS(&routing.BackendTLS{SendSNI: true})
+// UnverifiedTLS is the default of Kong's plugins.
+var UnverifiedTLS = upstream.NewTLS(&routing.BackendTLS{SendSNI: true})
 
-// clientTLS verifies by the authorities of the system and of --auth-ca-file.
-func (s *Services) clientTLS(verify bool) *upstream.TLS {
+// ClientTLS verifies by the authorities of the system and of --auth-ca-file.
+func (s *Services) ClientTLS(verify bool) *upstream.TLS {
 	if verify {
 		return s.AuthTLS.Verifying()
 	}
-	return unverifiedTLS
+	return UnverifiedTLS
 }
 
-// dialer returns a way to connect to an address, with TLS unless secure is nil. Only the administrator's addresses skip the guard.
-func (s *Services) dialer(network, address string, secure *upstream.TLS, administrators bool) func(context.Context) (net.Conn, error) {
+// Dialer returns a way to connect to an address, with TLS unless secure is nil. Only the administrator's addresses skip the guard.
+func (s *Services) Dialer(network, address string, secure *upstream.TLS, administrators bool) func(context.Context) (net.Conn, error) {
 	return func(ctx context.Context) (conn net.Conn, err error) {
 		if administrators {
 			conn, err = s.Backends.Dialer().DialUnguarded(ctx, network, address)
@@ -60,3 +69,16 @@ func (s *Services) dialer(network, address string, secure *upstream.TLS, adminis
 		return secured, nil
 	}
 }
+
+// Tracer is how an administrator has requests traced, under OpenTelemetry's own names. As a filter, it
+// traces every request whose route has no say of its own.
+type Tracer struct {
+	Collector export.OTLPCollector
+	Limits    filterspec.QueueLimits
+	Resource  map[string]string
+	Sampler   filterspec.Sampler
+	Formats   []filterspec.TraceFormat
+}
+
+// FilterName implements [routing.Filter].
+func (*Tracer) FilterName() string { return "tracer" }

@@ -2,12 +2,21 @@ package steps
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 )
 
-// routeName and serviceName are Kong's where the translation gave any.
-func routeName(x *exchange.Exchange) string {
+// OwnLatency is the time until a backend was asked, or else until now.
+func OwnLatency(x *exchange.Exchange) time.Duration {
+	if x.Forwarded.IsZero() {
+		return time.Since(x.Started)
+	}
+	return x.Forwarded.Sub(x.Started)
+}
+
+// RouteName and serviceName are Kong's where the translation gave any.
+func RouteName(x *exchange.Exchange) string {
 	if x.Route == nil {
 		return ""
 	}
@@ -17,7 +26,7 @@ func routeName(x *exchange.Exchange) string {
 	return x.Owner.Namespace + "." + x.Owner.Name + "." + x.Route.Field
 }
 
-func serviceName(x *exchange.Exchange) string {
+func ServiceName(x *exchange.Exchange) string {
 	switch b := x.Backend; {
 	case b == nil:
 		return ""
@@ -28,10 +37,10 @@ func serviceName(x *exchange.Exchange) string {
 	}
 }
 
-// serviceHost is the name of the service's upstream.
-func serviceHost(x *exchange.Exchange) string {
+// ServiceHost is the name of the service's upstream.
+func ServiceHost(x *exchange.Exchange) string {
 	if x.Backend != nil && x.Backend.Kong != nil && x.Backend.Kong.Upstream != "" {
 		return x.Backend.Kong.Upstream
 	}
-	return serviceName(x)
+	return ServiceName(x)
 }

@@ -1,22 +1,19 @@
 package steps
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"reflect"
-	"sync/atomic"
-
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/upstream"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
@@ -51,12 +48,27 @@ type Site struct {
 	*Services
 	// Route is nil anywhere else.
 	Route *routing.Route
+	// Attachment is what names the plugin that is being built.
+	Attachment Attachment
 	// Holders must be held for as long as the steps are served.
 	Holders []routing.Holder
 }
 
+// Attachment is what names a plugin.
+type Attachment uint8
+
+// The attachments.
+const (
+	OnRoute Attachment = iota
+	OnService
+	OnStream
+	OnStreamService
+	OnConsumer
+	Global
+)
+
 // Build returns the step of the settings, or why they cannot be carried out.
-func (s *Site) Build(spec routing.Filter) (Step, error) {
+func (s *Site) Build(spec routing.Filter) (pipeline.Step, error) {
 	build := builders[reflect.TypeOf(spec)]
 	if build == nil {
 		return nil, errors.New("the built-in proxy does not have this filter")
@@ -64,20 +76,29 @@ func (s *Site) Build(spec routing.Filter) (Step, error) {
 	return build(spec, s)
 }
 
-// Chain builds each step. It goes on after an error, so as to report them all.
-func (s *Site) Chain(specs []routing.Filter) (chain Chain, errs []error) {
+// Chain builds each step. It goes on after an error, so as to report them all. A step that cannot be built refuses every request.
+func (s *Site) Chain(specs []routing.Filter) (chain pipeline.Chain, errs []error) {
 	for _, spec := range specs {
-		if step, err := s.Build(spec); err != nil {
+		step, err := s.Build(spec)
+		if err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", spec.FilterName(), err))
-		} else {
-			chain = append(chain, Link{Step: step})
+			step = pipeline.Func(Unavailable)
 		}
+		chain = append(chain, pipeline.Link{Step: step, Name: spec.FilterName()})
 	}
 	return chain, errs
 }
 
-// sideBackend returns a step that always answers, by sending a step's own request to a backend.
-func (s *Site) sideBackend(spec *routing.Backend) (Step, error) {
+// Unavailable is the step of whatever cannot be carried out.
+func Unavailable(x *exchange.Exchange) exchange.Result {
+	return exchange.Answer(answer.Error(x, http.StatusServiceUnavailable))
+}
+
+// SideBackend answers a request that a step has made.
+type SideBackend func(x *exchange.Exchange) *http.Response
+
+// SideBackend prepares a backend that a step, and not a route, names.
+func (s *Site) SideBackend(spec *routing.Backend) (SideBackend, error) {
 	b, err := s.Backends.Prepare(spec)
 	s.Holders = append(s.Holders, b)
 	chain, errs := s.Chain(spec.Filters)
@@ -85,71 +106,13 @@ func (s *Site) sideBackend(spec *routing.Backend) (Step, error) {
 		errs = append(errs, errors.New("its backend cannot have plugins"))
 	}
 	policy := &routing.Policy{}
-	return Func(func(x *exchange.Exchange) *http.Response {
-		response := chain.Continue(x, nil)
-		if response == nil {
+	return func(x *exchange.Exchange) *http.Response {
+		result := chain.Run(x)
+		response := result.Response
+		if result.Action != exchange.Answered {
 			response = b.Forward(x, policy, nil)
 		}
 		x.EditResponse(response)
 		return response
-	}), errors.Join(append(errs, err)...)
-}
-
-// ref is a step's use of a value that it shares with other steps.
-type ref[V any] struct {
-	hold   func() *shared.Value[V]
-	held   atomic.Pointer[shared.Value[V]]
-	closes bool
-}
-
-// share names a value that all steps with an equal key have in common. It is built in the background when the first of
-// them is served, and outlives updates. If it is an io.Closer, it is closed after the last of them and their requests.
-func share[K comparable, V any](site *Site, key K, build func(context.Context) (V, error)) *ref[V] {
-	registry := site.Shared
-	r := &ref[V]{hold: func() *shared.Value[V] { return shared.Hold(registry, key, build) }}
-	_, r.closes = any(*new(V)).(io.Closer)
-	site.Holders = append(site.Holders, r)
-	return r
-}
-
-// shareZero is share for the one value of its type, which starts as zero.
-func shareZero[V any](site *Site) *ref[*V] {
-	return share(site, struct{}{}, func(context.Context) (*V, error) { return new(V), nil })
-}
-
-// cacheSize bounds each cache of shareCache.
-const cacheSize = 10_000
-
-// shareCache is share for the one cache with these types.
-func shareCache[K comparable, V any](site *Site) *ref[*budget.Cache[K, V]] {
-	return share(site, struct{}{}, func(context.Context) (*budget.Cache[K, V], error) {
-		return budget.NewCache[K, V](cacheSize), nil
-	})
-}
-
-func (r *ref[V]) Hold() {
-	value := r.hold()
-	value.Warm()
-	r.held.Store(value)
-}
-
-func (r *ref[V]) Release() { r.held.Load().Release() }
-
-// get waits for the value, which then stays open until the exchange is done.
-func (r *ref[V]) get(x *exchange.Exchange) (V, error) {
-	held := r.held.Load()
-	if !r.closes {
-		return held.Get()
-	}
-	value, err := held.Borrow()
-	if err == nil {
-		x.OnDone(held.Return)
-	}
-	return value, err
-}
-
-// must is get for a value whose build cannot fail.
-func (r *ref[V]) must(x *exchange.Exchange) V {
-	value, _ := r.get(x)
-	return value
+	}, errors.Join(append(errs, err)...)
 }

@@ -8,60 +8,32 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
-// Format is a convention for a trace's headers.
-type Format string
-
-// The formats.
-const (
-	W3C      Format = "w3c"
-	B3       Format = "b3"
-	B3Single Format = "b3-single"
-	Jaeger   Format = "jaeger"
-	OT       Format = "ot"
-	Datadog  Format = "datadog"
-	AWS      Format = "aws"
-	GCP      Format = "gcp"
-	Instana  Format = "instana"
-	// Preserve stands for the format that a request came with.
-	Preserve Format = "preserve"
-)
-
-// Formats are all real ones, in the order in which Kong looks for them.
-var Formats = []Format{B3Single, B3, W3C, Jaeger, OT, Datadog, AWS, GCP, Instana}
-
-// Propagation is how a trace passes through the proxy.
-type Propagation struct {
-	// The first of Extract that a request has counts. Then the headers in Clear are removed, and all of Inject are set.
-	Extract, Inject []Format
-	Clear           []string
-	// Default is what Preserve means for a request without a trace.
-	Default Format
-}
-
-// Read returns the caller's context, which is zero if it sent none that is well-formed, and what Preserve means.
-func (p *Propagation) Read(header http.Header) (Context, Format) {
+// Extract returns the caller's context, which is zero if it sent none that is well-formed, and what Preserve means.
+func Extract(p *filterspec.Propagation, header http.Header) (Context, filterspec.TraceFormat) {
 	for _, format := range p.Extract {
-		if c := format.read(header); c.Trace != (TraceID{}) {
+		if c := readFormat(format, header); c.Trace != (TraceID{}) {
 			return c, format
-		} else if c.Sampling != Undecided && (format == B3 || format == B3Single) {
+		} else if c.Sampling != Undecided && (format == filterspec.FormatB3 || format == filterspec.FormatB3Single) {
 			return Context{Sampling: c.Sampling}, format
 		}
 	}
 	return Context{}, p.Default
 }
 
-// Write tells the next server its place in the trace.
-func (p *Propagation) Write(header http.Header, c Context, preserved Format) {
+// Inject tells the next server its place in the trace.
+func Inject(p *filterspec.Propagation, header http.Header, c Context, preserved filterspec.TraceFormat) {
 	for _, name := range p.Clear {
 		header.Del(name)
 	}
 	for _, format := range p.Inject {
-		if format == Preserve {
+		if format == filterspec.PreserveFormat {
 			format = preserved
 		}
-		format.write(header, c)
+		writeFormat(format, header, c)
 	}
 }
 
@@ -121,46 +93,46 @@ func entry(list, separator, name string) string {
 	return ""
 }
 
-func (f Format) read(h http.Header) Context {
+func readFormat(f filterspec.TraceFormat, h http.Header) Context {
 	switch f {
-	case W3C:
+	case filterspec.FormatW3C:
 		if p := split(h.Get("Traceparent"), "-"); len(p[0]) == 2 && p[0] != "ff" && len(p[1]) == 32 && len(p[2]) == 16 && len(p[3]) == 2 {
 			return parse(p[1], p[2], lowestBit(p[3]), false)
 		}
-	case B3Single:
+	case filterspec.FormatB3Single:
 		p := split(h.Get("B3"), "-")
 		if p[1] == "" {
 			return parse("", "", p[0], false)
 		}
 		return parse(p[0], p[1], p[2], false)
-	case B3:
+	case filterspec.FormatB3:
 		return parse(h.Get("X-B3-Traceid"), h.Get("X-B3-Spanid"), cmp.Or(strings.Trim(h.Get("X-B3-Flags"), "0"), h.Get("X-B3-Sampled")), true)
-	case Jaeger:
+	case filterspec.FormatJaeger:
 		p := split(strings.ReplaceAll(h.Get("Uber-Trace-Id"), "%3A", ":"), ":")
 		return parse(p[0], p[1], lowestBit(p[3]), false)
-	case OT:
+	case filterspec.FormatOT:
 		return parse(h.Get("Ot-Tracer-Traceid"), h.Get("Ot-Tracer-Spanid"), h.Get("Ot-Tracer-Sampled"), true)
-	case Datadog:
+	case filterspec.FormatDatadog:
 		if low := fromDecimal(h.Get("X-Datadog-Trace-Id")); low != "" {
 			return parse(entry(h.Get("X-Datadog-Tags"), ",", "_dd.p.tid")+low, fromDecimal(h.Get("X-Datadog-Parent-Id")), h.Get("X-Datadog-Sampling-Priority"), true)
 		}
-	case AWS:
+	case filterspec.FormatAWS:
 		text := h.Get("X-Amzn-Trace-Id")
 		if p := split(entry(text, ";", "Root"), "-"); p[0] == "1" && len(p[1]) == 8 && len(p[2]) == 24 {
 			return parse(p[1]+p[2], entry(text, ";", "Parent"), entry(text, ";", "Sampled"), true)
 		}
-	case GCP:
+	case filterspec.FormatGCP:
 		ids, options, _ := strings.Cut(h.Get("X-Cloud-Trace-Context"), ";")
 		trace, span, _ := strings.Cut(ids, "/")
 		return parse(trace, fromDecimal(span), entry(options, ";", "o"), false)
-	case Instana:
+	case filterspec.FormatInstana:
 		return parse(h.Get("X-Instana-T"), h.Get("X-Instana-S"), split(h.Get("X-Instana-L"), ",")[0], false)
-	case Preserve:
+	case filterspec.PreserveFormat:
 	}
 	return Context{}
 }
 
-func (f Format) write(h http.Header, c Context) {
+func writeFormat(f filterspec.TraceFormat, h http.Header, c Context) {
 	trace, span, sampled := c.Trace.String(), c.Span.String(), "0"
 	if c.Sampling == Sampled {
 		sampled = "1"
@@ -171,27 +143,27 @@ func (f Format) write(h http.Header, c Context) {
 		}
 	}
 	switch f {
-	case W3C:
+	case filterspec.FormatW3C:
 		set("Traceparent", "00-"+c.Trace.full()+"-"+span+"-0"+sampled)
-	case B3Single:
+	case filterspec.FormatB3Single:
 		set("B3", trace+"-"+span+"-"+sampled+"-"+c.Parent.String())
-	case B3:
+	case filterspec.FormatB3:
 		set("X-B3-Traceid", trace, "X-B3-Spanid", span, "X-B3-Parentspanid", c.Parent.String(), "X-B3-Sampled", sampled)
-	case Jaeger:
+	case filterspec.FormatJaeger:
 		set("Uber-Trace-Id", trace+":"+span+":"+c.Parent.String()+":0"+sampled)
-	case OT:
+	case filterspec.FormatOT:
 		set("Ot-Tracer-Traceid", trace, "Ot-Tracer-Spanid", span, "Ot-Tracer-Sampled", sampled)
-	case Datadog:
+	case filterspec.FormatDatadog:
 		set("X-Datadog-Trace-Id", c.Trace.low().decimal(), "X-Datadog-Parent-Id", c.Span.decimal(), "X-Datadog-Sampling-Priority", sampled)
 		if tags := h.Get("X-Datadog-Tags"); len(trace) == 32 && entry(tags, ",", "_dd.p.tid") == "" {
 			set("X-Datadog-Tags", strings.TrimSuffix("_dd.p.tid="+trace[:16]+","+tags, ","))
 		}
-	case AWS:
+	case filterspec.FormatAWS:
 		set("X-Amzn-Trace-Id", "Root=1-"+c.Trace.full()[:8]+"-"+c.Trace.full()[8:]+";Parent="+span+";Sampled="+sampled)
-	case GCP:
+	case filterspec.FormatGCP:
 		set("X-Cloud-Trace-Context", c.Trace.full()+"/"+c.Span.decimal()+";o="+sampled)
-	case Instana:
+	case filterspec.FormatInstana:
 		set("X-Instana-T", trace, "X-Instana-S", span, "X-Instana-L", sampled)
-	case Preserve:
+	case filterspec.PreserveFormat:
 	}
 }

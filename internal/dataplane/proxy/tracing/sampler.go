@@ -1,16 +1,13 @@
 package tracing
 
-import "encoding/binary"
+import (
+	"encoding/binary"
 
-// Sampler decides as OpenTelemetry's samplers do.
-type Sampler struct {
-	Ratio float64
-	// ParentBased follows a caller who has decided.
-	ParentBased bool
-}
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
+)
 
-// Continue returns the context of a span under the caller's, which may be zero. The decision follows from the trace's ID, so replicas agree.
-func (s Sampler) Continue(caller Context) Context {
+// Sample returns the context of a span under the caller's, which may be zero. The decision follows from the trace's ID, so replicas agree.
+func Sample(s filterspec.Sampler, caller Context) Context {
 	if caller.Trace == (TraceID{}) {
 		caller.Trace, caller.Span = NewTraceID(len(caller.Trace)), SpanID{}
 	}

@@ -12,6 +12,8 @@ import (
 	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 // Span is a finished piece of work.
@@ -23,20 +25,14 @@ type Span struct {
 	Start, End     time.Time
 	// Peer is the other end, if it is known. Its port may be zero.
 	Peer       netip.AddrPort
-	Attributes []Attribute
-}
-
-// Attribute has a Text, or else a Number.
-type Attribute struct {
-	Key, Text string
-	Number    int64
+	Attributes []filterspec.SpanAttribute
 }
 
 // OTLPType is the Content-Type of [OTLP].
 const OTLPType = "application/x-protobuf"
 
 // OTLP encodes an export request. Several of them in a row are one request too.
-func OTLP(resource []Attribute, scope string, spans ...Span) []byte {
+func OTLP(resource []filterspec.SpanAttribute, scope string, spans ...Span) []byte {
 	scoped := &tracepb.ScopeSpans{Scope: &commonpb.InstrumentationScope{Name: scope}}
 	for i := range spans {
 		s := &spans[i]
@@ -62,7 +58,7 @@ func OTLP(resource []Attribute, scope string, spans ...Span) []byte {
 	return message
 }
 
-func keyValues(attributes []Attribute) (list []*commonpb.KeyValue) {
+func keyValues(attributes []filterspec.SpanAttribute) (list []*commonpb.KeyValue) {
 	for _, a := range attributes {
 		value := &commonpb.AnyValue{Value: &commonpb.AnyValue_IntValue{IntValue: a.Number}}
 		if a.Text != "" {

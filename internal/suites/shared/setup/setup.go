@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/installation"
 	"github.com/signalbox-dev/signalbox/internal/tenancy"
 	"github.com/signalbox-dev/signalbox/pkg/report"
@@ -56,7 +56,7 @@ type Options struct {
 	RefreshStatus func(report.ID)
 
 	Runtime suite.Options
-	Model   routing.Options
+	Model   routetable.Options
 }
 
 // Group returns the flags that --help shows under a title.

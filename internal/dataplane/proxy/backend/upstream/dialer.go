@@ -8,34 +8,12 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+
+	"github.com/signalbox-dev/signalbox/internal/cidr"
 )
 
 // ErrForbiddenAddress means that an address leads to the proxy's own machine or its cloud's metadata.
 var ErrForbiddenAddress = errors.New("loopback, link-local and metadata addresses are refused")
-
-// forbidden adds to the classes that netip knows: "this network", broadcast, and
-// the metadata services of AWS, Google, Alibaba, Azure and Oracle that are not link-local.
-var forbidden = []netip.Prefix{
-	netip.MustParsePrefix("0.0.0.0/8"),
-	netip.MustParsePrefix("255.255.255.255/32"),
-	netip.MustParsePrefix("fd00:ec2::/64"),
-	netip.MustParsePrefix("fd20:ce::254/128"),
-	netip.MustParsePrefix("100.100.100.200/32"),
-	netip.MustParsePrefix("168.63.129.16/32"),
-	netip.MustParsePrefix("192.0.0.192/32"),
-}
-
-var nat64 = netip.MustParsePrefix("64:ff9b::/96")
-
-// Forbidden reports whether the proxy refuses to connect to the address.
-func Forbidden(address netip.Addr) bool {
-	address = address.WithZone("").Unmap()
-	if nat64.Contains(address) {
-		address = netip.AddrFrom4([4]byte(address.AsSlice()[12:]))
-	}
-	return !address.IsValid() || address.IsLoopback() || address.IsUnspecified() || address.IsLinkLocalUnicast() || address.IsMulticast() ||
-		slices.ContainsFunc(forbidden, func(p netip.Prefix) bool { return p.Contains(address) })
-}
 
 // Dialer resolves a name, refuses forbidden addresses, and connects to the very address that it checked.
 type Dialer struct {
@@ -59,7 +37,7 @@ func (d *Dialer) Dial(ctx context.Context, network, address string, timeout time
 	if err != nil {
 		return nil, &DialError{err}
 	}
-	candidates = slices.DeleteFunc(slices.Clone(candidates), Forbidden)
+	candidates = slices.DeleteFunc(slices.Clone(candidates), cidr.Forbidden)
 	err = fmt.Errorf("%s: %w", host, ErrForbiddenAddress)
 	for i, candidate := range candidates {
 		var conn net.Conn

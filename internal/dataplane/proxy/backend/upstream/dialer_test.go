@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/signalbox-dev/signalbox/internal/cidr"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -41,9 +43,9 @@ func TestTheGuardComesAfterResolvingAndBeforeDialling(t *testing.T) {
 
 func TestForbidden(t *testing.T) {
 	for _, text := range []string{"169.254.169.254", "::ffff:169.254.0.1", "64:ff9b::a9fe:1", "fe80::1%eth0", "fd00:ec2::254", "100.100.100.200", "0.1.2.3", "224.0.0.1"} {
-		assert.True(t, Forbidden(netip.MustParseAddr(text)), text)
+		assert.True(t, cidr.Forbidden(netip.MustParseAddr(text)), text)
 	}
 	for _, text := range []string{"10.0.0.1", "100.64.0.1", "192.0.2.1", "fd00::1", "64:ff9b::c000:201"} {
-		assert.False(t, Forbidden(netip.MustParseAddr(text)), text)
+		assert.False(t, cidr.Forbidden(netip.MustParseAddr(text)), text)
 	}
 }

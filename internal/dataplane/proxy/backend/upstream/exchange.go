@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
-
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
 // finalHead skips the informational responses at the start of what a backend sent.
@@ -32,7 +33,7 @@ func respelled(r *Request, name string, values []string) string {
 	case "User-Agent", "Expect", "Idempotency-Key", "X-Idempotency-Key", "Host", "Content-Length":
 		return name
 	}
-	if exchange.IsHopByHop(name) {
+	if routing.IsHopByHop(name) {
 		return name
 	}
 	return r.Spelling.Of(name, values)

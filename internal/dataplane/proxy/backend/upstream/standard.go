@@ -15,9 +15,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
-
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 )
 
 // maxTransports bounds the distinct TLS settings that keep a pool.

@@ -9,6 +9,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/seclang"
 )
 
@@ -73,7 +74,7 @@ func (i *Inspection) verdict(err error, status int) *http.Response {
 
 func interrupt(x *exchange.Exchange, how *types.Interruption) *http.Response {
 	if how.Action == "redirect" && how.Status/100 == 3 {
-		return answer.Redirect(how.Status, exchange.HeaderText(how.Data))
+		return answer.Redirect(how.Status, routing.HeaderText(how.Data))
 	}
 	if how.Status < http.StatusBadRequest || !answer.ValidStatus(how.Status) {
 		return answer.Error(x, http.StatusForbidden)

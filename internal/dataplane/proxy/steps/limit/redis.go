@@ -10,7 +10,7 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
-	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 const redisConnections = 32
@@ -25,7 +25,7 @@ type Redis struct {
 }
 
 // NewRedis connects when it is first used. dial also starts any TLS.
-func NewRedis(spec *routing.Redis, dial func(context.Context) (net.Conn, error)) *Redis {
+func NewRedis(spec *filterspec.Redis, dial func(context.Context) (net.Conn, error)) *Redis {
 	options := []redis.DialOption{
 		redis.DialUsername(spec.Username), redis.DialPassword(spec.Password), redis.DialDatabase(spec.Database),
 		redis.DialReadTimeout(spec.Timeout), redis.DialWriteTimeout(spec.Timeout),

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 // Claims are a token's payload.
@@ -65,11 +67,8 @@ func (c Claims) List(path ...string) (entries []string) {
 	return entries
 }
 
-// Requirement asks a claim to have all the words of at least one of AnyOf.
-type Requirement struct{ Path, AnyOf []string }
-
 // Meet reports whether all requirements are met.
-func (c Claims) Meet(requirements []Requirement) bool {
+func (c Claims) Meet(requirements []filterspec.ClaimRequirement) bool {
 	for _, r := range requirements {
 		have := c.List(r.Path...)
 		if !slices.ContainsFunc(r.AnyOf, func(words string) bool {

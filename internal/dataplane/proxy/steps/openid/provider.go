@@ -12,27 +12,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/coreos/go-oidc/v3/oidc"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/oauth2"
-)
 
-// Source is where a provider is found, and how often it is asked.
-type Source struct {
-	// Issuer is the URL under which the discovery document is.
-	Issuer string
-	// Keys, when set, replaces the document's jwks_uri.
-	Keys string
-	// KeepFor is how long the document and keys are believed, and so how long a withdrawn key still works.
-	KeepFor time.Duration
-	// RefetchEvery is how often tokens with unknown keys may have the keys fetched again.
-	RefetchEvery time.Duration
-}
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
+)
 
 // Provider is an identity provider, discovered when it is first needed.
 type Provider struct {
-	source Source
+	source filterspec.OpenIDProvider
 	client *http.Client
 	// ctx ends with the proxy. A fetch serves many requests, so none of theirs may end it.
 	ctx context.Context
@@ -47,7 +36,7 @@ type Provider struct {
 }
 
 // NewProvider makes no call.
-func NewProvider(ctx context.Context, source Source, client *http.Client) *Provider {
+func NewProvider(ctx context.Context, source filterspec.OpenIDProvider, client *http.Client) *Provider {
 	p := &Provider{source: source, client: client, ctx: oidc.ClientContext(ctx, client)}
 	p.keys.init(p)
 	p.refreshes.recent, _ = lru.New[string, refreshed](rememberedRefreshes) // The size is positive.
@@ -113,20 +102,11 @@ func (p *Provider) fetch() error {
 // brief keeps a whole error page out of the log.
 func brief(err error) error { return fmt.Errorf("%.300s", err.Error()) }
 
-// Expectations are what a token must meet, beside a good signature.
-type Expectations struct {
-	// Issuers replace the discovered one, if there are any.
-	Issuers []string
-	Leeway  time.Duration
-	// Client is the audience of an ID token, and empty for an access token.
-	Client string
-}
-
 // algorithms are all those with a public key, so that no published key can serve as a shared secret.
 var algorithms = []string{oidc.RS256, oidc.RS384, oidc.RS512, oidc.ES256, oidc.ES384, oidc.ES512, oidc.PS256, oidc.PS384, oidc.PS512, oidc.EdDSA}
 
 // Verify returns the claims of a token that the provider has signed, and that is valid now.
-func (d *Discovered) Verify(ctx context.Context, token string, want Expectations) (claims Claims, err error) {
+func (d *Discovered) Verify(ctx context.Context, token string, want filterspec.TokenExpectations) (claims Claims, err error) {
 	now := time.Now()
 	verified, err := oidc.NewVerifier(d.Issuer, d.keys, &oidc.Config{
 		ClientID: want.Client, SkipClientIDCheck: want.Client == "", SkipIssuerCheck: len(want.Issuers) > 0,

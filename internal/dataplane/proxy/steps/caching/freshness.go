@@ -1,0 +1,60 @@
+package caching
+
+import (
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/limit"
+)
+
+// LifetimeOf follows nginx: X-Accel-Expires decides, then Cache-Control, then Expires, and last the setting.
+func LifetimeOf(reply http.Header, configured time.Duration, now time.Time) time.Duration {
+	if text := reply.Get("X-Accel-Expires"); text != "" {
+		if moment, err := strconv.ParseInt(strings.TrimPrefix(text, "@"), 10, 64); err == nil && text[0] == '@' {
+			return time.Unix(moment, 0).Sub(now)
+		}
+		return parseSeconds(text)
+	}
+	ages := map[string]string{}
+	for _, directive := range ListedValues(reply["Cache-Control"]) {
+		name, value, _ := strings.Cut(directive, "=")
+		if name == "no-store" || name == "no-cache" || name == "private" {
+			return 0
+		}
+		ages[name] = value
+	}
+	for _, name := range [...]string{"s-maxage", "max-age"} {
+		if age, ok := ages[name]; ok {
+			return parseSeconds(age)
+		}
+	}
+	if len(reply["Expires"]) > 0 {
+		moment, _ := http.ParseTime(reply.Get("Expires")) // A malformed date counts as a past one.
+		return moment.Sub(now)
+	}
+	return configured
+}
+
+func parseSeconds(text string) time.Duration {
+	count, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		return 0
+	}
+	return time.Duration(count) * time.Second
+}
+
+// ListedValues returns the entries of a comma-separated header, in lower case.
+func ListedValues(lines []string) []string {
+	return strings.FieldsFunc(strings.ToLower(strings.Join(lines, ",")), func(r rune) bool { return r == ',' || r == ';' || r == ' ' || r == '\t' })
+}
+
+func VariantOf(question http.Header, vary []string) limit.Key {
+	var values []byte
+	for _, name := range vary {
+		values = fmt.Appendf(values, "%q", question.Values(name))
+	}
+	return limit.KeyOf(string(values))
+}

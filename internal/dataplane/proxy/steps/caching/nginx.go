@@ -1,0 +1,87 @@
+package caching
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/limit"
+	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
+)
+
+var _ = steps.Define(func(spec *filterspec.Cache, site *steps.Site) (pipeline.Step, error) {
+	return &cache{spec, shareResponses(site)}, nil
+})
+
+type cache struct {
+	*filterspec.Cache
+	store *steps.Ref[*responseStore]
+}
+
+func anyHolds(x *exchange.Exchange, conditions []routing.Template) bool {
+	return slices.ContainsFunc(conditions, func(condition routing.Template) bool { return condition.Holds(&x.Values) })
+}
+
+func (c *cache) Run(x *exchange.Exchange) exchange.Result {
+	x.BeforeBackend(func() *http.Response { return c.lookUp(x) })
+	return exchange.Continue()
+}
+
+func (c *cache) lookUp(x *exchange.Exchange) *http.Response {
+	if !slices.Contains(c.Methods, x.Method) || x.Out.Upgrade {
+		return nil
+	}
+	store := c.store.MustGet(x)
+	key := limit.KeyOf([...]string{x.Namespace(), c.ID, c.Key.Raw(&x.Values), fmt.Sprintf("%q", x.Caller())})
+	entry := store.get(key)
+	if entry != nil && entry.variant != VariantOf(x.Header, entry.vary) {
+		entry = nil
+	}
+	switch {
+	case anyHolds(x, c.Bypass):
+		x.CacheStatus, entry = "BYPASS", nil
+	case entry == nil:
+		x.CacheStatus = "MISS"
+	case time.Now().Before(entry.expires):
+		x.CacheStatus, x.Proxied = "HIT", true
+		return entry.response()
+	default:
+		x.CacheStatus = "EXPIRED"
+	}
+	// The backend must send the whole answer, or there is nothing to keep.
+	for _, name := range [...]string{"If-Modified-Since", "If-Unmodified-Since", "If-None-Match", "If-Match", "Range", "If-Range"} {
+		delete(x.Header, name)
+	}
+	x.OnResponse(func(response *http.Response) {
+		if entry != nil && slices.Contains(c.StaleOn, response.StatusCode) {
+			steps.ReplaceResponse(x, response, entry.response()) //nolint:bodyclose // The server closes it.
+			x.CacheStatus, x.Proxied = "STALE", true
+		} else if x.Proxied && x.Method != http.MethodHead && steps.HasBody(response) && !anyHolds(x, c.NoStore) {
+			c.keep(x, store, key, response)
+		}
+	})
+	return nil
+}
+
+func (c *cache) keep(x *exchange.Exchange, store *responseStore, key limit.Key, response *http.Response) {
+	heeded, now := cmp.Or(x.Upstream, response).Header.Clone(), time.Now() //nolint:bodyclose // Only its header is read.
+	for _, name := range c.Ignore {
+		delete(heeded, name)
+	}
+	configured, listedStatus := c.For[response.StatusCode]
+	if !listedStatus {
+		configured = c.For[0]
+	}
+	vary, lifetime := ListedValues(heeded["Vary"]), LifetimeOf(heeded, configured, now)
+	if lifetime > 0 && heeded["Set-Cookie"] == nil && !slices.Contains(vary, "*") {
+		store.keep(x, key, &storedResponse{stored: now, expires: now.Add(lifetime), vary: vary, variant: VariantOf(x.Header, vary)}, response)
+	}
+}
+
+func (*cache) Phase() pipeline.Phase { return pipeline.PreContent }
