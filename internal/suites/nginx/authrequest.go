@@ -27,7 +27,7 @@ var (
 		return err
 	})
 	// The request for an opinion never has a body, and always has the client's headers.
-	_ = declare("proxy_pass_request_body proxy_pass_request_headers", anyLevel|inAuth, 1, 1, nil)
+	_ = accept("proxy_pass_request_body proxy_pass_request_headers", anyLevel|inAuth, 1, 1)
 	_ = value("proxy_method", inLocation|inAuth, oneOf(everyMethod...), func(b *block) *string { return &b.backend.method })
 )
 

@@ -112,6 +112,6 @@ var (
 	_ = declareConditions("proxy_cache_bypass", func(c *cacheSettings) *inherited[routing.Template] { return &c.bypass })
 	_ = declareConditions("proxy_no_cache", func(c *cacheSettings) *inherited[routing.Template] { return &c.noStore })
 	// Answers are kept in memory, under one limit for all zones.
-	_ = declare(`proxy_cache_path proxy_cache_lock proxy_cache_lock_age proxy_cache_lock_timeout proxy_cache_revalidate proxy_cache_background_update
-		proxy_cache_min_uses proxy_cache_convert_head proxy_cache_max_range_offset`, anyLevel, 1, many, nil)
+	_ = accept(`proxy_cache_path proxy_cache_lock proxy_cache_lock_age proxy_cache_lock_timeout proxy_cache_revalidate proxy_cache_background_update
+		proxy_cache_min_uses proxy_cache_convert_head proxy_cache_max_range_offset`, anyLevel, 1, many)
 )

@@ -32,8 +32,10 @@ const many = 1 << 20
 type directive struct {
 	in           contexts
 	fewest, most int
-	// apply's error completes the directive's name. It is nil for a directive that changes nothing here.
+	// apply's error completes the directive's name. It is nil for statements and blocks, which the compiler reads itself.
 	apply func(b *block, args []string) error
+	// noEffect is true for a directive that is accepted and changes nothing.
+	noEffect bool
 }
 
 var directives = map[string]directive{}
@@ -41,7 +43,15 @@ var directives = map[string]directive{}
 // declare adds a directive under each of the names, which spaces separate.
 func declare(names string, in contexts, fewest, most int, apply func(b *block, args []string) error) bool {
 	for name := range strings.FieldsSeq(names) {
-		directives[name] = directive{in, fewest, most, apply}
+		directives[name] = directive{in: in, fewest: fewest, most: most, apply: apply}
+	}
+	return true
+}
+
+// accept is declare for directives that change nothing.
+func accept(names string, in contexts, fewest, most int) bool {
+	for name := range strings.FieldsSeq(names) {
+		directives[name] = directive{in: in, fewest: fewest, most: most, noEffect: true}
 	}
 	return true
 }
@@ -61,7 +71,7 @@ func value[V any](names string, in contexts, parse func(string) (V, error), plac
 func badArgument(arg string, err error) error { return fmt.Errorf("has %q, which %w", clip(arg), err) }
 
 // These tune buffers, connections and logs that the proxy does not have or sets for all routes.
-var _ = declare(`server_tokens sendfile sendfile_max_chunk tcp_nodelay tcp_nopush aio directio output_buffers postpone_output etag if_modified_since
+var _ = accept(`server_tokens sendfile sendfile_max_chunk tcp_nodelay tcp_nopush aio directio output_buffers postpone_output etag if_modified_since
 	access_log error_log log_not_found log_subrequest rewrite_log uninitialized_variable_warn log_format resolver resolver_timeout
 	keepalive_timeout keepalive_requests keepalive_time keepalive_disable send_timeout lingering_close lingering_time lingering_timeout reset_timedout_connection
 	client_body_buffer_size client_body_timeout client_header_buffer_size client_header_timeout large_client_header_buffers client_body_in_single_buffer
@@ -73,7 +83,7 @@ var _ = declare(`server_tokens sendfile sendfile_max_chunk tcp_nodelay tcp_nopus
 	ssl_session_cache ssl_session_timeout ssl_session_tickets ssl_buffer_size ssl_prefer_server_ciphers ssl_stapling ssl_stapling_verify ssl_early_data
 	gzip_buffers gzip_http_version gzip_proxied gzip_static brotli_static brotli_window limit_req_log_level limit_conn_log_level recursive_error_pages
 	map_hash_bucket_size map_hash_max_size variables_hash_max_size variables_hash_bucket_size types_hash_max_size server_names_hash_bucket_size
-	autoindex index real_ip_recursive`, anyLevelIf|inAuth|inLimitExcept, 1, many, nil)
+	autoindex index real_ip_recursive`, anyLevelIf|inAuth|inLimitExcept, 1, many)
 
 // fileDirectives read the proxy's own files.
 var fileDirectives = strings.Fields(`root alias try_files include load_module auth_basic_user_file auth_digest_user_file proxy_store ssl_certificate

@@ -98,7 +98,7 @@ A snippet is parsed and compiled to the proxy's own steps. Nothing in it is exec
 func SnippetReference() string {
 	var carried, accepted []string
 	for _, name := range slices.Sorted(maps.Keys(directives)) {
-		if known := directives[name]; known.apply == nil && known.in&inLimitExcept != 0 {
+		if directives[name].noEffect {
 			accepted = append(accepted, name)
 		} else {
 			carried = append(carried, name)
