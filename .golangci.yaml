@@ -51,6 +51,10 @@ linters:
               desc: suites reach a data plane only through the routing model
             - pkg: github.com/signalbox-dev/signalbox/zz_generated
               desc: generated code imports the suites, never the reverse
+            - {pkg: sigs.k8s.io/controller-runtime/pkg/client, desc: no suite holds a client}
+            - {pkg: k8s.io/client-go/kubernetes, desc: no suite holds a client}
+            - {pkg: k8s.io/client-go/dynamic, desc: no suite holds a client}
+            - {pkg: k8s.io/client-go/rest, desc: no suite holds a client}
         # No suite imports another. One that has packages of its own needs a rule of its own.
         suites-apart:
           files: ["${base-path}/internal/suites/**", "!${base-path}/internal/suites/alb/**", "!${base-path}/internal/suites/netbird/**", "!${base-path}/internal/suites/nginx/**", "!${base-path}/internal/suites/kong/**", "!$test"]
@@ -64,6 +68,11 @@ linters:
           list-mode: lax
           allow: [github.com/signalbox-dev/signalbox/internal/suites/shared, github.com/signalbox-dev/signalbox/internal/suites/alb]
           deny: *other-suites
+        alb-planning:
+          files: ["${base-path}/internal/suites/alb/plan/**", "${base-path}/internal/suites/alb/wanted/**", "${base-path}/internal/suites/alb/stack/**", "!$test"]
+          deny:
+            - {pkg: context, desc: planning calls nothing}
+            - {pkg: github.com/signalbox-dev/signalbox/internal/suites/alb/pass, desc: planning calls nothing}
         netbird-apart:
           files: ["${base-path}/internal/suites/netbird/**", "!$test"]
           list-mode: lax

@@ -64,7 +64,7 @@ func TestATakeOverDropsNoRuleAndOpensNothing(t *testing.T) {
 }
 
 func TestAnIngressThatAWSsControllerGroupedByALostClassStaysInNoNewGroup(t *testing.T) {
-	r := &rig{classes: objects[netv1.IngressClass]{}, params: objects[elbv2api.IngressClassParams]{}}
+	r := &rig{account: &alb.Account{}, classes: objects[netv1.IngressClass]{}, params: objects[elbv2api.IngressClassParams]{}}
 	ingress := &netv1.Ingress{Spec: netv1.IngressSpec{IngressClassName: new("alb")}}
 	ingress.Finalizers = []string{"group.ingress.k8s.aws/" + group}
 	assert.Equal(t, provision.Stay, alb.Group(ingress, r.classInputs()))

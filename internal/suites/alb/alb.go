@@ -1,88 +1,45 @@
-// Package alb provisions AWS load balancers for Ingresses and Services, and keeps target groups filled.
-//
-// The resources of one key are a stack. [Ensure] reads the Ingresses, observes
-// the stack, plans it and applies the difference; [Follow] keeps its targets.
-// A Service's stack is planned as that of a group with one member.
 package alb
 
 import (
-	"cmp"
-	"regexp"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	netv1 "k8s.io/api/networking/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/suites/alb/cloud"
-	"github.com/signalbox-dev/signalbox/internal/tenancy"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/config"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/ingressgroup"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/observe"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/targets"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/wanted"
 	elbv2api "github.com/signalbox-dev/signalbox/pkg/apis/elbv2/v1beta1"
 	"github.com/signalbox-dev/signalbox/pkg/provision"
 	"github.com/signalbox-dev/signalbox/pkg/read"
 )
 
-const (
-	className       = "alb"
-	classController = "ingress.k8s.aws/alb"
-	classAnnotation = "kubernetes.io/ingress.class"
-)
-
-// GroupName is the form of an IngressGroup's name.
-var GroupName = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$`)
-
 // Request is a pass over one load balancer.
 type Request = provision.Request[netv1.Ingress, netv1.IngressStatus]
 
-type object = provision.Member[netv1.Ingress, netv1.IngressStatus]
-
-// Account is where the suite works, with what it remembers between passes.
+// Account is the AWS account in which the suite works, with what it remembers between passes.
 type Account struct {
 	cloud.Clients
-	Cluster, VPC string
-	// Trusted may join other namespaces' groups.
-	Trusted tenancy.Trusted
-	// Hold is how long a group stays its owner's after the owner's last Ingress has left.
-	Hold     time.Duration
-	Watched  tenancy.Watched
-	Defaults Defaults
-	// TakeOver adopts the load balancers that the AWS Load Balancer Controller made for this cluster.
-	TakeOver bool
-	// BackendGroup replaces the security group that is made for all load balancers to share.
-	BackendGroup string
-	// ServiceClass is the loadBalancerClass of the Services that are served.
-	ServiceClass string
-	// Poll is how often something that AWS is still doing is looked at. It defaults to 5 s.
-	Poll time.Duration
+	config.Config
 
+	// mu guards stacks, which has what is remembered of each key.
 	mu     sync.Mutex
 	stacks map[string]*memory
-	// heldGroups has the owners of the groups whose stacks were deleted within Hold.
-	heldGroups map[string]ownership
-	gates      gateWaits
-	scan       accountScan
+
+	heldGroups ingressgroup.Holds
+	gates      targets.GateWaits
+	scan       observe.AccountScan
 	// attaching keeps a backend group from being deleted while a load balancer is about to get it.
 	attaching sync.Mutex
 	// widening keeps two stacks from replacing one rule of a target's security group at once.
 	widening sync.Mutex
 }
 
-// Defaults apply where no annotation says otherwise, but Tags always do. A zero field has the usual value.
-type Defaults struct {
-	Scheme, TargetType, SSLPolicy string
-	Tags                          cloud.Tags
-}
-
-// The usual values of settings.
-const (
-	// DefaultSSLPolicy allows TLS 1.2 and 1.3.
-	DefaultSSLPolicy    = "ELBSecurityPolicy-TLS13-1-2-2021-06"
-	DefaultServiceClass = "service.k8s.aws/nlb"
-)
-
-func (a *Account) poll() time.Duration { return cmp.Or(a.Poll, 5*time.Second) }
-
-// slowPoll is for what a person has to mend in AWS, such as a quota or a certificate.
-func (a *Account) slowPoll() time.Duration { return 12 * a.poll() }
+func (a *Account) finder() *observe.Finder { return observe.NewFinder(a.Clients, a.VPC, &a.scan) }
 
 // ClassInputs is what decides an Ingress's class and load balancer.
 type ClassInputs struct {
@@ -102,3 +59,30 @@ type Inputs struct {
 
 // AccountInputs is for the functions that read nothing in the cluster.
 type AccountInputs struct{ Account *Account }
+
+func (in ClassInputs) reader() wanted.ClassReader {
+	return wanted.ClassReader{
+		Config:     &in.Account.Config,
+		Classes:    in.Classes,
+		Ingresses:  in.Ingresses,
+		Params:     in.Params,
+		Namespaces: in.Namespaces,
+	}
+}
+
+func (in Inputs) reader() wanted.IngressReader {
+	return wanted.IngressReader{Class: in.Class.reader(), Services: in.Services, Secrets: in.Secrets}
+}
+
+// TargetInputs is what Follow reads.
+type TargetInputs struct {
+	Account  *Account
+	Services read.Reader[corev1.Service]
+	Slices   read.Reader[discoveryv1.EndpointSlice]
+	Nodes    read.Reader[corev1.Node]
+	Pods     read.Reader[corev1.Pod]
+}
+
+func (in TargetInputs) reader() targets.Reader {
+	return targets.Reader{Services: in.Services, Slices: in.Slices, Nodes: in.Nodes, Pods: in.Pods}
+}

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/suites/alb"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/config"
 	"github.com/signalbox-dev/signalbox/internal/test/awstest"
 	elbv2api "github.com/signalbox-dev/signalbox/pkg/apis/elbv2/v1beta1"
 	"github.com/signalbox-dev/signalbox/pkg/provision"
@@ -71,7 +72,7 @@ func TestAClassOverridesAnnotationsAndOwnsItsGroup(t *testing.T) {
 }
 
 func TestAnIngressWithNoClassGetsTheDefault(t *testing.T) {
-	r := &rig{classes: objects[netv1.IngressClass]{}, params: objects[elbv2api.IngressClassParams]{}}
+	r := &rig{account: &alb.Account{}, classes: objects[netv1.IngressClass]{}, params: objects[elbv2api.IngressClassParams]{}}
 	class, ingress := r.class("edge", elbv2api.IngressClassParamsSpec{}), &netv1.Ingress{}
 	assert.False(t, alb.Served(ingress, r.classInputs()))
 	class.Annotations = map[string]string{netv1.AnnotationIsDefaultIngressClass: "true"}
@@ -87,7 +88,7 @@ func TestDefaultsApplyWhereNothingIsSaid(t *testing.T) {
 	assert.Equal(t, "ELBSecurityPolicy-TLS13-1-2-2021-06", r.sync().Listeners[443].Policy)
 
 	r.configure = func(a *alb.Account) {
-		a.Defaults = alb.Defaults{Scheme: "internet-facing", TargetType: "ip", SSLPolicy: "ELBSecurityPolicy-2016-08", Tags: map[string]string{"team": "platform"}}
+		a.Defaults = config.Defaults{Scheme: "internet-facing", TargetType: "ip", SSLPolicy: "ELBSecurityPolicy-2016-08", Tags: map[string]string{"team": "platform"}}
 	}
 	r.restart()
 	b := r.settle()

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/suites/alb/cloud"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/config"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/naming"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/setup"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
@@ -25,14 +27,15 @@ type Flags struct {
 func (f *Flags) BindFlags(o *setup.Options) {
 	fs := o.Group("AWS load balancers")
 	fs.StringVar(&f.account.VPC, "aws-vpc-id", "", "VPC of the load balancers. The region and credentials come from the AWS SDK's usual settings.")
-	a, defaults := &f.account, &f.account.Defaults
+	a := &f.account
+	defaults := &f.account.Defaults
 	fs.StringVar(&a.Cluster, "aws-cluster-name", "", "The cluster's name in AWS tags, if it is not --cluster-name.")
 	fs.BoolVar(&a.TakeOver, "aws-take-over", false, "Take over the load balancers that the AWS Load Balancer Controller made for this cluster. Stop that controller first.")
-	fs.StringVar(&a.ServiceClass, "load-balancer-class", DefaultServiceClass, "loadBalancerClass of the Services that get a Network Load Balancer.")
+	fs.StringVar(&a.ServiceClass, "load-balancer-class", config.DefaultServiceClass, "loadBalancerClass of the Services that get a Network Load Balancer.")
 	fs.StringVar(&a.BackendGroup, "backend-security-group", "", "ID of the security group that all load balancers get, and that their targets admit. Without it, one is made.")
 	fs.StringVar(&defaults.Scheme, "default-load-balancer-scheme", "internal", "Or internet-facing. A change replaces the Application Load Balancers that name no scheme.")
 	fs.StringVar(&defaults.TargetType, "default-target-type", "instance", "Or ip.")
-	fs.StringVar(&defaults.SSLPolicy, "default-ssl-policy", DefaultSSLPolicy, "TLS policy of the listeners that name none.")
+	fs.StringVar(&defaults.SSLPolicy, "default-ssl-policy", config.DefaultSSLPolicy, "TLS policy of the listeners that name none.")
 	fs.StringToStringVar(&defaults.Tags, "default-tags", nil, "Tags, as key=value,key=value, for every AWS resource. They win over annotations.")
 }
 
@@ -41,10 +44,13 @@ func (f *Flags) Complete(o *setup.Options) error {
 	if !o.Runs("alb") || o.Offline {
 		return nil
 	}
-	a, named := &f.account, f.account.Cluster != "" || o.FlagSet.Changed("cluster-name")
-	a.Cluster, a.Trusted = cmp.Or(a.Cluster, o.ClusterName), o.Trusted
-	a.Hold, a.Watched = o.Model.HostHold, o.Runtime.Namespaces
-	if err := CheckTags(a.Defaults.Tags); err != nil {
+	a := &f.account
+	named := f.account.Cluster != "" || o.FlagSet.Changed("cluster-name")
+	a.Cluster = cmp.Or(a.Cluster, o.ClusterName)
+	a.Trusted = o.Trusted
+	a.Hold = o.Model.HostHold
+	a.Watched = o.Runtime.Namespaces
+	if err := naming.CheckTags(a.Defaults.Tags); err != nil {
 		return fmt.Errorf("--default-tags: %w", err)
 	}
 	switch {
@@ -57,7 +63,7 @@ func (f *Flags) Complete(o *setup.Options) error {
 	case a.Defaults.TargetType != "instance" && a.Defaults.TargetType != "ip":
 		return fmt.Errorf("--default-target-type: %q is unknown; use instance or ip", a.Defaults.TargetType)
 	case !strings.HasPrefix(a.Defaults.SSLPolicy, "ELBSecurityPolicy-"):
-		return fmt.Errorf("--default-ssl-policy: %q is not a policy's name, such as %s", a.Defaults.SSLPolicy, DefaultSSLPolicy)
+		return fmt.Errorf("--default-ssl-policy: %q is not a policy's name, such as %s", a.Defaults.SSLPolicy, config.DefaultSSLPolicy)
 	case !regexp.MustCompile(`^(sg-[0-9a-f]+)?$`).MatchString(a.BackendGroup):
 		return fmt.Errorf("--backend-security-group: %q is not an ID, such as sg-0a1b2c3d", a.BackendGroup)
 	case !regexp.MustCompile(`^vpc-[0-9a-f]+$`).MatchString(f.account.VPC):

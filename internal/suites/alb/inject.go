@@ -1,15 +1,13 @@
 package alb
 
 import (
-	"maps"
-	"slices"
-
-	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	corev1 "k8s.io/api/core/v1"
-	netv1 "k8s.io/api/networking/v1"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/targets"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/wanted"
 	elbv2api "github.com/signalbox-dev/signalbox/pkg/apis/elbv2/v1beta1"
 	"github.com/signalbox-dev/signalbox/pkg/read"
 	"github.com/signalbox-dev/signalbox/pkg/report"
@@ -28,7 +26,7 @@ type PodInputs struct {
 // InjectGate gives the readiness gate to a new pod of a labelled namespace that will be a target by its address.
 func InjectGate(pod *corev1.Pod, in PodInputs) report.Findings {
 	namespace, err := in.Class.Namespaces.Get("", pod.Namespace)
-	if err != nil || namespace.Labels[injectLabel] != "enabled" || hasGate(pod) {
+	if err != nil || namespace.Labels[injectLabel] != "enabled" || targets.HasGate(pod) {
 		return nil
 	}
 	services, err := in.Services.List(pod.Namespace)
@@ -36,8 +34,10 @@ func InjectGate(pod *corev1.Pod, in PodInputs) report.Findings {
 		return report.Findings{report.Warnf("NoReadinessGate", "", "the pod gets no readiness gate, since Services %v", err).Fix("check the manager's role")}
 	}
 	for _, service := range services {
-		if selector := service.Spec.Selector; len(selector) > 0 && labels.SelectorFromValidatedSet(selector).Matches(labels.Set(pod.Labels)) && in.hasIPTargets(service) {
-			pod.Spec.ReadinessGates = append(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: Gate})
+		selector := service.Spec.Selector
+		selectsPod := len(selector) > 0 && labels.SelectorFromValidatedSet(selector).Matches(labels.Set(pod.Labels))
+		if selectsPod && in.hasIPTargets(service) {
+			pod.Spec.ReadinessGates = append(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: targets.Gate})
 			break
 		}
 	}
@@ -46,27 +46,50 @@ func InjectGate(pod *corev1.Pod, in PodInputs) report.Findings {
 
 // hasIPTargets counts only what is in force, since nothing else would ever open the gate. A failed read finds nothing.
 func (in PodInputs) hasIPTargets(service *corev1.Service) bool {
+	return in.byOwnBalancer(service) || in.byBinding(service) || in.byIngress(service)
+}
+
+func (in PodInputs) byOwnBalancer(service *corev1.Service) bool {
 	account := in.Class.Account
-	if ServiceServed(service, AccountInputs{account}) && service.DeletionTimestamp == nil && len(service.Status.LoadBalancer.Ingress) > 0 &&
-		(annotations{member: serviceMember(service, new(report.Findings))}).targetType(account) == "ip" {
-		return true
-	}
+	inForce := service.DeletionTimestamp == nil && len(service.Status.LoadBalancer.Ingress) > 0
+	return inForce && ServiceServed(service, AccountInputs{Account: account}) && wanted.ServiceHasIPTargets(service, &account.Config)
+}
+
+func (in PodInputs) byBinding(service *corev1.Service) bool {
 	bindings, _ := in.Bindings.List(service.Namespace)
-	if slices.ContainsFunc(bindings, func(b *elbv2api.TargetGroupBinding) bool {
-		return b.Spec.ServiceRef.Name == service.Name && b.Spec.TargetType != "instance" && b.DeletionTimestamp == nil && apimeta.IsStatusConditionTrue(b.Status.Conditions, "Ready")
-	}) {
-		return true
-	}
-	ingresses, _ := in.Class.Ingresses.List(service.Namespace)
-	return slices.ContainsFunc(ingresses, func(ingress *netv1.Ingress) bool {
-		if ingress.DeletionTimestamp != nil || len(ingress.Status.LoadBalancer.Ingress) == 0 || !Served(ingress, in.Class) {
-			return false
+	for _, b := range bindings {
+		inForce := b.DeletionTimestamp == nil && apimeta.IsStatusConditionTrue(b.Status.Conditions, "Ready")
+		if inForce && b.Spec.ServiceRef.Name == service.Name && b.Spec.TargetType != "instance" {
+			return true
 		}
-		m := ingressMember(&object{Object: ingress})
-		m.override(in.Class.paramsOf(ingress))
-		_ = (&router{member: m, in: Inputs{Class: in.Class, Services: in.Services}, backendsOnly: true}).readRoutes()
-		return slices.ContainsFunc(slices.Collect(maps.Values(m.targetGroups)), func(g *wantedGroup) bool {
-			return g.tags[tagService] == idOf(service) && g.TargetType == types.TargetTypeEnumIp
-		})
-	})
+	}
+	return false
+}
+
+func (in PodInputs) byIngress(service *corev1.Service) bool {
+	reader := wanted.IngressReader{Class: in.Class.reader(), Services: in.Services}
+	ingresses, _ := in.Class.Ingresses.List(service.Namespace)
+	for _, ingress := range ingresses {
+		inForce := ingress.DeletionTimestamp == nil && len(ingress.Status.LoadBalancer.Ingress) > 0
+		if inForce && Served(ingress, in.Class) && reader.HasIPTargets(ingress, service) {
+			return true
+		}
+	}
+	return false
+}
+
+// TrimPod keeps only what the gate needs, since every pod is watched.
+func TrimPod(pod *corev1.Pod) {
+	trimmed := corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+		Namespace:         pod.Namespace,
+		Name:              pod.Name,
+		UID:               pod.UID,
+		ResourceVersion:   pod.ResourceVersion,
+		DeletionTimestamp: pod.DeletionTimestamp,
+	}}
+	if targets.HasGate(pod) {
+		trimmed.Spec.ReadinessGates = pod.Spec.ReadinessGates
+		trimmed.Status.Conditions = pod.Status.Conditions
+	}
+	*pod = trimmed
 }

@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/signalbox-dev/signalbox/internal/suites/alb"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/config"
 	"github.com/signalbox-dev/signalbox/internal/test/awstest"
 	elbv2api "github.com/signalbox-dev/signalbox/pkg/apis/elbv2/v1beta1"
 	"github.com/signalbox-dev/signalbox/pkg/provision"
@@ -125,7 +126,7 @@ func rigIn(t *testing.T, account *awstest.Account) *rig {
 func (r *rig) restart() {
 	clients, err := r.Connect(r.t.Context(), r.VPC)
 	require.NoError(r.t, err)
-	r.account = &alb.Account{Clients: clients, Cluster: r.Cluster, VPC: r.VPC, Trusted: r.trusted}
+	r.account = &alb.Account{Clients: clients, Config: config.Config{Cluster: r.Cluster, VPC: r.VPC, Trusted: r.trusted}}
 	if r.configure != nil {
 		r.configure(r.account)
 	}

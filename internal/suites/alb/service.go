@@ -6,16 +6,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/annotation"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/apply"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/config"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/naming"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/reason"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/stack"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/wanted"
 	"github.com/signalbox-dev/signalbox/pkg/provision"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
-
-// serviceSuffix keeps a Service's stack apart from that of an Ingress of the same name.
-const serviceSuffix = ":service"
 
 // ServiceRequest is a pass over one Network Load Balancer.
 type ServiceRequest = provision.Request[corev1.Service, corev1.ServiceStatus]
@@ -23,21 +26,21 @@ type ServiceRequest = provision.Request[corev1.Service, corev1.ServiceStatus]
 // ServiceServed reports whether the Service asks for a Network Load Balancer of ours.
 func ServiceServed(service *corev1.Service, in AccountInputs) bool {
 	if class := service.Spec.LoadBalancerClass; class != nil {
-		return *class == cmp.Or(in.Account.ServiceClass, DefaultServiceClass)
+		return *class == cmp.Or(in.Account.ServiceClass, config.DefaultServiceClass)
 	}
-	kind, targets := service.Annotations[servicePrefix+"type"], service.Annotations[servicePrefix+"nlb-target-type"]
-	return kind == "nlb-ip" || kind == "external" && targets != ""
+	kind := service.Annotations[annotation.ServicePrefix+"type"]
+	targetKind := service.Annotations[annotation.ServicePrefix+"nlb-target-type"]
+	return kind == "nlb-ip" || (kind == "external" && targetKind != "")
 }
 
-func newServicePass(r *ServiceRequest, account *Account) *pass {
-	p := newPass(r, account, r.Key+serviceSuffix)
-	p.name, p.balancerType = account.nameFor(r.Key, serviceSuffix), types.LoadBalancerTypeEnumNetwork
+func newServicePass(r *ServiceRequest, account *Account) *stackPass {
+	p := newStackPass(r, account, stack.ServiceIdentity(&account.Config, r.Key))
 	if m := r.Only(); m != nil {
-		p.askedNames = []string{m.Object.Annotations[servicePrefix+"name"]}
+		p.observer.AskedNames = []string{m.Object.Annotations[annotation.ServicePrefix+"name"]}
 	}
 	for _, m := range r.Members {
 		for _, address := range m.Object.Status.LoadBalancer.Ingress {
-			p.addresses = append(p.addresses, address.Hostname)
+			p.observer.Addresses = append(p.observer.Addresses, address.Hostname)
 		}
 	}
 	return p
@@ -45,29 +48,32 @@ func newServicePass(r *ServiceRequest, account *Account) *pass {
 
 // EnsureService makes a Network Load Balancer match its Service.
 func EnsureService(ctx context.Context, r *ServiceRequest, in AccountInputs) (provision.None, error) {
-	return provision.None{}, recalling(func() (*pass, func() error) {
+	return provision.None{}, ensureWithRecall(func() (*stackPass, func() error) {
 		p := newServicePass(r, in.Account)
 		return p, func() error { return p.ensureService(ctx, r.Only()) }
 	})
 }
 
-func (p *pass) ensureService(ctx context.Context, o *provision.Member[corev1.Service, corev1.ServiceStatus]) error {
+func (p *stackPass) ensureService(ctx context.Context, o *provision.Member[corev1.Service, corev1.ServiceStatus]) error {
 	if err := p.observeAll(ctx); err != nil {
 		return err
 	}
-	if p.balancer == nil && !p.TakeOver && p.heldByUpstream(o.Object) {
-		return provision.Terminal(report.Refusef(reasonNotTakenOver, "metadata.finalizers", "AWS's controller has made a load balancer for this Service, so no second one is made").
+	if p.Balancer == nil && !p.TakeOver && p.heldByUpstream(o.Object) {
+		return provision.Terminal(report.Refusef(reason.NotTakenOver, "metadata.finalizers", "AWS's controller has made a load balancer for this Service, so no second one is made").
 			Fix("run the manager with --aws-take-over, or remove that controller's finalizer"))
 	}
-	m := serviceMember(o.Object, &o.Findings)
-	m.readService(o.Object, p.Account, p.key)
-	p.members = []*member{m}
+	m := wanted.ServiceMember(o.Object, &o.Findings)
+	m.ReadService(o.Object, p.Config, p.Key)
+	p.members = []*wanted.Member{m}
 	if err := p.ensure(ctx); err != nil {
 		return err
 	}
-	// The API server takes this status only for that type.
+	address := p.address(m.ID)
 	status := &o.Status.LoadBalancer
-	if address := p.address(m.id); address != "" && o.Object.Spec.Type == corev1.ServiceTypeLoadBalancer && (len(status.Ingress) != 1 || !p.isAddress(status.Ingress[0].Hostname)) {
+	upToDate := len(status.Ingress) == 1 && p.isAddress(status.Ingress[0].Hostname)
+	// The API server takes this status only for that type.
+	takesStatus := o.Object.Spec.Type == corev1.ServiceTypeLoadBalancer
+	if address != "" && takesStatus && !upToDate {
 		status.Ingress = []corev1.LoadBalancerIngress{{Hostname: address}}
 	}
 	return nil
@@ -76,17 +82,20 @@ func (p *pass) ensureService(ctx context.Context, o *provision.Member[corev1.Ser
 // DeleteService removes a Service's stack.
 func DeleteService(ctx context.Context, r *ServiceRequest, in AccountInputs) error {
 	p := newServicePass(r, in.Account)
-	var leaving []*member
+	var leaving []*wanted.Member
 	var objects []metav1.Object
 	for _, m := range r.Leaving {
-		leaving, objects = append(leaving, serviceMember(m.Object, new(report.Findings))), append(objects, m.Object)
+		leaving = append(leaving, wanted.ServiceMember(m.Object, new(report.Findings)))
+		objects = append(objects, m.Object)
 	}
-	return p.deleting(ctx, func() error {
-		err := p.deleteStack(ctx, leaving, func() {
-			for _, m := range r.Leaving {
-				m.Status.LoadBalancer.Ingress = slices.DeleteFunc(m.Status.LoadBalancer.Ingress, func(address corev1.LoadBalancerIngress) bool { return p.isAddress(address.Hostname) })
-			}
-		})
+	withdraw := func() {
+		for _, m := range r.Leaving {
+			status := &m.Status.LoadBalancer
+			status.Ingress = slices.DeleteFunc(status.Ingress, func(address corev1.LoadBalancerIngress) bool { return p.isAddress(address.Hostname) })
+		}
+	}
+	return p.observeAndDelete(ctx, func() error {
+		err := p.applier().DeleteStack(ctx, apply.Deletion{Leaving: leaving, Withdraw: withdraw, Save: p.save})
 		if err != nil {
 			return err
 		}
@@ -96,68 +105,17 @@ func DeleteService(ctx context.Context, r *ServiceRequest, in AccountInputs) err
 
 // FollowService is Follow for a Service's stack.
 func FollowService(ctx context.Context, r *ServiceRequest, in TargetInputs) ([]provision.Condition[corev1.Pod], error) {
-	return newServicePass(r, in.Account).follow(ctx, in)
+	return newFollower(r, in.Account, r.Key+naming.ServiceSuffix).Follow(ctx, in.reader())
 }
 
 // ServiceStacks is Stacks for Services.
 func ServiceStacks(ctx context.Context, in AccountInputs) (found []provision.Remote, err error) {
-	all, err := in.Account.remotes(ctx)
+	all, err := in.Account.finder().Remotes(ctx, in.Account.ClusterTags())
 	for _, remote := range all {
-		var ok bool
-		if remote.Key, ok = strings.CutSuffix(remote.Key, serviceSuffix); ok {
+		if key, ok := strings.CutSuffix(remote.Key, naming.ServiceSuffix); ok {
+			remote.Key = key
 			found = append(found, remote)
 		}
 	}
 	return found, err
-}
-
-// closeUnguardedListeners is closeUnguarded for a Network Load Balancer, which has no answer of its own to give.
-func (p *pass) closeUnguardedListeners() {
-	pl, m := p.plan, p.members[0]
-	for port, l := range pl.listeners {
-		unguarded := pl.unmetOn(m, port) != "" || m.held && (!m.mayListenOn(port) && !m.admitsAll(pl.sources[port]) || m.settings[scheme] == internal && pl.scheme != internal)
-		if unguarded && !m.closed {
-			m.Findings.Add(report.Refusef(reasonUnguarded, "", "port %d lacks a restriction that the Service now asks for, so its listener is removed", port).Fix("correct its other faults"))
-		}
-		if unguarded || m.closed || l.fallback.owner == nil {
-			delete(pl.listeners, port)
-		}
-	}
-}
-
-// checkAddresses needs the subnets, each of which gets one address of each list.
-func (p *pass) checkAddresses() error {
-	for _, m := range p.plan.active {
-		for _, name := range addressLists {
-			if list := split(m.values[name]); m.network != nil && len(list) > 0 && len(list) != len(p.plan.subnets) {
-				m.hold(report.Refusef(reasonInvalid, field(name), "there are %d entries for %d subnets", len(list), len(p.plan.subnets)).Fix("give one for each subnet, in their order"))
-				return errReplan
-			}
-		}
-	}
-	return nil
-}
-
-// placement returns the subnets, as mappings if they have addresses of the user's choice.
-func (pl *plan) placement() (plain []string, mappings []types.SubnetMapping) {
-	if len(pl.active) == 0 || pl.active[0].network == nil {
-		return pl.subnets, nil
-	}
-	m, ids := pl.active[0], pl.subnets
-	if !slices.ContainsFunc(addressLists, func(name string) bool { return m.values[name] != "" }) {
-		return ids, nil
-	}
-	if len(m.network.subnets) > 0 {
-		ids = m.network.subnets
-	}
-	for i, id := range ids {
-		entry := func(name string) *string {
-			if list := split(m.values[name]); i < len(list) {
-				return &list[i]
-			}
-			return nil
-		}
-		mappings = append(mappings, types.SubnetMapping{SubnetId: &id, AllocationId: entry(elasticIPs), PrivateIPv4Address: entry(privateIPs), IPv6Address: entry(ipv6Addresses)})
-	}
-	return nil, mappings
 }

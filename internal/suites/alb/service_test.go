@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/suites/alb"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/config"
 	"github.com/signalbox-dev/signalbox/internal/test/awstest"
 	"github.com/signalbox-dev/signalbox/pkg/provision"
 	"github.com/signalbox-dev/signalbox/pkg/report"
@@ -85,7 +86,7 @@ func TestAServicesPortsBecomeListeners(t *testing.T) {
 	for port, protocol := range map[int32]string{80: "TCP", 443: "TLS", 514: "UDP", 53: "TCP_UDP"} {
 		assert.Equal(t, protocol, b.Listeners[port].Protocol)
 	}
-	assert.Equal(t, alb.DefaultSSLPolicy, b.Listeners[443].Policy)
+	assert.Equal(t, config.DefaultSSLPolicy, b.Listeners[443].Policy)
 	assert.Equal(t, "true", r.attribute(b, "load_balancing.cross_zone.enabled"))
 	assert.Equal(t, *b.DNSName, service.Status.LoadBalancer.Ingress[0].Hostname)
 	assert.Equal(t, []string{id + ":30053", id + ":30080", id + ":30443", id + ":30514"}, r.Targets())

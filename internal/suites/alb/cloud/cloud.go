@@ -1,4 +1,4 @@
-// Package cloud is the part of AWS that the alb suite uses. It keeps the SDK's
+// Package cloud is the part of AWS that the alb suite uses: its clients, words and errors. It keeps the SDK's
 // very large ec2 package out of everything but the program itself; see package sdk.
 package cloud
 

@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/cmd/manager"
-	"github.com/signalbox-dev/signalbox/internal/suites/alb"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/targets"
 	"github.com/signalbox-dev/signalbox/internal/tenancy"
 	"github.com/signalbox-dev/signalbox/internal/test/awstest"
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
@@ -195,7 +195,7 @@ func TestTheGateHoldsAPodUntilItsTargetIsHealthy(t *testing.T) {
 		Endpoints: []discoveryv1.Endpoint{{Addresses: []string{old}}},
 	}
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "next"}, Spec: corev1.PodSpec{
-		Containers: []corev1.Container{{Name: "web", Image: "web"}}, ReadinessGates: []corev1.PodReadinessGate{{ConditionType: alb.Gate}},
+		Containers: []corev1.Container{{Name: "web", Image: "web"}}, ReadinessGates: []corev1.PodReadinessGate{{ConditionType: targets.Gate}},
 	}}
 	e.Create(slice, pod)
 	ingress := e.ingress("a")
@@ -204,7 +204,7 @@ func TestTheGateHoldsAPodUntilItsTargetIsHealthy(t *testing.T) {
 	awaitGate := func(want corev1.ConditionStatus) {
 		e.AwaitObject(pod, func() error {
 			return harness.Want(len(pod.Status.Conditions) == 2 && slices.ContainsFunc(pod.Status.Conditions,
-				func(c corev1.PodCondition) bool { return c.Type == alb.Gate && c.Status == want }), "conditions are %v", pod.Status.Conditions)
+				func(c corev1.PodCondition) bool { return c.Type == targets.Gate && c.Status == want }), "conditions are %v", pod.Status.Conditions)
 		})
 	}
 	e.awaitTargets(old + ":8080")

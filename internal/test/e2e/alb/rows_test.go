@@ -19,8 +19,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/signalbox-dev/signalbox/internal/suites/alb"
 	"github.com/signalbox-dev/signalbox/internal/suites/alb/cloud"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/config"
+	"github.com/signalbox-dev/signalbox/internal/suites/alb/targets"
 	"github.com/signalbox-dev/signalbox/internal/test/certs"
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
 	"github.com/signalbox-dev/signalbox/internal/test/harness"
@@ -46,7 +47,7 @@ func TestAServiceGetsANetworkLoadBalancer(t *testing.T) {
 	e := newEnv(t)
 	e.endpoints("10.0.9.1")
 	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: corev1.ServiceSpec{
-		Type: corev1.ServiceTypeLoadBalancer, LoadBalancerClass: new(alb.DefaultServiceClass), Ports: []corev1.ServicePort{{Name: "http", Port: 80}},
+		Type: corev1.ServiceTypeLoadBalancer, LoadBalancerClass: new(config.DefaultServiceClass), Ports: []corev1.ServicePort{{Name: "http", Port: 80}},
 	}}
 	e.Create(service)
 	e.start("--default-target-type=ip")
@@ -168,7 +169,7 @@ func TestPodsOfALabelledNamespaceGetTheGate(t *testing.T) {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.Namespace}}
 	e.Update(namespace, func() { namespace.Labels["elbv2.k8s.aws/pod-readiness-gate-inject"] = "enabled" })
 	e.Await("the gate", func() error {
-		return harness.Want(slices.Equal(gatesOf("web"), []corev1.PodReadinessGate{{ConditionType: alb.Gate}}), "the pod has none")
+		return harness.Want(slices.Equal(gatesOf("web"), []corev1.PodReadinessGate{{ConditionType: targets.Gate}}), "the pod has none")
 	})
 	assert.Empty(t, gatesOf("inner"))
 }

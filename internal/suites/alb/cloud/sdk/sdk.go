@@ -60,12 +60,12 @@ func New(settings aws.Config, vpc string) cloud.Clients {
 		Certificates: newCertificates(settings),
 		Firewall:     newFirewall(settings),
 		Shield:       newProtections(settings),
-		Index:        index(tagging.NewFromConfig(settings, speakJSON).GetResources),
+		Index:        index(tagging.NewFromConfig(settings, useJSONProtocol).GetResources),
 	}
 }
 
-// speakJSON uses the Tagging API's older protocol, which moto knows as well as AWS.
-func speakJSON(options *tagging.Options) {
+// useJSONProtocol uses the Tagging API's older protocol, which moto knows as well as AWS.
+func useJSONProtocol(options *tagging.Options) {
 	options.Protocol = awsjson.New11(schemas.ResourceGroupsTaggingAPI_20170126)
 }
 
@@ -111,7 +111,8 @@ func eachPage[In, Out, O any](ctx context.Context, call operation[In, Out, O], i
 		if err != nil {
 			return err
 		}
-		if *token = visit(out); aws.ToString(*token) == "" {
+		*token = visit(out)
+		if aws.ToString(*token) == "" {
 			return nil
 		}
 	}

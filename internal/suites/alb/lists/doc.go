@@ -1,0 +1,2 @@
+// Package lists has small functions that give slices and maps' keys a stable order or take elements out.
+package lists
