@@ -83,6 +83,13 @@ linters:
           list-mode: lax
           allow: [github.com/signalbox-dev/signalbox/internal/suites/shared, github.com/signalbox-dev/signalbox/internal/suites/nginx]
           deny: *other-suites
+        # The compiler refuses cycles. These keep the nginx suite's lower packages from knowing where a setting was written.
+        nginx-below-inputs:
+          files: ["${base-path}/internal/suites/nginx/block/**", "${base-path}/internal/suites/nginx/firewall/**", "${base-path}/internal/suites/nginx/parse/**", "${base-path}/internal/suites/nginx/variable/**", "${base-path}/internal/suites/nginx/snippet/**", "!$test"]
+          deny:
+            - {pkg: github.com/signalbox-dev/signalbox/internal/suites/nginx/annotation, desc: it imports this package}
+            - {pkg: github.com/signalbox-dev/signalbox/internal/suites/nginx/configmap, desc: it imports this package}
+            - {pkg: github.com/signalbox-dev/signalbox/internal/suites/shared/draft, desc: only the suite's root changes an Ingress's routes}
         kong-apart:
           files: ["${base-path}/internal/suites/kong/**", "!$test"]
           list-mode: lax

@@ -12,7 +12,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/manifest"
 	"github.com/signalbox-dev/signalbox/internal/suites/gateway"
-	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/reason"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
 	certmanager "github.com/signalbox-dev/signalbox/pkg/apis/certmanager/v1"
@@ -164,7 +164,7 @@ func (w *loaded) check() *Report {
 	return result
 }
 
-var merelyAbsent = []string{backend.ReasonServiceNotFound, certs.ReasonSecretNotFound, gateway.ReasonConfigMapNotFound, nginx.ReasonConfigMapNotFound}
+var merelyAbsent = []string{backend.ReasonServiceNotFound, certs.ReasonSecretNotFound, gateway.ReasonConfigMapNotFound, reason.ConfigMapNotFound}
 
 // forReport makes a note of what may well exist in the cluster, though not in the files, and of what changes nothing for somebody who moves.
 func (w *loaded) forReport(findings []report.Finding) []report.Finding {

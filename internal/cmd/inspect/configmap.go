@@ -11,6 +11,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/cmd/ingressnginx"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/configmap"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
@@ -51,16 +52,16 @@ func (w *loaded) checkConfigMap(configMap *corev1.ConfigMap) (findings report.Fi
 	case w.isAnothers(name):
 		return nil, false
 	case name == named[ingressnginx.ConfigMapFlag]:
-		return w.forReport(nginx.CheckConfigMap(configMap, w.configMaps).Findings), true
+		return w.forReport(configmap.Check(configMap, w.configMaps).Findings), true
 	case namesStreams(configMap):
 		return w.checkUnreadStreams(configMap), true
 	}
-	checked := nginx.CheckConfigMap(configMap, w.configMaps)
+	checked := configmap.Check(configMap, w.configMaps)
 	if !namedLikeIngressNginx(configMap) && !checked.Guards || checked.Known == 0 {
 		return nil, false
 	}
 	findings = w.forReport(checked.Findings)
-	lost := nginx.CheckConfigMap(w.notCopied(configMap, ingressnginx.ConfigMapFlag), w.configMaps)
+	lost := configmap.Check(w.notCopied(configMap, ingressnginx.ConfigMapFlag), w.configMaps)
 	if lost.Effective > 0 {
 		unread := report.Warnf(reasonNotRead, "metadata.name", "--configmap does not name this ConfigMap, so its settings are lost").Fix("set --configmap=%s", name)
 		if lost.Guards {

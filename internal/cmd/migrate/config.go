@@ -12,7 +12,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/cmd/ingressnginx"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
-	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/configmap"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
@@ -55,7 +55,7 @@ func (to *settings) convertConfig(from *installation, all *objects) {
 			to.notef("ConfigMap %s stays in use for %s. Keep it when you uninstall ingress-nginx.", name, key)
 		}
 	}
-	for _, finding := range nginx.CheckConfigMap(&corev1.ConfigMap{Data: v.Config}, namedConfigMaps{all}).Findings {
+	for _, finding := range configmap.Check(&corev1.ConfigMap{Data: v.Config}, namedConfigMaps{all}).Findings {
 		if finding.Severity > report.Note {
 			to.notef("config %s: %s; %s.", strings.TrimPrefix(finding.Field, "data"), finding.Message, finding.Remedy)
 		}

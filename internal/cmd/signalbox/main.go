@@ -20,7 +20,9 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/cmd/migrate"
 	"github.com/signalbox-dev/signalbox/internal/runtime/version"
 	"github.com/signalbox-dev/signalbox/internal/suites/alb/cloud/sdk"
-	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/annotation"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/configmap"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/snippet"
 )
 
 // exitCoder is an error that chooses the exit status. If its text is empty, nothing is printed.
@@ -63,8 +65,8 @@ func rootCommand() *cobra.Command {
 		},
 	})
 	root.AddCommand(manager.RenderCommand())
-	root.AddCommand(referenceCommand("flag-reference", manager.FlagReference), referenceCommand("annotation-reference", nginx.Reference),
-		referenceCommand("configmap-reference", nginx.KeyReference), referenceCommand("snippet-reference", nginx.SnippetReference))
+	root.AddCommand(referenceCommand("flag-reference", manager.FlagReference), referenceCommand("annotation-reference", annotation.Reference),
+		referenceCommand("configmap-reference", configmap.Reference), referenceCommand("snippet-reference", snippet.Reference))
 	return root
 }
 

@@ -1,27 +1,29 @@
-// Package nginx carries out ingress-nginx's annotations, in any class, and its
-// defaults and ConfigMap in a class of its own.
 package nginx
 
 import (
 	"errors"
 	"iter"
-	"maps"
 	"slices"
-
-	"github.com/signalbox-dev/signalbox/internal/suites/shared/costly"
 
 	corev1 "k8s.io/api/core/v1"
 	netv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/annotation"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/configmap"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/reason"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/class"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/costly"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/draft"
 	"github.com/signalbox-dev/signalbox/internal/tenancy"
 	"github.com/signalbox-dev/signalbox/pkg/read"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
+
+// Prefix starts the name of each of ingress-nginx's annotations.
+const Prefix = annotation.Prefix
 
 // Settings are the administrator's.
 type Settings struct {
@@ -57,9 +59,9 @@ type Inputs struct {
 
 type translation struct {
 	*draft.Draft
-	settings
+	annotation.Settings
 	in      Inputs
-	cluster *cluster
+	cluster *configmap.Config
 	// servers has the hosts that have a server-snippet.
 	servers map[string]*serverSnippet
 }
@@ -68,14 +70,16 @@ type translation struct {
 func (in Inputs) Annotate(d *draft.Draft) {
 	in.Settings.refuseForbiddenBackends(d)
 	in.inheritBackendTLS(d)
-	keys, servers := ours(d.Annotations, d.Policy.Dialect), in.serverSnippets(d)
+	keys := annotation.Keys(d.Annotations, d.Policy.Dialect)
+	servers := in.serverSnippets(d)
 	in.refuseMisplacedGuards(d)
 	if len(keys)+len(servers) == 0 && d.Policy.Dialect != routing.Nginx {
 		return
 	}
 	t := &translation{Draft: d, in: in, cluster: in.clusterOf(d.Policy.Dialect), servers: servers}
-	t.settings = t.cluster.defaults
-	t.namespace, t.ingress = d.Namespace, d.Name
+	t.Settings = t.cluster.Defaults
+	t.Variables.Namespace = d.Namespace
+	t.Variables.Ingress = d.Name
 	t.addImplicitRoots()
 	if !t.compileAhead() {
 		return
@@ -86,9 +90,9 @@ func (in Inputs) Annotate(d *draft.Draft) {
 	t.noteDifferences()
 
 	t.applyBalancing()
-	if t.balancing.canary {
+	if t.Balancing.Canary {
 		for i := range t.Rules {
-			t.applyBackend(&t.Rules[i], &t.backend)
+			t.applyBackend(&t.Rules[i], &t.Backend)
 		}
 		t.applyCanary()
 		return
@@ -100,6 +104,9 @@ func (in Inputs) Annotate(d *draft.Draft) {
 	t.applyPassthrough()
 	t.applyHostNames()
 }
+
+// inNginxClass is true under ingress-nginx's defaults.
+func (t *translation) inNginxClass() bool { return t.Policy.Dialect == routing.Nginx }
 
 // hosts lists the hosts of the rules, each once.
 func (t *translation) hosts() []string {
@@ -120,29 +127,28 @@ func (t *translation) secret(name types.NamespacedName) (*corev1.Secret, error) 
 }
 
 // configMap yields, in order, the entries of a ConfigMap that an annotation names. It closes the routes if that cannot be read.
-func (t *translation) configMap(annotation string, name types.NamespacedName, anyNamespace bool) iter.Seq2[string, string] {
-	var object *corev1.ConfigMap
-	err := errors.New("is in another namespace")
-	if anyNamespace || name.Namespace == t.Namespace {
-		object, err = t.in.ConfigMaps.Get(name.Namespace, name.Name)
+func (t *translation) configMap(key string, name types.NamespacedName) iter.Seq2[string, string] {
+	object, err := t.in.ConfigMaps.Get(name.Namespace, name.Name)
+	if err != nil {
+		t.refuseConfigMap(key, name, err)
+		return configmap.Entries(nil)
 	}
-	if err == nil {
-		return sortedEntries(object.Data)
-	}
-	finding := report.Refusef(ReasonInvalidAnnotation, field(annotation), "ConfigMap %s %v, so %s", name, err, routesClosed)
-	if errors.Is(err, read.ErrNotFound) {
-		finding = report.Refusef(ReasonConfigMapNotFound, field(annotation), "ConfigMap %s does not exist, so %s", name, routesClosed)
-	}
-	t.Close(finding.Fix("create it in this namespace, or correct the name"))
-	return sortedEntries(nil)
+	return configmap.Entries(object.Data)
 }
 
-func sortedEntries(data map[string]string) iter.Seq2[string, string] {
-	return func(yield func(string, string) bool) {
-		for _, key := range slices.Sorted(maps.Keys(data)) {
-			if !yield(key, data[key]) {
-				return
-			}
-		}
+// ownConfigMap is configMap for one that must be in the Ingress's namespace.
+func (t *translation) ownConfigMap(key string, name types.NamespacedName) iter.Seq2[string, string] {
+	if name.Namespace != t.Namespace {
+		t.refuseConfigMap(key, name, errors.New("is in another namespace"))
+		return configmap.Entries(nil)
 	}
+	return t.configMap(key, name)
+}
+
+func (t *translation) refuseConfigMap(key string, name types.NamespacedName, err error) {
+	finding := report.Refusef(reason.InvalidAnnotation, annotation.Field(key), "ConfigMap %s %v, so %s", name, err, reason.RoutesClosed)
+	if errors.Is(err, read.ErrNotFound) {
+		finding = report.Refusef(reason.ConfigMapNotFound, annotation.Field(key), "ConfigMap %s does not exist, so %s", name, reason.RoutesClosed)
+	}
+	t.Close(finding.Fix("create it in this namespace, or correct the name"))
 }

@@ -1,113 +1,39 @@
 package nginx
 
 import (
-	"errors"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/annotation"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/block"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx/conf"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/parse"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/reason"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
-type corsSettings struct {
-	enabled bool
-	// origins holds nil for "*".
-	origins []*regexp.Regexp
-	// skipped are the entries that have no scheme.
-	skipped []string
-	filter  filterspec.CORS
-}
-
-var _ = register(section{Title: "CORS", order: 55, configure: configureCORS, Annotations: []Annotation{
-	{Name: "enable-cors", Default: "false", parse: into(boolean, func(s *settings) *bool { return &s.cors.enabled }),
-		Meaning: "For an allowed origin, answers OPTIONS with 204, before authentication, and adds the CORS headers to other responses."},
-	{Name: "cors-allow-origin", Default: "*", Restricts: true, parse: parseOrigins,
-		Meaning: "Origins, comma-separated. `https://*.example.com` covers one label. Beside others, one without a scheme is left out."},
-	{Name: "cors-allow-methods", Default: "GET, PUT, POST, DELETE, PATCH, OPTIONS", parse: into(tokenList, func(s *settings) *string { return &s.cors.filter.Methods }),
-		Meaning: "`Access-Control-Allow-Methods`."},
-	{Name: "cors-allow-headers", Default: "DNT,Keep-Alive,User-Agent,X-Requested-With,If-Modified-Since,Cache-Control,Content-Type,Range,Authorization",
-		parse:   into(requestHeaderList, func(s *settings) *string { return &s.cors.filter.Headers }),
-		Meaning: "`Access-Control-Allow-Headers`."},
-	{Name: "cors-allow-credentials", Default: "true", Restricts: true, parse: into(boolean, func(s *settings) *bool { return &s.cors.filter.Credentials }),
-		Meaning: "`Access-Control-Allow-Credentials`, left out if false."},
-	{Name: "cors-expose-headers", parse: into(tokenList, func(s *settings) *string { return &s.cors.filter.Expose }),
-		Meaning: "`Access-Control-Expose-Headers`."},
-	{Name: "cors-max-age", Default: "1728000", parse: into(count, func(s *settings) *int { return &s.cors.filter.MaxAge }),
-		Meaning: "`Access-Control-Max-Age`."},
-}})
-
-var originForm = regexp.MustCompile(`^(null|[a-z][a-z0-9+.-]*://(\*\.)?[a-z0-9.-]+(:\d+)?)$`)
-
-// parseOrigins leaves out an entry without a scheme, as ingress-nginx does. That allows no more origins.
-func parseOrigins(s *settings, text string) error {
-	var kept, skipped []string
-	for entry := range strings.SplitSeq(text, ",") {
-		if entry = strings.TrimSpace(entry); entry != "null" && originForm.MatchString("http://"+strings.ToLower(entry)) {
-			skipped = append(skipped, entry)
-		} else if entry != "" {
-			kept = append(kept, entry)
-		}
-	}
-	if kept != nil {
-		text = strings.Join(kept, ",")
-	}
-	origins, err := listOf(origin)(text)
-	if err == nil {
-		s.cors.origins, s.cors.skipped = origins, skipped
-	}
-	return err
-}
-
-func origin(text string) (*regexp.Regexp, error) {
-	if text == "*" {
-		return nil, nil
-	}
-	if !originForm.MatchString(strings.ToLower(text)) {
-		return nil, errors.New("is not an origin such as https://app.example.com, with no path")
-	}
-	return routing.CompileRE2("^(?i:" + strings.Replace(regexp.QuoteMeta(text), `\*`, "[a-z0-9-]+", 1) + ")$")
-}
-
-// tokenList keeps a valid list as it was written.
-func tokenList(text string) (string, error) {
-	if _, err := listOf(token)(text); err != nil {
-		return "", err
-	}
-	return strings.ReplaceAll(strings.ReplaceAll(text, "\r", ""), "\n", " "), nil
-}
-
-// requestHeaderList takes no "*", which ingress-nginx replaces by its default list.
-func requestHeaderList(text string) (string, error) {
-	if strings.Contains(text, "*") {
-		return "", errors.New("has a *, which ingress-nginx does not take")
-	}
-	return tokenList(text)
-}
-
-func configureCORS(t *translation, l *location) {
-	s := &t.cors
-	if !s.enabled {
+func (t *translation) configureCORS(l *location) {
+	s := &t.CORS
+	if !s.Enabled {
 		t.ignored("enable-cors", "cors-allow-origin")
 		return
 	}
-	for _, entry := range s.skipped {
-		finding := report.Warnf(ReasonInvalidAnnotation, field("cors-allow-origin"), "%q has no scheme, so it is left out, as in ingress-nginx", clip(entry)).Fix("start it with https://")
+	for _, entry := range s.Skipped {
+		finding := report.Warnf(reason.InvalidAnnotation, annotation.Field("cors-allow-origin"), "%q has no scheme, so it is left out, as in ingress-nginx", parse.Clip(entry)).Fix("start it with https://")
 		finding.AsOriginal = true
 		t.Config.Findings.Add(finding)
 	}
-	filter := new(s.filter)
-	if filter.AnyOrigin = slices.Contains(s.origins, nil); !filter.AnyOrigin {
-		filter.Origins = s.origins
+	filter := new(s.Filter)
+	filter.AnyOrigin = slices.Contains(s.Origins, nil)
+	if !filter.AnyOrigin {
+		filter.Origins = s.Origins
 	}
 	if l.scripted {
 		l.directives = append(l.directives, corsDirectives(filter)...)
 	} else {
-		l.add(phaseRewrite, &filterspec.NginxCORS{CORS: *filter})
+		l.Add(block.PhaseRewrite, &filterspec.NginxCORS{CORS: *filter})
 	}
 }
 

@@ -6,21 +6,15 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/regexsize"
-	"github.com/signalbox-dev/signalbox/internal/suites/nginx/conf"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/annotation"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/parse"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/snippet"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/costly"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
-// What compiled snippets take, in bytes.
-const (
-	// textBytes is for each byte of a snippet.
-	textBytes = 16
-	// A directive that locations cannot share takes directiveBytes in each, and one with a block blockBytes.
-	directiveBytes = 200
-	blockBytes     = 2 << 10
-	// originBytes is for each byte of cors-allow-origin, whose entries become expressions.
-	originBytes = 200
-)
+// originBytes is what each byte of cors-allow-origin takes, since its entries become expressions.
+const originBytes = 200
 
 // compileAhead has all that is costly compiled off the writer. It reports whether the translation may go on.
 func (t *translation) compileAhead() bool {
@@ -35,26 +29,27 @@ func (t *translation) costlyItems() (items []costly.Item) {
 	add := func(source costly.Source, field string) {
 		items = append(items, costly.Item{Source: source, Field: field})
 	}
-	for _, name := range []string{"configuration-snippet", "auth-snippet", serverSnippetName} {
+	for _, name := range []string{"configuration-snippet", "auth-snippet", annotation.ServerSnippet} {
 		if text := t.Annotations[Prefix+name]; text != "" {
-			add(snippetSource(text), field(name))
+			add(snippet.Costly(text), annotation.Field(name))
 		}
 	}
 	if text := t.Annotations[Prefix+"configuration-snippet"]; text != "" {
-		add(locationSource{owner: t.Owner().ID, text: text, servers: len(t.distinctServers())}, field("configuration-snippet"))
+		add(locationSource{owner: t.Owner().ID, text: text, servers: len(t.distinctServers())}, annotation.Field("configuration-snippet"))
 	}
 	for _, server := range t.distinctServers() {
 		if server.of.ID != t.Owner().ID {
-			add(snippetSource(server.text), "spec.rules")
+			add(snippet.Costly(server.text), "spec.rules")
 		}
 		add(t.serverSource(server), "spec.rules")
 	}
 	if t.hasRules() {
-		add(t.rulesSource(), field("modsecurity-snippet"))
+		add(t.rulesSource(), annotation.Field("modsecurity-snippet"))
 	}
 	if paths := t.expressionPaths(); len(paths) > 0 {
 		add(costly.PathsOf(paths, t.pathOptions()), "spec.rules")
-		if t.has("rewrite-target") && (len(t.servers) > 0 || t.has("configuration-snippet") || t.cluster.readsRequest) {
+		besideSnippet := len(t.servers) > 0 || t.has("configuration-snippet") || t.cluster.ReadsRequest
+		if t.has("rewrite-target") && besideSnippet {
 			add(rewriteSource(strings.Join(paths, "\n")), "spec.rules")
 		}
 	}
@@ -72,12 +67,12 @@ func (t *translation) mayHaveExpressions() bool {
 // expressionPaths also has, in ingress-nginx's class, those that another Ingress of the host could make expressions.
 func (t *translation) expressionPaths() (paths []string) {
 	own := t.mayHaveExpressions()
-	if !own && t.Policy.Dialect != routing.Nginx {
+	if !own && !t.inNginxClass() {
 		return nil
 	}
 	for i := range t.Rules {
 		path := t.Rules[i].Path
-		if own && len(path) > 1 || looksLikeRegex(path) {
+		if (own && len(path) > 1) || looksLikeRegex(path) {
 			paths = append(paths, path)
 		}
 	}
@@ -85,7 +80,7 @@ func (t *translation) expressionPaths() (paths []string) {
 }
 
 func (t *translation) pathOptions() routing.RegexOptions {
-	return routing.RegexOptions{IgnoreCase: true, Ungrouped: t.Policy.Dialect == routing.Nginx, Backtracking: true}
+	return routing.RegexOptions{IgnoreCase: true, Ungrouped: t.inNginxClass(), Backtracking: true}
 }
 
 // annotationPatternsSize leaves out what is too small to matter, so that an ordinary Ingress waits for nothing.
@@ -105,13 +100,15 @@ func (t *translation) annotationPatternsSize() int {
 
 // refuseAsCostly closes the routes without compiling anything. Each keeps its claim on all that its path may have meant.
 func (t *translation) refuseAsCostly(finding report.Finding) {
-	isCanary, regex := t.isCanary(), t.mayHaveExpressions()
+	isCanary := t.isCanary()
+	regex := t.mayHaveExpressions()
 	for i := range t.Rules {
 		rule := &t.Rules[i]
-		if t.Policy.Dialect == routing.Nginx {
-			locate(rule, regex)
+		if t.inNginxClass() {
+			locate(rule)
+			rule.Nginx.Regex = regex
 		}
-		if regex || t.Policy.Dialect == routing.Nginx && looksLikeRegex(rule.Path) {
+		if regex || (t.inNginxClass() && looksLikeRegex(rule.Path)) {
 			rule.Match.Path = widestMeaning(cmp.Or(rule.Path, "/"))
 		}
 		if isCanary {
@@ -119,50 +116,11 @@ func (t *translation) refuseAsCostly(finding report.Finding) {
 		}
 	}
 	// Other Ingresses of the host count on these.
-	if !isCanary && (t.has(serverSnippetName) || t.has("auth-tls-secret")) {
+	if !isCanary && (t.has(annotation.ServerSnippet) || t.has("auth-tls-secret")) {
 		t.closeHosts(finding)
 	} else {
 		t.Close(finding)
 	}
-}
-
-// snippetSource is the part of a snippet that all its users share.
-type snippetSource string
-
-func (s snippetSource) Size() int {
-	size := textBytes * len(s)
-	for _, text := range parseSnippet(string(s)).expressions() {
-		size += min(regexsize.Of(text), regexsize.Max)
-	}
-	return size
-}
-
-func (s snippetSource) Compile() any {
-	parsed := parseSnippet(string(s))
-	return []any{parsed, compileAll(parsed.expressions())}
-}
-
-func compileAll(texts []string) (compiled []*routing.Expression) {
-	for _, text := range texts {
-		expression, _ := routing.CompilePCRE(text) // The translation reports the fault.
-		compiled = append(compiled, expression)
-	}
-	return compiled
-}
-
-// configuredSize is what a snippet takes in each block that it configures.
-func configuredSize(text string) (size int) {
-	conf.Walk(parseSnippet(text).directives, func(d *conf.Directive) {
-		switch {
-		case isPlainStatement(d):
-			size += textBytes
-		case d.Block != nil:
-			size += blockBytes
-		default:
-			size += directiveBytes
-		}
-	})
-	return size
 }
 
 // locationSource is what a configuration-snippet takes in one Ingress's locations, of which each server has its own.
@@ -172,7 +130,8 @@ type locationSource struct {
 	servers int
 }
 
-func (s locationSource) Size() int  { return configuredSize(s.text) * max(s.servers, 1) }
+func (s locationSource) Size() int { return snippet.ConfiguredSize(s.text) * max(s.servers, 1) }
+
 func (locationSource) Compile() any { return nil }
 
 // serverSource is what a server-snippet takes in the block that its host's Ingresses share.
@@ -190,7 +149,8 @@ func (t *translation) serverSource(server *serverSnippet) serverSource {
 	return source
 }
 
-func (s serverSource) Size() int  { return configuredSize(s.text) }
+func (s serverSource) Size() int { return snippet.ConfiguredSize(s.text) }
+
 func (serverSource) Compile() any { return nil }
 
 // rewriteSource is the paths, one to a line, as the patterns of rewrite-target beside a snippet.
@@ -198,7 +158,7 @@ type rewriteSource string
 
 func (s rewriteSource) texts() (texts []string) {
 	for path := range strings.SplitSeq(string(s), "\n") {
-		texts = append(texts, expressionText(path, true))
+		texts = append(texts, parse.CaselessText(path))
 	}
 	return texts
 }
@@ -210,4 +170,4 @@ func (s rewriteSource) Size() (size int) {
 	return size
 }
 
-func (s rewriteSource) Compile() any { return compileAll(s.texts()) }
+func (s rewriteSource) Compile() any { return snippet.CompileAll(s.texts()) }

@@ -3,30 +3,34 @@ package nginx
 import (
 	"strings"
 
-	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/annotation"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/reason"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
-// ReasonDeliberateDifference marks a note about a choice that docs/migrating.md lists.
-const ReasonDeliberateDifference = "DeliberateDifference"
-
 // noteDifferences covers the deliberate differences that depend on an annotation, and that refuse nothing.
 func (t *translation) noteDifferences() {
-	if t.Policy.Dialect != routing.Nginx {
+	if !t.inNginxClass() {
 		return
 	}
-	note := func(applies bool, annotation, difference string) {
-		if applies && t.has(annotation) {
-			t.Config.Findings.Add(report.Notef(ReasonDeliberateDifference, field(annotation), "unlike in ingress-nginx, %s", difference))
-		}
-	}
-	text := func(annotation string) string { return strings.TrimSpace(t.Annotations[Prefix+annotation]) }
-	if t.balancing.canary {
-		note(true, "canary", "it takes no requests from other Ingresses of the main one's Service")
+	if t.Balancing.Canary {
+		t.noteDifference("canary", "it takes no requests from other Ingresses of the main one's Service")
 		return
 	}
-	note(strings.HasPrefix(text("auth-url"), "https:"), "auth-url", "the server's certificate is verified; --auth-ca-file adds authorities")
-	note(text("satisfy") == "any", "denylist-source-range", "signing in does not override it")
-	note(strings.Contains(text("rewrite-target"), "$"), "rewrite-target", "escapes such as %2F stay escaped")
-	note(t.firewall.enabled, "enable-modsecurity", "the engine is Coraza, and matches go to the manager's log")
+	if strings.HasPrefix(t.valueOf("auth-url"), "https:") {
+		t.noteDifference("auth-url", "the server's certificate is verified; --auth-ca-file adds authorities")
+	}
+	if t.valueOf("satisfy") == "any" && t.has("denylist-source-range") {
+		t.noteDifference("denylist-source-range", "signing in does not override it")
+	}
+	if strings.Contains(t.valueOf("rewrite-target"), "$") {
+		t.noteDifference("rewrite-target", "escapes such as %2F stay escaped")
+	}
+	if t.Firewall.Enabled {
+		t.noteDifference("enable-modsecurity", "the engine is Coraza, and matches go to the manager's log")
+	}
+}
+
+func (t *translation) noteDifference(name, difference string) {
+	t.Config.Findings.Add(report.Notef(reason.DeliberateDifference, annotation.Field(name), "unlike in ingress-nginx, %s", difference))
 }

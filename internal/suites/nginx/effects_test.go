@@ -15,7 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
-	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/annotation"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/configmap"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/snippet"
 	"github.com/signalbox-dev/signalbox/internal/test/modeltext"
 )
 
@@ -147,14 +149,14 @@ func namesIn(text string, form *regexp.Regexp) (names []string) {
 
 // documentedDirectives reads the reference page, so that the tests check what users are told.
 func documentedDirectives() (carriedOut, withoutEffect []string) {
-	_, lists, _ := strings.Cut(nginx.SnippetReference(), "## Directives")
+	_, lists, _ := strings.Cut(snippet.Reference(), "## Directives")
 	first, second, _ := strings.Cut(lists, "## Accepted, with no effect")
 	return namesIn(first, quotedName), namesIn(second, quotedName)
 }
 
-func annotationsWith(support nginx.Support) (names []string) {
-	for name := range nginx.Names {
-		if nginx.Lookup(name).Support == support {
+func annotationsWith(support annotation.Support) (names []string) {
+	for name := range annotation.Names {
+		if annotation.Lookup(name).Support == support {
 			names = append(names, name)
 		}
 	}
@@ -162,7 +164,7 @@ func annotationsWith(support nginx.Support) (names []string) {
 }
 
 func TestEverySupportedAnnotationHasItsEffect(t *testing.T) {
-	assertCovered(t, annotationsWith(nginx.Supported), checkEffects(t, "annotations"))
+	assertCovered(t, annotationsWith(annotation.Supported), checkEffects(t, "annotations"))
 }
 
 func TestEverySupportedKeyHasItsEffect(t *testing.T) {
@@ -170,7 +172,7 @@ func TestEverySupportedKeyHasItsEffect(t *testing.T) {
 	for _, tc := range forbiddingKeys {
 		covered = append(covered, tc.key)
 	}
-	assertCovered(t, namesIn(nginx.KeyReference(), keyRow), covered)
+	assertCovered(t, namesIn(configmap.Reference(), keyRow), covered)
 }
 
 func TestEveryDirectiveHasItsEffect(t *testing.T) {
@@ -199,7 +201,7 @@ func TestWhatIsDocumentedAsHavingNoEffectHasNone(t *testing.T) {
 	for _, name := range directives {
 		assert.Empty(t, c.changes(directiveCase(cached, "configuration-snippet", name+" off;")), name)
 	}
-	for _, name := range annotationsWith(nginx.NoEffect) {
+	for _, name := range annotationsWith(annotation.NoEffect) {
 		assert.Empty(t, c.changes(testCase{title: name, after: manifests{}.with(name, "true")}), name)
 	}
 }

@@ -9,6 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/annotation"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/configmap"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/reason"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/class"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/draft"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/misplaced"
@@ -33,10 +36,11 @@ func reportForeignGuards(d *draft.Draft) {
 	var keys []string
 	for key, value := range d.Annotations {
 		prefix, name, found := strings.Cut(key, "/")
-		if !found || prefix == "konghq.com" || !misplaced.SoundsLikeGuard(name) || misplaced.SwitchedOff(value) {
+		isGuard := found && misplaced.SoundsLikeGuard(name) && !misplaced.SwitchedOff(value)
+		if !isGuard || prefix == "konghq.com" {
 			continue
 		}
-		_, misspelt := cutWrongPrefix(key, d.Policy.Dialect)
+		_, misspelt := annotation.CutWrongPrefix(key, d.Policy.Dialect)
 		_, saidAgain := d.Annotations[Prefix+name]
 		if !misspelt && !saidAgain {
 			keys = append(keys, key)
@@ -49,9 +53,9 @@ func reportForeignGuards(d *draft.Draft) {
 		_, name, _ := strings.Cut(key, "/")
 		// In the classes of ingress-nginx and Kong it guarded nothing before either, so serving the routes opens nothing.
 		if d.Policy.Dialect == routing.Standard && misplaced.SoundsLikeAccessRule(name) {
-			d.Close(report.Refusef(misplaced.ReasonMisplacedGuard, field, "this guard is for another controller, so %s", routesClosed).Fix(remedy))
+			d.Close(report.Refusef(misplaced.ReasonMisplacedGuard, field, "this guard is for another controller, so %s", reason.RoutesClosed).Fix(remedy))
 		} else {
-			d.Config.Findings.Add(report.Warnf(ReasonUnsupportedAnnotation, field, "this guard is for another controller, so it guards nothing here").Fix(remedy))
+			d.Config.Findings.Add(report.Warnf(reason.UnsupportedAnnotation, field, "this guard is for another controller, so it guards nothing here").Fix(remedy))
 		}
 	}
 }
@@ -83,18 +87,20 @@ func unappliedConfigMap(key classKey, in Inputs) *report.Finding {
 	followsConfigMap := dialect == routing.Nginx
 	isForeign := object != nil && dialect == routing.Standard && !strings.HasPrefix(object.Spec.Controller, class.Controller)
 
-	if own, found := configMapOfRelease(object); found && !in.Settings.Named && (own != in.Settings.ConfigMap || !followsConfigMap) && in.hasGuards(own) {
-		finding := report.Refusef(misplaced.ReasonMisplacedGuard, "spec.ingressClassName", "ConfigMap %s has guards for class %s, and is not followed, so %s", own, key.name, routesClosed).
+	own, hasOwn := configMapOfRelease(object)
+	followsOwn := followsConfigMap && own == in.Settings.ConfigMap
+	if hasOwn && !followsOwn && !in.Settings.Named && in.hasGuards(own) {
+		finding := report.Refusef(misplaced.ReasonMisplacedGuard, "spec.ingressClassName", "ConfigMap %s has guards for class %s, and is not followed, so %s", own, key.name, reason.RoutesClosed).
 			Fix("have an administrator set --configmap=%s and --controller-class=%s", own, object.Spec.Controller)
 		return &finding
 	}
 	// Beside a class that follows it, the ConfigMap may well be meant for that class alone.
 	mayBeMeant := in.Settings.Named && (isForeign || !in.Class.Serves(routing.Nginx))
-	if followsConfigMap || !mayBeMeant || !in.clusterOf(routing.Nginx).mayRefuseRequests() {
+	if followsConfigMap || !mayBeMeant || !in.clusterOf(routing.Nginx).MayRefuseRequests() {
 		return nil
 	}
 	finding := report.Refusef(misplaced.ReasonMisplacedGuard, "spec.ingressClassName", "the guards in ConfigMap %s apply only to ingress-nginx's classes, and %s is none, so %s",
-		in.Settings.ConfigMap, key.name, routesClosed).
+		in.Settings.ConfigMap, key.name, reason.RoutesClosed).
 		Fix("have an administrator serve a class of ingress-nginx's, or remove --configmap")
 	if isForeign {
 		finding = finding.Fix("have an administrator set --controller-class=%s", object.Spec.Controller)
@@ -122,9 +128,5 @@ func (in Inputs) hasGuards(name types.NamespacedName) bool {
 	if err != nil {
 		return !errors.Is(err, read.ErrNotFound)
 	}
-	return parseCluster(name, object.Data, in.ConfigMaps).mayRefuseRequests()
-}
-
-func (c *cluster) mayRefuseRequests() bool {
-	return c.guards() || c.firewall.enabled || c.hasSnippets() || c.findings.Refused()
+	return configmap.Parse(name, object.Data, in.ConfigMaps).MayRefuseRequests()
 }

@@ -3,24 +3,14 @@ package nginx
 import (
 	"strings"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/annotation"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/block"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/parse"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/reason"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
-
-type fastCGISettings struct {
-	index  string
-	params types.NamespacedName
-}
-
-var _ = register(section{Title: "FastCGI", order: 900, configure: configureFastCGI, Annotations: []Annotation{
-	{Name: "fastcgi-index", parse: into(token, func(s *settings) *string { return &s.fastCGI.index }),
-		Meaning: "Ends `$fastcgi_script_name` when the path ends in a slash."},
-	{Name: "fastcgi-params-configmap", parse: within(objectName, func(s *settings) *types.NamespacedName { return &s.fastCGI.params }),
-		Meaning: "A ConfigMap of parameters beside nginx's usual ones, such as `SCRIPT_FILENAME`."},
-}})
 
 // usualParams are those of nginx's fastcgi_params.
 var usualParams = map[string]string{
@@ -31,28 +21,35 @@ var usualParams = map[string]string{
 	"CONTENT_TYPE": "$content_type", "SCRIPT_NAME": "$fastcgi_script_name", "DOCUMENT_URI": "$uri", "DOCUMENT_ROOT": "$document_root",
 }
 
-func configureFastCGI(t *translation, l *location) {
-	if l.backend.protocol != "FCGI" {
+func (t *translation) configureFastCGI(l *location) {
+	if l.Backend.Protocol != "FCGI" {
 		t.ignored("backend-protocol FCGI", "fastcgi-index", "fastcgi-params-configmap")
 		return
 	}
 	filter := &filterspec.FastCGIParams{Params: map[string]routing.Template{}, ForDirectory: map[string]routing.Template{}}
 	set := func(name, text string) {
-		for index, params := range map[string]map[string]routing.Template{t.fastCGI.index: filter.ForDirectory, "": filter.Params} {
-			value, err := t.text(strings.NewReplacer("$fastcgi_script_name", "${uri}"+index, "$fastcgi_path_info", "", "$document_root", "/usr/local/nginx/html").Replace(text))
-			if params[name] = value; err != nil {
-				t.Close(report.Refusef(ReasonInvalidAnnotation, field("fastcgi-params-configmap"), "the parameter %q %v, so %s", clip(name), err, routesClosed).Fix("correct the ConfigMap"))
-				return
-			}
+		forFile, err := t.fastCGIParam(text, "")
+		filter.Params[name] = forFile
+		if err == nil && t.FastCGI.Index != "" {
+			filter.ForDirectory[name], err = t.fastCGIParam(text, t.FastCGI.Index)
+		}
+		if err != nil {
+			t.Close(report.Refusef(reason.InvalidAnnotation, annotation.Field("fastcgi-params-configmap"), "the parameter %q %v, so %s", parse.Clip(name), err, reason.RoutesClosed).Fix("correct the ConfigMap"))
 		}
 	}
 	for name, text := range usualParams {
 		set(name, text)
 	}
-	if t.fastCGI.params.Name != "" {
-		for name, text := range t.configMap("fastcgi-params-configmap", t.fastCGI.params, false) {
+	if t.FastCGI.Params.Name != "" {
+		for name, text := range t.ownConfigMap("fastcgi-params-configmap", t.FastCGI.Params) {
 			set(name, text)
 		}
 	}
-	l.afterSnippets = append(l.afterSnippets, func() { l.add(phaseContent, filter) })
+	l.afterSnippets = append(l.afterSnippets, func() { l.Add(block.PhaseContent, filter) })
+}
+
+// fastCGIParam writes out the variables that only FastCGI has. index ends the script's name.
+func (t *translation) fastCGIParam(text, index string) (routing.Template, error) {
+	own := strings.NewReplacer("$fastcgi_script_name", "${uri}"+index, "$fastcgi_path_info", "", "$document_root", "/usr/local/nginx/html")
+	return t.Variables.Text(own.Replace(text))
 }

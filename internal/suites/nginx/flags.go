@@ -31,11 +31,14 @@ func (f *Flags) BindFlags(o *setup.Options) {
 
 // Complete implements setup.Flags.
 func (f *Flags) Complete(o *setup.Options) error {
-	s, configMapKind := &f.settings, schema.GroupKind{Kind: "ConfigMap"}
+	s := &f.settings
+	configMapKind := schema.GroupKind{Kind: "ConfigMap"}
 	if s.HealthCheckPath != "" && !strings.HasPrefix(s.HealthCheckPath, "/") {
 		return fmt.Errorf("--health-check-path: %q is not a path; start it with a slash", s.HealthCheckPath)
 	}
-	s.Named, s.Trusted, s.LastSeen = o.FlagSet.Changed("configmap") && s.ConfigMap.Name != "", o.Trusted, &LastSeen{}
+	s.Named = o.FlagSet.Changed("configmap") && s.ConfigMap.Name != ""
+	s.Trusted = o.Trusted
+	s.LastSeen = &LastSeen{}
 	if s.Named || o.Routing.Class.MayServe(routing.Nginx) {
 		o.AlsoWatch(s.ConfigMap.Namespace, configMapKind)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/annotation"
 	"github.com/signalbox-dev/signalbox/internal/test/harness"
 	"github.com/signalbox-dev/signalbox/internal/test/offline"
 	"github.com/signalbox-dev/signalbox/pkg/report"
@@ -18,8 +19,8 @@ import (
 
 // FuzzAnnotation holds that nothing crashes translation, and that a refused annotation always closes its route.
 func FuzzAnnotation(f *testing.F) {
-	for name := range nginx.Names {
-		for _, value := range []string{nginx.Lookup(name).Default, "", "true", "9999999999999999999g", "https://$host/${1}?$", "\r\nX: y"} {
+	for name := range annotation.Names {
+		for _, value := range []string{annotation.Lookup(name).Default, "", "true", "9999999999999999999g", "https://$host/${1}?$", "\r\nX: y"} {
 			f.Add(name, value, "/a(b)?")
 		}
 	}

@@ -7,10 +7,14 @@ import (
 	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/configmap"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/parse"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/reason"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/backend"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
@@ -20,10 +24,11 @@ func Global(in Inputs) *routing.Config {
 	config := &routing.Config{}
 	if in.Settings.Named || in.Class.Serves(routing.Nginx) {
 		c := in.clusterOf(routing.Nginx)
-		if config.Findings = slices.Clone(c.findings); c.exists {
-			config.Server = new(c.server)
-			config.Server.Source = c.data
-			c.addServers(config)
+		config.Findings = slices.Clone(c.Findings)
+		if c.Exists {
+			config.Server = new(c.Server)
+			config.Server.Source = c.Data
+			c.AddServers(config)
 		}
 		if path := in.Settings.HealthCheckPath; path != "" {
 			config.Routes = append(config.Routes, healthCheckRoute(path))
@@ -36,28 +41,30 @@ func Global(in Inputs) *routing.Config {
 			Backends: []routing.Backend{in.firstPort(name, "--default-backend-service", &config.Findings)},
 		})
 	}
-	in.addStreams(config, in.Settings.TCPServices, false)
-	in.addStreams(config, in.Settings.UDPServices, true)
+	in.addStreams(config, in.Settings.TCPServices, corev1.ProtocolTCP)
+	in.addStreams(config, in.Settings.UDPServices, corev1.ProtocolUDP)
 	return config
 }
 
-func (in Inputs) addStreams(config *routing.Config, name types.NamespacedName, udp bool) {
+func (in Inputs) addStreams(config *routing.Config, name types.NamespacedName, protocol corev1.Protocol) {
+	udp := protocol == corev1.ProtocolUDP
 	if name.Name == "" {
 		return
 	}
 	object, err := in.ConfigMaps.Get(name.Namespace, name.Name)
 	if err != nil {
-		config.Findings.Add(report.Refusef(ReasonConfigMapNotFound, "", "ConfigMap %s: %v, so its ports are not served", name, err).Fix("create it, or correct the flag"))
+		config.Findings.Add(report.Refusef(reason.ConfigMapNotFound, "", "ConfigMap %s: %v, so its ports are not served", name, err).Fix("create it, or correct the flag"))
 		return
 	}
-	for key, text := range sortedEntries(object.Data) {
-		field := "ConfigMap " + name.String() + ", " + keyField(key)
+	for key, text := range configmap.Entries(object.Data) {
+		field := "ConfigMap " + name.String() + ", " + configmap.Field(key)
 		service, err := readStreamService(key, text)
 		if err != nil {
-			config.Findings.Add(report.Refusef(ReasonControllerConfigMap, field, "%v, so this port is not served", err).Fix("write PORT: NAMESPACE/SERVICE:PORT"))
+			config.Findings.Add(report.Refusef(reason.ControllerConfigMap, field, "%v, so this port is not served", err).Fix("write PORT: NAMESPACE/SERVICE:PORT"))
 			continue
 		}
-		service.ref.UDP, service.ref.Field = udp, field
+		service.ref.UDP = udp
+		service.ref.Field = field
 		port := routing.Port{Number: service.port, UDP: udp}
 		listener := routing.Listener{
 			Port: port.Number, PublicPort: port.Number, Protocol: routing.ListenTCP, Scope: routing.Scope("nginx/" + port.String()), Field: field, ProxyProtocol: service.decode && !udp,
@@ -86,9 +93,9 @@ func readStreamService(key, text string) (service streamService, err error) {
 		return service, errors.New("the key is not a port")
 	}
 	parts := append(strings.Split(strings.TrimSpace(text), ":"), "", "", "")
-	name, err := objectName(&settings{}, parts[0])
+	name, err := parse.NamespacedName(parts[0], "")
 	if err != nil || parts[1] == "" {
-		return service, fmt.Errorf("%q names no port of a Service", clip(text))
+		return service, fmt.Errorf("%q names no port of a Service", parse.Clip(text))
 	}
 	return streamService{
 		port: int32(port), ref: backend.Ref{Namespace: name.Namespace, Name: name.Name, Port: intstr.Parse(parts[1])},
@@ -98,9 +105,9 @@ func readStreamService(key, text string) (service streamService, err error) {
 
 // CheckStreams says what is wrong with the entries of a ConfigMap of TCP or UDP services.
 func CheckStreams(data map[string]string) (findings report.Findings) {
-	for key, text := range sortedEntries(data) {
+	for key, text := range configmap.Entries(data) {
 		if _, err := readStreamService(key, text); err != nil {
-			findings.Add(report.Refusef(ReasonControllerConfigMap, keyField(key), "%v, so this port is not served", err).Fix("write PORT: NAMESPACE/SERVICE:PORT"))
+			findings.Add(report.Refusef(reason.ControllerConfigMap, configmap.Field(key), "%v, so this port is not served", err).Fix("write PORT: NAMESPACE/SERVICE:PORT"))
 		}
 	}
 	return findings

@@ -7,6 +7,8 @@ import (
 	netv1 "k8s.io/api/networking/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/annotation"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/reason"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/draft"
 	"github.com/signalbox-dev/signalbox/pkg/read"
 	"github.com/signalbox-dev/signalbox/pkg/report"
@@ -25,14 +27,16 @@ var byBackendTLSHost = &read.Index[netv1.Ingress]{Keys: func(ingress *netv1.Ingr
 // as ingress-nginx does. Otherwise a backend that was verified there would not be here.
 func (in Inputs) inheritBackendTLS(d *draft.Draft) {
 	protocol := strings.ToUpper(strings.TrimSpace(d.Annotations[Prefix+"backend-protocol"]))
-	if d.Policy.Dialect != routing.Nginx || protocol != "HTTPS" || d.Annotations[backendSecret] != "" || in.clusterOf(routing.Nginx).ownBackendTLS {
+	lacksSecret := protocol == "HTTPS" && d.Annotations[backendSecret] == ""
+	if d.Policy.Dialect != routing.Nginx || !lacksSecret || in.clusterOf(routing.Nginx).OwnBackendTLS {
 		return
 	}
 	var oldest *netv1.Ingress
 	for _, host := range d.Hosts {
 		others, _ := in.Ingresses.Find(byBackendTLSHost, "", host) // Without Ingresses nothing is translated.
 		for _, other := range others {
-			if (oldest == nil || report.CompareAge(new(objectOf(other)), new(objectOf(oldest))) < 0) && in.counts(other, host, d.Namespace) {
+			isOlder := oldest == nil || compareAge(other, oldest) < 0
+			if isOlder && in.governs(other, host, d.Namespace) {
 				oldest = other
 			}
 		}
@@ -49,5 +53,5 @@ func (in Inputs) inheritBackendTLS(d *draft.Draft) {
 	if secret := strings.TrimSpace(d.Annotations[backendSecret]); !strings.Contains(secret, "/") {
 		d.Annotations[backendSecret] = oldest.Namespace + "/" + secret
 	}
-	d.Config.Findings.Add(report.Notef(ReasonIgnoredAnnotation, field("backend-protocol"), "the proxy-ssl annotations of %s apply to its whole host, as in ingress-nginx", objectOf(oldest).ID))
+	d.Config.Findings.Add(report.Notef(reason.IgnoredAnnotation, annotation.Field("backend-protocol"), "the proxy-ssl annotations of %s apply to its whole host, as in ingress-nginx", objectOf(oldest).ID))
 }

@@ -2,19 +2,21 @@ package nginx
 
 import (
 	"cmp"
-	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/block"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/parse"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/reason"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/draft"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
 // addImplicitRoots gives each host the location / that ingress-nginx does: this Ingress's guards, then 404.
 func (t *translation) addImplicitRoots() {
-	if t.Policy.Dialect != routing.Nginx || t.isCanary() || slices.ContainsFunc(t.Rules, func(r draft.Rule) bool { return r.Fallback }) {
+	if !t.inNginxClass() || t.isCanary() || slices.ContainsFunc(t.Rules, func(r draft.Rule) bool { return r.Fallback }) {
 		return
 	}
 	for _, host := range t.Hosts {
@@ -29,35 +31,32 @@ func (t *translation) addImplicitRoots() {
 }
 
 // locate reads a rule as ingress-nginx does, to which ImplementationSpecific means Prefix.
-func locate(rule *draft.Rule, regex bool) {
+func locate(rule *draft.Rule) {
 	path := &rule.Match.Path
-	rule.Nginx = &routing.NginxLocation{Path: cmp.Or(rule.Path, "/"), Exact: path.Type == routing.PathExact, Untyped: rule.Untyped, Regex: regex}
+	rule.Nginx = &routing.NginxLocation{Path: cmp.Or(rule.Path, "/"), Exact: path.Type == routing.PathExact, Untyped: rule.Untyped}
 	if path.Type != routing.PathExact {
-		if path.Type = routing.PathPrefix; len(path.Value) > 1 && strings.HasSuffix(path.Value, "/") {
+		path.Type = routing.PathPrefix
+		if len(path.Value) > 1 && strings.HasSuffix(path.Value, "/") {
 			path.Type = routing.PathStringPrefix
 		}
 	}
 }
 
 // addSlashRedirect sends /docs to /docs/, as nginx does for a plain location that ends in a slash. The answer has that location's headers.
-func (t *translation) addSlashRedirect(rule *draft.Rule, b *block, outer []routing.Filter) {
+func (t *translation) addSlashRedirect(rule *draft.Rule, b *block.Block, outer []routing.Filter) {
 	bare, ok := strings.CutSuffix(rule.Match.Path.Value, "/")
 	if !ok || bare == "" || rule.Nginx == nil || rule.Nginx.Regex {
 		return
 	}
-	filters := slices.Concat(outer, b.responseFilters())
-	if b.backend.bodyLimit > 0 {
-		filters = append(filters, &filterspec.BodyLimit{Bytes: b.backend.bodyLimit})
+	filters := slices.Concat(outer, b.ResponseFilters())
+	if b.Backend.BodyLimit > 0 {
+		filters = append(filters, &filterspec.BodyLimit{Bytes: b.Backend.BodyLimit})
 	}
 	t.Config.Routes = append(t.Config.Routes, routing.Route{
 		Host: rule.Host, Field: rule.Field, Implicit: true, Nginx: &routing.NginxLocation{Path: bare, Exact: true, ToExact: rule.Nginx.Exact},
 		Match:  routing.Match{Path: routing.PathMatch{Type: routing.PathExact, Value: bare}},
-		Policy: t.policy(b, append(filters, slashRedirect(rule.Match.Path.Value, b.response.relative))),
+		Policy: t.policy(b, append(filters, b.SlashRedirect(rule.Match.Path.Value))),
 	})
-}
-
-func slashRedirect(path string, relative bool) routing.Filter {
-	return &filterspec.Redirect{Status: http.StatusMovedPermanently, URL: routing.Text(path), KeepQuery: true, Absolute: !relative}
 }
 
 // looksLikeRegex overlooks the dot, which plain paths have too.
@@ -78,12 +77,18 @@ func regexMatch(rule *draft.Rule) (routing.PathMatch, error) {
 	}
 }
 
+// rewrites is false for a rewrite-target that equals the path, which does nothing in ingress-nginx.
+func (t *translation) rewrites(rule *draft.Rule) bool {
+	return t.Paths.Target != nil && t.Paths.TargetText != cmp.Or(rule.Path, "/")
+}
+
 func (t *translation) applyPaths() {
 	for i := range t.Rules {
 		rule := &t.Rules[i]
-		regex := t.paths.regex || t.paths.target != nil && t.paths.targetText != cmp.Or(rule.Path, "/")
-		if t.Policy.Dialect == routing.Nginx {
-			locate(rule, regex)
+		regex := t.Paths.Regex || t.rewrites(rule)
+		if t.inNginxClass() {
+			locate(rule)
+			rule.Nginx.Regex = regex
 		}
 		if !regex {
 			continue
@@ -91,8 +96,8 @@ func (t *translation) applyPaths() {
 		match, err := regexMatch(rule)
 		if err != nil {
 			match = widestMeaning(rule.Path)
-			finding := report.Refusef(ReasonInvalidPath, rule.Field+".path", "%q is not a regular expression that can be used (%v), so paths that start with %q answer 503",
-				clip(rule.Path), err, clip(match.Value)).Fix("correct it")
+			finding := report.Refusef(reason.InvalidPath, rule.Field+".path", "%q is not a regular expression that can be used (%v), so paths that start with %q answer 503",
+				parse.Clip(rule.Path), err, parse.Clip(match.Value)).Fix("correct it")
 			t.Config.Findings.Add(finding)
 			rule.Close(finding)
 		}

@@ -1,7 +1,6 @@
 package nginx
 
 import (
-	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -10,33 +9,38 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/routing/htpasswd"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/annotation"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/reason"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
-// ReasonInvalidPasswords is given for a Secret whose passwords cannot be used.
-const ReasonInvalidPasswords = "InvalidPasswords"
-
 func (t *translation) passwords() map[string]string {
-	s := &t.access
-	secret, err := t.secret(s.secret)
+	s := &t.Access
+	secret, err := t.secret(s.Secret)
 	if err != nil {
-		t.Close(certs.Explain(err, s.secret.Namespace, s.secret.Name, field("auth-secret"), routesClosed))
+		t.Close(certs.Explain(err, s.Secret.Namespace, s.Secret.Name, annotation.Field("auth-secret"), reason.RoutesClosed))
 		return nil
 	}
-	hashes, usable := readHashes(secret, s.secretType == "auth-map"), htpasswd.Supported
-	remedy := cmp.Or(map[string]string{"auth-file": "put the output of htpasswd -B under the key auth"}[s.secretType], "give each user's key a hash from htpasswd -B")
-	if s.authType == "digest" {
-		hashes, usable, remedy = readDigests(secret, s.secretType == "auth-map", s.realm), md5Hash.MatchString, "use the output of htdigest, with the realm of auth-realm"
+	keyPerUser := s.SecretType == "auth-map"
+	hashes := readHashes(secret, keyPerUser)
+	usable := htpasswd.Supported
+	remedy := "put the output of htpasswd -B under the key auth"
+	if s.AuthType == "digest" {
+		hashes = readDigests(secret, keyPerUser, s.Realm)
+		usable = md5Hash.MatchString
+		remedy = "use the output of htdigest, with the realm of auth-realm"
+	} else if keyPerUser {
+		remedy = "give each user's key a hash from htpasswd -B"
 	}
 	listed := len(hashes)
 	maps.DeleteFunc(hashes, func(_, hash string) bool { return !usable(hash) })
 	switch {
 	case len(hashes) == 0:
-		t.Close(report.Refusef(ReasonInvalidPasswords, field("auth-secret"), "Secret %s holds no usable password hash, so %s", s.secret, routesClosed).Fix("%s", remedy))
+		t.Close(report.Refusef(reason.InvalidPasswords, annotation.Field("auth-secret"), "Secret %s holds no usable password hash, so %s", s.Secret, reason.RoutesClosed).Fix("%s", remedy))
 	case len(hashes) < listed:
-		t.Config.Findings.Add(report.Warnf(ReasonInvalidPasswords, field("auth-secret"),
-			"%d of the hashes in Secret %s are of an unsupported form, so those users cannot sign in", listed-len(hashes), s.secret).Fix("%s", remedy))
+		t.Config.Findings.Add(report.Warnf(reason.InvalidPasswords, annotation.Field("auth-secret"),
+			"%d of the hashes in Secret %s are of an unsupported form, so those users cannot sign in", listed-len(hashes), s.Secret).Fix("%s", remedy))
 	}
 	return hashes
 }

@@ -14,6 +14,7 @@ import (
 	netv1 "k8s.io/api/networking/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx/annotation"
 	"github.com/signalbox-dev/signalbox/internal/test/harness"
 	"github.com/signalbox-dev/signalbox/internal/test/traffic"
 )
@@ -48,8 +49,8 @@ func TestAMalformedGuardClosesItsRoutes(t *testing.T) {
 			s.Await(url+"/other", closed)
 		}
 	}
-	for name := range nginx.Names {
-		assert.Equal(t, nginx.Lookup(name).Restricts, slices.Contains(all, name), name)
+	for name := range annotation.Names {
+		assert.Equal(t, annotation.Lookup(name).Restricts, slices.Contains(all, name), name)
 	}
 }
 
@@ -105,8 +106,8 @@ func TestEverySupportedAnnotationHasARequestLevelTest(t *testing.T) {
 			source += string(content)
 		}
 	}
-	for name := range nginx.Names {
-		if nginx.Lookup(name).Support == nginx.Supported {
+	for name := range annotation.Names {
+		if annotation.Lookup(name).Support == annotation.Supported {
 			assert.True(t, strings.Contains(source, `"`+name+`"`), name)
 		}
 	}

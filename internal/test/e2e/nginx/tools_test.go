@@ -105,7 +105,7 @@ func TestCheckReadsACluster(t *testing.T) {
 	}
 	assert.Equal(t, []string{"fine served", "lost refused", "ingress-nginx-controller refused"}, got)
 	answer := inspectInto[inspect.Explanation](t, inspect.ExplainCommand(), append(cluster, "fine.test")...).Answers[0]
-	assert.Equal(t, []string{"basic-auth"}, answer.Filters)
+	assert.Equal(t, []string{"forwarded-headers", "basic-auth"}, answer.Filters)
 	assert.Len(t, answer.Backends[0].Endpoints, 1)
 
 	var events corev1.EventList

@@ -1,0 +1,2 @@
+// Package annotation lists ingress-nginx's annotations, and parses their values into [Settings].
+package annotation

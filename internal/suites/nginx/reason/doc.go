@@ -1,0 +1,2 @@
+// Package reason has the reasons of the nginx suite's findings.
+package reason
