@@ -26,7 +26,8 @@ func (t *translation) addCertificates(entries []netv1.IngressTLS, ruleHosts []st
 		field := fmt.Sprintf("spec.tls[%d]", i)
 		loaded[i] = routing.Certificate{Field: field, KeyPair: t.keyPair(entry.SecretName, field+".secretName")}
 		for _, host := range entry.Hosts {
-			if host = strings.ToLower(host); host != "" && !listed[host] {
+			host = strings.ToLower(host)
+			if host != "" && !listed[host] {
 				listed[host] = true
 				t.addCertificate(loaded[i], host)
 			}

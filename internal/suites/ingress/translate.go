@@ -72,14 +72,17 @@ func (t *translation) addRules(rules []netv1.IngressRule) (hosts []string) {
 	for i, rule := range rules {
 		host := strings.ToLower(rule.Host)
 		if !seen[host] {
-			seen[host], hosts = true, append(hosts, host)
+			seen[host] = true
+			hosts = append(hosts, host)
 		}
 		if rule.HTTP == nil {
 			continue
 		}
 		for j, path := range rule.HTTP.Paths {
 			added := t.newRule(&path.Backend, fmt.Sprintf("spec.rules[%d].http.paths[%d]", i, j), ".backend")
-			added.Host, added.Path, added.Match.Path = host, path.Path, pathMatch(path, t.Policy.Dialect)
+			added.Host = host
+			added.Path = path.Path
+			added.Match.Path = pathMatch(path, t.Policy.Dialect)
 			added.Untyped = ptr.Deref(path.PathType, netv1.PathTypeImplementationSpecific) == netv1.PathTypeImplementationSpecific
 			t.Rules = append(t.Rules, added)
 		}
@@ -102,7 +105,9 @@ func (t *translation) addDefaultBackend(fallback *netv1.IngressBackend, hosts []
 			continue
 		}
 		added := t.newRule(fallback, "spec.defaultBackend", "")
-		added.Host, added.Path, added.Fallback = host, "/", true
+		added.Host = host
+		added.Path = "/"
+		added.Fallback = true
 		added.Match.Path = routing.PathMatch{Type: routing.PathPrefix, Value: "/"}
 		t.Rules = append(t.Rules, added)
 	}
@@ -128,7 +133,9 @@ func (t *translation) newRule(target *netv1.IngressBackend, field, subfield stri
 	if t.Policy.Dialect == routing.Standard {
 		resolved.FollowAppProtocol()
 	}
-	rule.Backends, rule.Service, rule.Port = []routing.Backend{resolved.Backend}, resolved.Service, resolved.Port
+	rule.Backends = []routing.Backend{resolved.Backend}
+	rule.Service = resolved.Service
+	rule.Port = resolved.Port
 	return rule
 }
 

@@ -70,7 +70,8 @@ func NewProber(dial func(ctx context.Context, network, address string) (net.Conn
 		dial = new(net.Dialer).DialContext
 	}
 	p := &Prober{dial: dial, refresh: refresh, running: make(chan struct{})}
-	p.queue.Workers, p.queue.Handle = probeWorkers, p.try
+	p.queue.Workers = probeWorkers
+	p.queue.Handle = p.try
 	p.queue.CatchUp = func() { close(p.running) }
 	return p
 }
@@ -86,7 +87,8 @@ func (p *Prober) ask(progress *progress, targets []target) {
 	progress.mu.Lock()
 	defer progress.mu.Unlock()
 	progress.wanted = slices.DeleteFunc(targets, func(t target) bool { return progress.passed[t] })
-	if progress.done = len(progress.wanted) == 0; progress.done {
+	progress.done = len(progress.wanted) == 0
+	if progress.done {
 		progress.passed = nil
 		return
 	}

@@ -25,14 +25,16 @@ type ProbeInputs struct {
 // Probe asks each ready replica that has not answered yet whether it serves the Ingress.
 // Where no Service lists the replicas, this one is all that is known, and nothing is asked.
 func Probe(_ *v1alpha1.Ingress, outcome mirror.Outcome[*Result], in ProbeInputs) {
-	result, findings := outcome.Result, report.Findings(outcome.Findings)
+	result := outcome.Result
+	findings := report.Findings(outcome.Findings)
 	// A replica that turns ready later has applied everything by then.
 	if findings.Refused() || result.progress.isDone() {
 		return
 	}
 	var targets []target
 	for _, p := range result.probes {
-		service, port := in.Publish.Service, int32(80)
+		service := in.Publish.Service
+		port := int32(80)
 		if p.scope == routing.ClusterLocal {
 			service = in.Settings.ClusterLocalService
 		} else if p.tls {

@@ -24,11 +24,13 @@ type StatusInputs struct {
 
 // Status is Ready once the routes are valid and every ready replica serves them.
 func Status(ingress *v1alpha1.Ingress, outcome mirror.Outcome[*Result], in StatusInputs) (status v1alpha1.IngressStatus, write bool) {
-	configured, balanced := apis.Condition{Status: corev1.ConditionTrue}, apis.Condition{Status: corev1.ConditionTrue}
+	configured := apis.Condition{Status: corev1.ConditionTrue}
+	balanced := apis.Condition{Status: corev1.ConditionTrue}
 	probing := apis.Condition{Status: corev1.ConditionUnknown, Reason: reasonProbing, Message: "Waiting for every replica to serve this generation."}
 	if at := slices.IndexFunc(outcome.Findings, func(f report.Finding) bool { return f.Severity == report.Refusal }); at >= 0 {
 		refusal := outcome.Findings[at]
-		configured, balanced = apis.Condition{Status: corev1.ConditionFalse, Reason: refusal.Reason, Message: refusal.String()}, probing
+		configured = apis.Condition{Status: corev1.ConditionFalse, Reason: refusal.Reason, Message: refusal.String()}
+		balanced = probing
 	} else if !outcome.Served || !outcome.Result.progress.isDone() {
 		balanced = probing
 	}
@@ -36,10 +38,14 @@ func Status(ingress *v1alpha1.Ingress, outcome mirror.Outcome[*Result], in Statu
 	if !configured.IsTrue() {
 		ready = configured
 	}
-	balanced.Type, configured.Type, ready.Type = v1alpha1.IngressConditionLoadBalancerReady, v1alpha1.IngressConditionNetworkConfigured, v1alpha1.IngressConditionReady
+	balanced.Type = v1alpha1.IngressConditionLoadBalancerReady
+	configured.Type = v1alpha1.IngressConditionNetworkConfigured
+	ready.Type = v1alpha1.IngressConditionReady
 
-	status.ObservedGeneration, status.Conditions = ingress.Generation, []apis.Condition{balanced, configured, ready}
-	status.PublicLoadBalancer, status.PrivateLoadBalancer = in.publicBalancer(), in.balancerOf(in.Settings.ClusterLocalService)
+	status.ObservedGeneration = ingress.Generation
+	status.Conditions = []apis.Condition{balanced, configured, ready}
+	status.PublicLoadBalancer = in.publicBalancer()
+	status.PrivateLoadBalancer = in.balancerOf(in.Settings.ClusterLocalService)
 	return status, true
 }
 

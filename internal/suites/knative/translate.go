@@ -144,7 +144,8 @@ func (t *translation) addRules() {
 		var paths []draft.Rule
 		for j := range rule.HTTP.Paths {
 			path := t.pathRule(&rule.HTTP.Paths[j], scope, fmt.Sprintf("%s.http.paths[%d]", field, j))
-			t.ranks[path.Field], paths = -int64(j), append(paths, path)
+			t.ranks[path.Field] = -int64(j)
+			paths = append(paths, path)
 		}
 		hosts := rule.Hosts
 		if len(hosts) == 0 {
@@ -215,7 +216,8 @@ func (t *translation) pathRule(path *v1alpha1.HTTPIngressPath, scope routing.Sco
 		if len(path.Splits) == 1 && percent == 0 {
 			percent = 100
 		}
-		if total += percent; percent < 0 || percent > 100 {
+		total += percent
+		if percent < 0 || percent > 100 {
 			total = -1
 			break
 		}
@@ -246,14 +248,17 @@ func (t *translation) addSplit(rule *draft.Rule, split *v1alpha1.IngressBackendS
 			t.refuse(rule, invalid(field+".servicePort", "Knative's internal TLS is not supported").Fix("turn system-internal-tls off"))
 		}
 	}
-	resolved.Backend.Weight, resolved.Backend.Filters = percent, t.setHeaders(rule, split.AppendHeaders, field)
+	resolved.Backend.Weight = percent
+	resolved.Backend.Filters = t.setHeaders(rule, split.AppendHeaders, field)
 	resolved.Backend.Reenters = t.in.Settings.leadsBack(resolved.Service)
 	rule.Backends = append(rule.Backends, resolved.Backend)
 
 	// Kong's Service annotations have room for one backend, and a guard must not be dropped.
 	switch {
 	case len(rule.Backends) == 1:
-		rule.Ref, rule.Service, rule.Port = ref, resolved.Service, resolved.Port
+		rule.Ref = ref
+		rule.Service = resolved.Service
+		rule.Port = resolved.Port
 	case hasPlugins(rule.Service) || hasPlugins(resolved.Service):
 		t.refuse(rule, invalid(field, "a Service in a split has konghq.com/plugins").Fix("move the annotation to the Knative Service or Route"))
 	}

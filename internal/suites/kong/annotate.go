@@ -51,7 +51,8 @@ type PluginInputs struct {
 
 // Annotate applies the konghq.com/ annotations of an Ingress and its Services, and in Kong's dialect, Kong's defaults.
 func (in AnnotationInputs) Annotate(d *draft.Draft) {
-	native, annotated := d.Policy.Dialect == routing.Kong, hasAnnotations(d.Annotations)
+	native := d.Policy.Dialect == routing.Kong
+	annotated := hasAnnotations(d.Annotations)
 	if !native && !annotated && !slices.ContainsFunc(d.Rules, in.reachesAnnotations) {
 		return
 	}

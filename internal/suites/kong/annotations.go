@@ -98,7 +98,8 @@ func (a *annotations) list(name string) []string { return split(a.get(name), ","
 
 func split(text, separator string) (entries []string) {
 	for entry := range strings.SplitSeq(text, separator) {
-		if entry = strings.TrimSpace(entry); entry != "" && !slices.Contains(entries, entry) {
+		entry = strings.TrimSpace(entry)
+		if entry != "" && !slices.Contains(entries, entry) {
 			entries = append(entries, entry)
 		}
 	}

@@ -69,7 +69,8 @@ func Consumer(object *kongv1.KongConsumer, in ConsumerInputs) *routing.Config {
 	if object.Username == "" {
 		consumer.ID = routing.KongID("custom_ids", object.CustomID)
 	}
-	if consumer.Tags = a.tags(); object.Spec != nil {
+	consumer.Tags = a.tags()
+	if object.Spec != nil {
 		consumer.Tags = a.tags(object.Spec.Tags...)
 	}
 	consumer.Plugins = in.Plugins.forConsumers(a)
@@ -116,7 +117,8 @@ func (in PluginInputs) addCredentials(consumer *routing.Consumer, object *kongv1
 		case err != nil:
 			consequence := "that credential does not work"
 			if credential.Type == aclCredential || credential.Type == "" && len(secret.Data["group"]) > 0 {
-				groupsKnown, consequence = false, allRefused
+				groupsKnown = false
+				consequence = allRefused
 			}
 			findings.Add(report.Refusef(ReasonInvalidCredential, field, "Secret %s/%s %v, so %s", object.Namespace, name, err, consequence).Fix("correct the Secret"))
 		case credential.Type != aclCredential:
@@ -127,7 +129,8 @@ func (in PluginInputs) addCredentials(consumer *routing.Consumer, object *kongv1
 		}
 	}
 	if !groupsKnown {
-		consumer.Credentials, consumer.MayLackGroups = nil, true
+		consumer.Credentials = nil
+		consumer.MayLackGroups = true
 	}
 }
 
@@ -140,7 +143,9 @@ func programmed(object metav1.Object, message string, outcome mirror.Outcome[*ro
 	condition := metav1.Condition{Type: Programmed, Status: metav1.ConditionTrue, Reason: Programmed, Message: message, ObservedGeneration: object.GetGeneration()}
 	refusal := slices.IndexFunc(outcome.Findings, func(f report.Finding) bool { return f.Severity == report.Refusal })
 	if refusal >= 0 {
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, "Invalid", outcome.Findings[refusal].String()
+		condition.Status = metav1.ConditionFalse
+		condition.Reason = "Invalid"
+		condition.Message = outcome.Findings[refusal].String()
 	}
 	return kongv1.Status{Conditions: []metav1.Condition{condition}}, (outcome.Served || refusal >= 0) && !classOf(object, in).SideBySide
 }

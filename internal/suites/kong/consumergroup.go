@@ -54,7 +54,8 @@ func (in ConsumerInputs) joinGroups(consumer *routing.Consumer, object *kongv1.K
 		consumer.ConsumerGroups = append(consumer.ConsumerGroups, name)
 		for _, plugin := range plugins {
 			if !slices.ContainsFunc(consumer.Plugins, func(other routing.Plugin) bool { return other.Ref == plugin.Ref }) {
-				plugin.Group, plugin.Field = name, field
+				plugin.Group = name
+				plugin.Field = field
 				consumer.Plugins = append(consumer.Plugins, plugin)
 			}
 		}

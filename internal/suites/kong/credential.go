@@ -56,10 +56,12 @@ func readCredential(secret *corev1.Secret) (c routing.Credential, err error) {
 		c.Algorithm = cmp.Or(strings.TrimSpace(string(secret.Data["algorithm"])), "HS256")
 		c.Fields["algorithm"], _ = json.Marshal(c.Algorithm)
 		if !strings.HasPrefix(c.Algorithm, "HS") {
-			form.secret, form.optional = "rsa_public_key", []string{"secret"}
+			form.secret = "rsa_public_key"
+			form.optional = []string{"secret"}
 		}
 	}
-	c.Key, c.Secret = string(secret.Data[form.key]), string(secret.Data[form.secret])
+	c.Key = string(secret.Data[form.key])
+	c.Secret = string(secret.Data[form.secret])
 	switch {
 	case c.Key == "":
 		return c, fmt.Errorf("lacks the key %s", form.key)
@@ -68,7 +70,8 @@ func readCredential(secret *corev1.Secret) (c routing.Credential, err error) {
 	}
 	for _, name := range append([]string{form.key, form.secret}, form.optional...) {
 		if value := secret.Data[name]; len(value) > 0 {
-			if c.Fields[name], err = credentialField(name, string(value)); err != nil {
+			c.Fields[name], err = credentialField(name, string(value))
+			if err != nil {
 				return c, fmt.Errorf("has a malformed %s", name)
 			}
 		}

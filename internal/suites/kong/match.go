@@ -60,7 +60,8 @@ func readSNIs(a *annotations) (names []string) {
 }
 
 func (c *conditions) readHeaders(a *annotations, inherited map[string][]string) {
-	written, separator := map[string][]string{}, cmp.Or(a.values[prefix+"headers-separator"], ",")
+	written := map[string][]string{}
+	separator := cmp.Or(a.values[prefix+"headers-separator"], ",")
 	for name, value := range a.values {
 		if header, ok := strings.CutPrefix(name, prefix+headerPrefix); ok {
 			written[header] = split(value, separator)
@@ -84,7 +85,8 @@ func (c *conditions) readHeaders(a *annotations, inherited map[string][]string) 
 		if c.writtenHeaders == nil {
 			c.writtenHeaders = map[string][]string{}
 		}
-		c.headers, c.writtenHeaders[match.Name] = append(c.headers, match), written[name]
+		c.headers = append(c.headers, match)
+		c.writtenHeaders[match.Name] = written[name]
 	}
 }
 
@@ -108,7 +110,8 @@ func headerMatch(name string, values []string) (match routing.ValueMatch, want s
 	}
 	var err error
 	if len(expressions) > 0 {
-		if match.Regexp, err = routing.CompileRE2(strings.Join(expressions, "|")); err != nil {
+		match.Regexp, err = routing.CompileRE2(strings.Join(expressions, "|"))
+		if err != nil {
 			return match, "an RE2 expression after ~*"
 		}
 	}

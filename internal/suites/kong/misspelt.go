@@ -25,7 +25,8 @@ func hasAnnotations(values map[string]string) bool {
 // cutPrefix also takes the prefixes that are slips for Kong's.
 func cutPrefix(key string) (name string, ours bool) {
 	for _, written := range []string{prefix, "configuration." + prefix} {
-		if name, ours = strings.CutPrefix(key, written); ours {
+		name, ours = strings.CutPrefix(key, written)
+		if ours {
 			return name, true
 		}
 	}

@@ -53,7 +53,8 @@ func (t *annotating) readParameters() {
 
 // match narrows the rule and ranks it as Kong would. A Prefix that holds an expression becomes two rules.
 func (t *annotating) match(rule draft.Rule) []draft.Rule {
-	c, match := &t.route.conditions, &rule.Match
+	c := &t.route.conditions
+	match := &rule.Match
 	match.DeepWildcard = match.DeepWildcard || t.native
 	match.Methods = append(slices.Clip(match.Methods), c.methods...)
 	match.SNIs = append(slices.Clip(match.SNIs), c.snis...)
@@ -76,7 +77,8 @@ func (t *annotating) match(rule draft.Rule) []draft.Rule {
 	}
 	for i := range rules {
 		if r := &rules[i]; r.Rank == 0 {
-			r.Rank, r.Kong.OwnRank = routing.KongRank(&r.Match, r.Kong.RegexPriority), true
+			r.Rank = routing.KongRank(&r.Match, r.Kong.RegexPriority)
+			r.Kong.OwnRank = true
 		}
 	}
 	return rules
@@ -110,7 +112,8 @@ func (t *annotating) expressions(rule draft.Rule, as func(expression string) dra
 }
 
 func (t *annotating) expression(path string) (expression string, ok bool) {
-	if expression, ok = strings.CutPrefix(path, cmp.Or(t.route.regexPrefix, standardRegexPrefix)); ok {
+	expression, ok = strings.CutPrefix(path, cmp.Or(t.route.regexPrefix, standardRegexPrefix))
+	if ok {
 		return expression, true
 	}
 	return path, t.parameters.EnableLegacyRegexDetection && !legacyPlain.MatchString(path)

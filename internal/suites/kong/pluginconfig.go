@@ -49,7 +49,8 @@ func (in PluginInputs) load(object metav1.Object, kind string, settings *kongv1.
 		p.Ordering, _ = json.Marshal(settings.Ordering) // Plain data.
 	}
 	var fault *report.Finding
-	if p.Config, fault = in.config(settings, sources); fault != nil {
+	p.Config, fault = in.config(settings, sources)
+	if fault != nil {
 		fault.Message = p.Source.String() + " " + fault.Message
 		p.fail(*fault)
 	}
@@ -72,7 +73,8 @@ func (in PluginInputs) config(settings *kongv1.PluginSettings, sources configSou
 			return nil, invalid("keep one of them", "has configFrom beside config or configPatches")
 		}
 		ref := sources.whole.SecretKeyRef
-		if config, fault = in.secretValue(ref); fault != nil {
+		config, fault = in.secretValue(ref)
+		if fault != nil {
 			return nil, fault
 		}
 		if !json.Valid(config) {
@@ -91,7 +93,8 @@ func (in PluginInputs) config(settings *kongv1.PluginSettings, sources configSou
 		if !json.Valid(value) {
 			return nil, invalid("put a string in double quotes", "takes a value from key %q of Secret %s/%s, which is not JSON", ref.Key, ref.Namespace, ref.Name)
 		}
-		if config = add(config, patch.Path, value); !isObject(config) {
+		config = add(config, patch.Path, value)
+		if !isObject(config) {
 			return nil, invalid("use a JSON pointer such as /redis/password", "cannot apply %s at %q", indexed("configPatches", i), patch.Path)
 		}
 	}

@@ -67,7 +67,8 @@ func (in PluginInputs) named(a *annotations) (plugins []routing.Plugin) {
 			found.fail(report.Refusef(ReasonPluginNotPermitted, "", "no ReferenceGrant in namespace %s lets this %s use the plugin %s", key.namespace, a.owner.Kind, key.name).
 				Fix("add one, or use a plugin of this namespace"))
 		}
-		found.Ref, found.Field = key.namespace+"/"+key.name, field
+		found.Ref = key.namespace + "/" + key.name
+		found.Field = field
 		if found.Broken != "" && found.Source.Name == "" {
 			// Naming a plugin in vain must not pair with those who may use it.
 			found.Ref = a.owner.Namespace + "/" + written
@@ -94,7 +95,10 @@ type loadedPlugin struct {
 	fault report.Finding
 }
 
-func (p *loadedPlugin) fail(fault report.Finding) { p.fault, p.Broken = fault, fault.Message }
+func (p *loadedPlugin) fail(fault report.Finding) {
+	p.fault = fault
+	p.Broken = fault.Message
+}
 
 // report adds the plugin's findings, and says whether to keep it.
 func (p *loadedPlugin) report(a *annotations) (keep bool) {
@@ -132,7 +136,8 @@ func findPlugin(key pluginKey, in PluginInputs) (found loadedPlugin) {
 	}
 	if errors.Is(err, read.ErrNotFound) {
 		var shared *kongv1.KongClusterPlugin
-		if shared, err = in.ClusterPlugins.Get("", key.name); err == nil {
+		shared, err = in.ClusterPlugins.Get("", key.name)
+		if err == nil {
 			if ClusterPluginServed(shared, class.Inputs{Settings: in.Class, Classes: in.Classes}) {
 				return in.loadShared(shared)
 			}

@@ -72,7 +72,8 @@ func (r *routeSettings) readProtocols(a *annotations, native bool) {
 		if force, ok := parseFlag(text); !ok {
 			a.close(report.Refusef(ReasonInvalidAnnotation, a.fieldOf(forceSSLRedirect), "%q is not valid, so its traffic is refused", text).Fix(`use "true" or "false"`))
 		} else if force {
-			protocols, status = []string{"https"}, http.StatusFound
+			protocols = []string{"https"}
+			status = http.StatusFound
 		}
 	}
 	switch text := a.get("https-redirect-status-code"); text {
@@ -139,7 +140,8 @@ func (r *routeSettings) apply(policy *routing.Policy, service *serviceSettings) 
 		rewrite.Path = &filterspec.PathChange{Prepend: service.path}
 	}
 	if !r.preserveHost {
-		if rewrite.EndpointHost = service.hostHeader == ""; !rewrite.EndpointHost {
+		rewrite.EndpointHost = service.hostHeader == ""
+		if !rewrite.EndpointHost {
 			rewrite.Host = routing.Text(service.hostHeader)
 		}
 	}

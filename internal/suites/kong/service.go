@@ -68,7 +68,8 @@ func (in AnnotationInputs) readService(service *corev1.Service, native, stream b
 	a := serviceAnnotationsOf(service, findings)
 	a.checkNames(serviceAnnotations)
 	upstream := in.readUpstream(a, in.inheritProxy(a))
-	s.tags, s.plugins = a.tags(), in.Plugins.working(a)
+	s.tags = a.tags()
+	s.plugins = in.Plugins.working(a)
 	s.readProtocol(a, stream)
 	s.tls = in.readTLS(a, slices.Contains([]string{"https", "grpcs", "tls"}, s.protocol))
 	s.readLimits(a)
@@ -78,7 +79,8 @@ func (in AnnotationInputs) readService(service *corev1.Service, native, stream b
 		a.ignore("host-header", host, "a host name")
 		upstream.HostHeader = ""
 	} else {
-		s.hostHeader, upstream.HostHeader = host, host
+		s.hostHeader = host
+		upstream.HostHeader = host
 	}
 	if upstream != (kongUpstream{}) {
 		s.balancing = upstream.balancing(a)
@@ -98,7 +100,8 @@ func (s *serviceSettings) readProtocol(a *annotations, stream bool) {
 			s.protocol = plainProtocols[protocol]
 		}
 	case "tcp", "tls", "udp":
-		if s.protocol = protocol; !stream {
+		s.protocol = protocol
+		if !stream {
 			a.refuse("protocol", protocol, "http, https, grpc or grpcs behind an Ingress")
 		}
 	default:
@@ -152,7 +155,8 @@ func (s *serviceSettings) apply(policy *routing.Policy) {
 
 // backend returns b as the Service asks to be spoken to. host is the Host that it will be sent, if that is fixed.
 func (s *serviceSettings) backend(b routing.Backend, ref backend.Ref, host string) routing.Backend {
-	service, port := s.service, ref.Port.String()
+	service := s.service
+	port := ref.Port.String()
 	b.Kong = &routing.KongService{
 		Name:     service.Namespace + "." + service.Name + "." + port,
 		Upstream: service.Name + "." + service.Namespace + "." + port + ".svc",
@@ -169,15 +173,19 @@ func (s *serviceSettings) backend(b routing.Backend, ref backend.Ref, host strin
 	if s.protocol == "" {
 		return b
 	}
-	if b.Protocol = routing.HTTP1; s.grpc {
+	b.Protocol = routing.HTTP1
+	if s.grpc {
 		b.Protocol = routing.HTTP2
 	}
 	if s.tls != nil {
-		if host, _ = routing.SplitHost(host); host == "" || host[0] == '*' {
+		host, _ = routing.SplitHost(host)
+		if host == "" || host[0] == '*' {
 			host = ownName
 		}
-		b.TLS, b.Kong.OwnTLS = ptr.To(*s.tls), true
-		b.TLS.ServerName, b.TLS.SendSNI = host, true
+		b.TLS = ptr.To(*s.tls)
+		b.Kong.OwnTLS = true
+		b.TLS.ServerName = host
+		b.TLS.SendSNI = true
 	}
 	return b
 }

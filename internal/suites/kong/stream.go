@@ -66,7 +66,8 @@ func TCP(ingress *kongv1beta1.TCPIngress, in StreamInputs) *routing.Config {
 	}
 	snis := readSNIs(t.own)
 	for i, rule := range ingress.Spec.Rules {
-		hosts, host := snis, strings.ToLower(rule.Host)
+		hosts := snis
+		host := strings.ToLower(rule.Host)
 		if host != "" && !isHost(strings.TrimPrefix(host, "*.")) {
 			t.Findings.Add(report.Refusef(ReasonInvalidRule, indexed("spec.rules", i)+".host", "%q is not a host name, so the rule is not served", rule.Host).Fix("give no scheme or port"))
 			continue
@@ -152,8 +153,11 @@ func (t *streams) addTCP(i int, rule kongv1beta1.Rule, host string) {
 }
 
 func (t *streams) add(i int, rule kongv1beta1.Rule, udp bool, stream routing.Stream) {
-	owner, port := t.own.owner, routing.Port{Number: int32(rule.Port), UDP: udp}
-	stream.Scope, stream.Field, stream.Plugins = routing.Scope("kong/"+port.String()), indexed("spec.rules", i), t.plugins
+	owner := t.own.owner
+	port := routing.Port{Number: int32(rule.Port), UDP: udp}
+	stream.Scope = routing.Scope("kong/" + port.String())
+	stream.Field = indexed("spec.rules", i)
+	stream.Plugins = t.plugins
 	stream.Kong = &routing.KongRoute{Name: owner.Namespace + "." + owner.Name + "." + strconv.Itoa(i), Tags: t.own.tags(), Protocols: t.protocols, Port: port}
 	listener := routing.Listener{Port: port.Number, PublicPort: port.Number, Protocol: routing.ListenTCP, Scope: stream.Scope, Field: stream.Field + ".port"}
 	if udp {
@@ -173,7 +177,8 @@ func (t *streams) add(i int, rule kongv1beta1.Rule, udp bool, stream routing.Str
 	if resolved.Service != nil {
 		resolved.Backend = settings.backend(resolved.Backend, ref, stream.Host)
 	}
-	stream.Backends, stream.Timeouts = []routing.Backend{resolved.Backend}, settings.timeouts
+	stream.Backends = []routing.Backend{resolved.Backend}
+	stream.Timeouts = settings.timeouts
 	stream.Closed = cmp.Or(stream.Closed, t.own.closed, settings.closed)
 	t.Streams, t.Listeners = append(t.Streams, stream), append(t.Listeners, listener)
 }
@@ -189,7 +194,8 @@ func (t *streams) addCertificates(entry kongv1beta1.TLS, field string) {
 	}
 	for _, host := range entry.Hosts {
 		// An empty host would claim the default certificate.
-		if host = strings.ToLower(host); isHost(strings.TrimPrefix(host, "*.")) {
+		host = strings.ToLower(host)
+		if isHost(strings.TrimPrefix(host, "*.")) {
 			t.Certificates = append(t.Certificates, routing.Certificate{Host: host, Field: field, KeyPair: pair})
 		} else {
 			t.Findings.Add(report.Warnf(ReasonInvalidRule, field+".hosts", "%q is not a host name, and is ignored", host).Fix("give no scheme or port"))

@@ -18,7 +18,8 @@ func (in AnnotationInputs) readTLS(a *annotations, secure bool) *routing.Backend
 	if written != "" && !ok {
 		a.refuse("tls-verify", written, `"true" or "false"`)
 	}
-	client, authorities := a.get("client-cert"), authoritiesOf{a.owner.Namespace, a.get("ca-certificates-secrets"), a.get("ca-certificates-configmaps")}
+	client := a.get("client-cert")
+	authorities := authoritiesOf{a.owner.Namespace, a.get("ca-certificates-secrets"), a.get("ca-certificates-configmaps")}
 	if !secure {
 		for _, name := range []string{"tls-verify", "client-cert", "ca-certificates-secrets", "ca-certificates-configmaps"} {
 			if a.get(name) != "" && (verify || name != "tls-verify") {
@@ -32,7 +33,8 @@ func (in AnnotationInputs) readTLS(a *annotations, secure bool) *routing.Backend
 	settings := &routing.BackendTLS{Verify: verify, MaxDepth: a.number("tls-verify-depth", 0, 64)}
 	if client != "" {
 		var err error
-		if settings.Client, err = in.Certs.KeyPair(a.owner.Namespace, client); err != nil {
+		settings.Client, err = in.Certs.KeyPair(a.owner.Namespace, client)
+		if err != nil {
 			a.close(certs.Explain(err, a.owner.Namespace, client, a.field("client-cert"), refusedTraffic))
 		}
 	}
@@ -42,7 +44,8 @@ func (in AnnotationInputs) readTLS(a *annotations, secure bool) *routing.Backend
 		a.findings.Add(report.Warnf(ReasonSettingIgnored, a.field("tls-verify"), "CA certificates are named, but the Service's certificate is not checked").Fix(`set it to "true"`))
 	default:
 		loaded := read.Shared(in.Certs.Memo, authorities, in, loadAuthorities)
-		if settings.Roots = loaded.roots; loaded.roots == nil {
+		settings.Roots = loaded.roots
+		if loaded.roots == nil {
 			loaded.fault.Field = a.field(loaded.fault.Field)
 			a.close(loaded.fault)
 		}
@@ -81,7 +84,8 @@ func loadAuthorities(key authoritiesOf, in AnnotationInputs) loadedAuthorities {
 		}
 	}
 	for _, name := range split(key.configMaps, ",") {
-		what, field := "ConfigMap "+key.namespace+"/"+name, "ca-certificates-configmaps"
+		what := "ConfigMap " + key.namespace + "/" + name
+		field := "ca-certificates-configmaps"
 		configMap, err := in.ConfigMaps.Get(key.namespace, name)
 		if err != nil {
 			return loadedAuthorities{fault: unreadable(err, what, field, refusedTraffic)}

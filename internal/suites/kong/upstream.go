@@ -44,17 +44,26 @@ func (in AnnotationInputs) readUpstream(a *annotations, inherited *kongv1.Upstre
 }
 
 func fromPolicy(spec *kongv1beta1.UpstreamPolicySpec) (u kongUpstream) {
-	u.Algorithm, u.Slots = spec.Algorithm, spec.Slots
+	u.Algorithm = spec.Algorithm
+	u.Slots = spec.Slots
 	if on := spec.HashOnFallback; on != nil {
-		u.HashFallback, u.HashFallbackHeader, u.HashFallbackQueryArg, u.HashFallbackURICapture = hashSource(on), on.Header, on.QueryArg, on.URICapture
-		u.HashOnCookie, u.HashOnCookiePath = on.Cookie, on.CookiePath
+		u.HashFallback = hashSource(on)
+		u.HashFallbackHeader = on.Header
+		u.HashFallbackQueryArg = on.QueryArg
+		u.HashFallbackURICapture = on.URICapture
+		u.HashOnCookie = on.Cookie
+		u.HashOnCookiePath = on.CookiePath
 	}
 	if on := spec.HashOn; on != nil {
-		u.HashOn, u.HashOnHeader, u.HashOnQueryArg, u.HashOnURICapture = hashSource(on), on.Header, on.QueryArg, on.URICapture
+		u.HashOn = hashSource(on)
+		u.HashOnHeader = on.Header
+		u.HashOnQueryArg = on.QueryArg
+		u.HashOnURICapture = on.URICapture
 		u.HashOnCookie, u.HashOnCookiePath = cmp.Or(on.Cookie, u.HashOnCookie), cmp.Or(on.CookiePath, u.HashOnCookiePath)
 	}
 	if sticky := spec.StickySessions; sticky != nil {
-		u.StickyCookie, u.StickyCookiePath = sticky.Cookie, sticky.CookiePath
+		u.StickyCookie = sticky.Cookie
+		u.StickyCookiePath = sticky.CookiePath
 	}
 	checks := spec.Healthchecks
 	if checks == nil {
@@ -126,7 +135,9 @@ func (u *kongUpstream) addHash(a *annotations, b *routing.Balancing, source, hea
 	case source == "" || source == "none":
 		return
 	case source == "cookie" && u.HashOnCookie != "":
-		b.Algorithm, b.HashCookie, b.HashCookiePath = routing.ConsistentHash, u.HashOnCookie, u.HashOnCookiePath
+		b.Algorithm = routing.ConsistentHash
+		b.HashCookie = u.HashOnCookie
+		b.HashCookiePath = u.HashOnCookiePath
 		return
 	case source == "ip":
 		part.Variable = routing.VarClientAddress
@@ -186,12 +197,15 @@ func (u *kongUpstream) health() *routing.HealthChecks {
 
 func thresholds(check *kongv1.PassiveCheck, t routing.HealthThresholds) routing.HealthThresholds {
 	if healthy := check.Healthy; healthy != nil {
-		if t.Successes = count(healthy.Successes); len(healthy.HTTPStatuses) > 0 {
+		t.Successes = count(healthy.Successes)
+		if len(healthy.HTTPStatuses) > 0 {
 			t.HealthyStatuses = healthy.HTTPStatuses
 		}
 	}
 	if unhealthy := check.Unhealthy; unhealthy != nil {
-		t.HTTPFailures, t.TCPFailures, t.Timeouts = count(unhealthy.HTTPFailures), count(unhealthy.TCPFailures), count(unhealthy.Timeouts)
+		t.HTTPFailures = count(unhealthy.HTTPFailures)
+		t.TCPFailures = count(unhealthy.TCPFailures)
+		t.Timeouts = count(unhealthy.Timeouts)
 		if len(unhealthy.HTTPStatuses) > 0 {
 			t.UnhealthyStatuses = unhealthy.HTTPStatuses
 		}

@@ -2,7 +2,6 @@ package nginx_test
 
 import (
 	"cmp"
-	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -20,8 +19,6 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx/snippet"
 	"github.com/signalbox-dev/signalbox/internal/test/modeltext"
 )
-
-var update = flag.Bool("update", false, "Write testdata/*.golden")
 
 // manifests are the Ingress's path and annotations, and the keys of the controller's ConfigMap.
 type manifests struct {
@@ -119,13 +116,7 @@ func checkEffects(t *testing.T, file string) (covered []string) {
 		}
 	}
 
-	golden := "testdata/" + file + ".golden"
-	if *update {
-		require.NoError(t, os.WriteFile(golden, []byte(got.String()), 0o600))
-	}
-	want, err := os.ReadFile(golden)
-	require.NoError(t, err)
-	assert.Equal(t, string(want), got.String(), "if this is right, run the test with -update")
+	modeltext.AssertGolden(t, "testdata/"+file+".golden", got.String())
 	return covered
 }
 

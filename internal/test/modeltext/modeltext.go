@@ -2,6 +2,7 @@
 package modeltext
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/netip"
 	"reflect"
@@ -129,6 +130,8 @@ func summary(value any) (text string, ok bool) {
 	switch value := value.(type) {
 	case *regexp.Regexp, *routing.Expression, netip.Prefix, time.Time:
 		return fmt.Sprint(value), true
+	case json.RawMessage:
+		return string(value), true
 	case routing.Template:
 		return templateText(value), true
 	case *routing.KeyPair:

@@ -60,7 +60,10 @@ type networkSettings struct {
 func ServiceMember(service *corev1.Service, findings *report.Findings) *Member {
 	m := NewMember(naming.IDOf(service), findings)
 	m.Network = &networkSettings{Forwards: map[int32]Answer{}}
-	set := func(name, value, from string) { m.Values[name], m.fields[annotation.Field(name)] = value, from }
+	set := func(name, value, from string) {
+		m.Values[name] = value
+		m.fields[annotation.Field(name)] = from
+	}
 	for _, name := range []string{annotation.Scheme, annotation.Subnets, annotation.SecurityGroups, annotation.AddressType} {
 		m.fields[annotation.Field(name)] = report.AnnotationField(annotation.ServicePrefix + name)
 	}

@@ -54,7 +54,8 @@ func collectorHeaders(s *settings) http.Header {
 	written := read[map[string]string](s, "headers", nil, "an object of strings")
 	for _, name := range slices.Sorted(maps.Keys(written)) {
 		value := strings.TrimSpace(s.resolve("headers", written[name], anyText))
-		switch name = http.CanonicalHeaderKey(name); {
+		name = http.CanonicalHeaderKey(name)
+		switch {
 		case name == "Host" || name == "Content-Type" || routing.IsFraming(name) || routing.IsHopByHop(name):
 			s.fault("headers", "cannot have %s", name)
 		case !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value):

@@ -25,8 +25,10 @@ var (
 func httpLog(s *settings) routing.Filter {
 	contentType := s.oneOf("content_type", "application/json", "application/json; charset=utf-8")
 	to := httpCollector(s, "http-log", "http_endpoint", s.referable("http_endpoint", "", anyURL), contentType, collectorHeaders(s))
-	to.Method, to.Timeout = s.oneOf("method", http.MethodPost, http.MethodPut, http.MethodPatch), s.timeout("timeout", 10_000)
-	if to.Limits = queue(s, 1, "queue_size", "flush_timeout"); to.Limits.BatchSize > 1 {
+	to.Method = s.oneOf("method", http.MethodPost, http.MethodPut, http.MethodPatch)
+	to.Timeout = s.timeout("timeout", 10_000)
+	to.Limits = queue(s, 1, "queue_size", "flush_timeout")
+	if to.Limits.BatchSize > 1 {
 		to.Framing = filterspec.JSONArray
 	}
 	s.timeout("keepalive", 60_000)
@@ -35,7 +37,8 @@ func httpLog(s *settings) routing.Filter {
 
 func fileLog(s *settings) routing.Filter {
 	to := filterspec.Collector{Exporter: "file-log", Limits: plainQueue, Via: filterspec.ViaStdout}
-	switch s.flag("reopen", false); s.text("path", "") {
+	s.flag("reopen", false)
+	switch s.text("path", "") {
 	case "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1", "/proc/1/fd/1":
 	case "/dev/stderr", "/dev/fd/2", "/proc/self/fd/2", "/proc/1/fd/2":
 		to.Via = filterspec.ViaStderr
@@ -55,7 +58,8 @@ func udpLog(s *settings) routing.Filter {
 
 func tcpLog(s *settings) routing.Filter {
 	to := socketCollector(s, "tcp-log", filterspec.ViaTCP)
-	if to.ServerName = s.text("tls_sni", ""); s.flag("tls", false) {
+	to.ServerName = s.text("tls_sni", "")
+	if s.flag("tls", false) {
 		to.Via = filterspec.ViaTLS
 	}
 	s.timeout("keepalive", 60_000)
@@ -78,7 +82,8 @@ func syslog(s *settings) routing.Filter {
 	}
 	f := requestLog(s, filterspec.Collector{Exporter: "syslog", Limits: plainQueue, Via: filterspec.ViaSyslog, Timeout: 10 * time.Second})
 	f.Syslog = &filterspec.SyslogPriorities{-1, -1, -1}
-	level, facility := number("log_level", "info", severities), number("facility", "user", facilities)
+	level := number("log_level", "info", severities)
+	facility := number("facility", "user", facilities)
 	for i, name := range []string{"successful_severity", "client_errors_severity", "server_errors_severity"} {
 		if severity := number(name, "info", severities); severity <= level {
 			f.Syslog[i] = facility*len(severities) + severity
@@ -95,7 +100,8 @@ var luaConstant = sync.OnceValue(func() *regexp.Regexp {
 // requestLog removes a field whose Lua it cannot run, since that may have been there to mask it.
 func requestLog(s *settings, to filterspec.Collector) *filterspec.RequestLog {
 	f := &filterspec.RequestLog{To: to}
-	custom, skipped := read[map[string]string](s, "custom_fields_by_lua", nil, "an object of strings"), 0
+	custom := read[map[string]string](s, "custom_fields_by_lua", nil, "an object of strings")
+	skipped := 0
 	for _, name := range slices.Sorted(maps.Keys(custom)) {
 		var field filterspec.LogField
 		for part := range strings.SplitSeq(strings.ReplaceAll(name, `\.`, "\x00"), ".") {

@@ -39,7 +39,8 @@ func openIDConnect(s *settings) routing.Filter {
 	}
 	for _, c := range [...]struct{ field, claim string }{{"scopes", "scope"}, {"audience", "aud"}, {"groups", "groups"}, {"roles", "roles"}} {
 		r := filterspec.ClaimRequirement{Path: s.list(c.field+"_claim", c.claim), AnyOf: s.list(c.field + "_required")}
-		if s.each(c.field+"_required", r.AnyOf, "more than spaces", func(words string) bool { return strings.TrimSpace(words) != "" }); len(r.AnyOf) > 0 {
+		s.each(c.field+"_required", r.AnyOf, "more than spaces", func(words string) bool { return strings.TrimSpace(words) != "" })
+		if len(r.AnyOf) > 0 {
 			f.Require = append(f.Require, r)
 		}
 	}
@@ -167,7 +168,8 @@ func optionalURL(s *settings, name string) string {
 
 // pairs yields the entries of two lists that go together.
 func pairs(s *settings, first, second string) iter.Seq2[string, string] {
-	keys, values := s.list(first), s.list(second)
+	keys := s.list(first)
+	values := s.list(second)
 	if len(keys) != len(values) {
 		s.fault(second, "must have as many entries as config.%s", first)
 	}

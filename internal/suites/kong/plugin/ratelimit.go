@@ -21,14 +21,18 @@ var callers = map[string]filterspec.Caller{
 
 func rateLimit(s *settings) routing.Filter {
 	f := limitScope(s, "consumer", "credential", "ip", "service", "header", "path", "consumer-group")
-	f.Quota, f.Status, f.Message = quota(s), s.status("error_code", http.StatusTooManyRequests), routing.Text(s.text("error_message", "API rate limit exceeded"))
+	f.Quota = quota(s)
+	f.Status = s.status("error_code", http.StatusTooManyRequests)
+	f.Message = routing.Text(s.text("error_message", "API rate limit exceeded"))
 	switch header, path := s.text("header_name", ""), s.text("path", ""); f.By {
 	case filterspec.ByHeader:
-		if f.Name = header; !httpguts.ValidHeaderFieldName(header) {
+		f.Name = header
+		if !httpguts.ValidHeaderFieldName(header) {
 			s.fault("header_name", "must be a header's name when limit_by is header")
 		}
 	case filterspec.ByPath:
-		if f.Name = path; !strings.HasPrefix(path, "/") {
+		f.Name = path
+		if !strings.HasPrefix(path, "/") {
 			s.fault("path", "must start with a slash when limit_by is path")
 		}
 	}
@@ -47,7 +51,8 @@ func limitScope(s *settings, limitBy ...string) filterspec.RateLimit {
 		ID: s.ref, PerAttachment: true,
 		By: callers[s.oneOf("limit_by", limitBy...)], ReportQuota: !s.flag("hide_client_headers", false),
 	}
-	policy, sharing := s.oneOf("policy", "local", "redis", "cluster"), &filterspec.Sharing{FaultTolerant: s.flag("fault_tolerant", true)}
+	policy := s.oneOf("policy", "local", "redis", "cluster")
+	sharing := &filterspec.Sharing{FaultTolerant: s.flag("fault_tolerant", true)}
 	s.ignore("redis")
 	for _, name := range redisFields {
 		s.ignore("redis_" + name)
@@ -82,7 +87,8 @@ func quota(s *settings) *filterspec.Quota {
 		shorter int64
 	)
 	for period, name := range [len(q)]string{"second", "minute", "hour", "day", "month", "year"} {
-		if q[period] = s.number(name, 0, 1, 1<<53); q[period] > 0 && q[period] < shorter {
+		q[period] = s.number(name, 0, 1, 1<<53)
+		if q[period] > 0 && q[period] < shorter {
 			s.fault(name, "cannot allow fewer requests than a shorter period")
 		}
 		shorter = max(shorter, q[period])

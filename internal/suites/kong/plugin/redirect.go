@@ -16,8 +16,10 @@ func redirect(s *settings) routing.Filter {
 	location := s.url("location", written)
 	f := &filterspec.Redirect{Status: s.status("status_code", http.StatusMovedPermanently), URL: routing.Text(strings.TrimSpace(written)), Body: "redirecting"}
 	if s.flag("keep_incoming_path", false) {
-		origin, fragment := url.URL{Scheme: location.Scheme, User: location.User, Host: location.Host}, url.URL{Fragment: location.Fragment}
-		f.URL, f.KeepQuery = routing.Template{{Text: origin.String()}, {Variable: routing.VarPath}, {Text: fragment.String()}}, true
+		origin := url.URL{Scheme: location.Scheme, User: location.User, Host: location.Host}
+		fragment := url.URL{Fragment: location.Fragment}
+		f.URL = routing.Template{{Text: origin.String()}, {Variable: routing.VarPath}, {Text: fragment.String()}}
+		f.KeepQuery = true
 	}
 	return f
 }

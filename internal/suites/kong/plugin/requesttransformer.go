@@ -20,7 +20,8 @@ func requestTransformer(s *settings) routing.Filter {
 	}
 	parse := func(s *settings, field string, _ int, e *filterspec.Edit) {
 		var ok bool
-		if e.Template, ok = parseTemplate(e.Text); !ok {
+		e.Template, ok = parseTemplate(e.Text)
+		if !ok {
 			s.fault(field, "has a template that reads something other than headers, query_params or uri_captures")
 		}
 	}
@@ -31,7 +32,9 @@ func requestTransformer(s *settings) routing.Filter {
 		return e.Template
 	}
 	v := readVerbs(s)
-	f.Headers, f.Query, f.Body = v.read("headers", parse), v.read("querystring", parse), v.read("body", parse)
+	f.Headers = v.read("headers", parse)
+	f.Query = v.read("querystring", parse)
+	f.Body = v.read("body", parse)
 	for _, e := range f.Headers.Replace {
 		if strings.EqualFold(e.Name, "Host") {
 			f.Host = always(e)

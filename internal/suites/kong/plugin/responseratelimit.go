@@ -22,7 +22,8 @@ func responseRateLimit(s *settings) routing.Filter {
 	}
 	limits := s.object("limits")
 	for _, name := range slices.Sorted(maps.Keys(limits.fields)) {
-		if limits.ignore(name); !httpguts.ValidHeaderFieldName(name) {
+		limits.ignore(name)
+		if !httpguts.ValidHeaderFieldName(name) {
 			s.fault("limits", "has a name that cannot be part of a header's")
 			continue
 		}

@@ -37,8 +37,11 @@ func session(s *settings) routing.Filter {
 		s.warn("secret", "is not set, so a session works on one replica only, until that restarts")
 	}
 	remember := f.Cookie
-	remember.Cookie.Name, remember.Persistent = s.cookieName("remember_cookie_name", "remember"), true
-	remember.Idling, remember.Rolling, remember.Absolute = 0, s.seconds("remember_rolling_timeout", 604_800), s.seconds("remember_absolute_timeout", 2_592_000)
+	remember.Cookie.Name = s.cookieName("remember_cookie_name", "remember")
+	remember.Persistent = true
+	remember.Idling = 0
+	remember.Rolling = s.seconds("remember_rolling_timeout", 604_800)
+	remember.Absolute = s.seconds("remember_absolute_timeout", 2_592_000)
 	if s.flag("remember", false) {
 		f.Remember = &remember
 	}

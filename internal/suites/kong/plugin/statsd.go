@@ -56,7 +56,8 @@ func statsd(s *settings) routing.Filter {
 		To: statsCollector(s, "statsd"), Prefix: s.text("prefix", "kong"), HostInPrefix: s.flag("hostname_in_prefix", false),
 		TagStyle: s.optionalOf("tag_style", "", "dogstatsd", "influxdb", "librato", "signalfx"),
 	}
-	if f.To.PacketSize = int(s.number("udp_packet_size", 0, 0, 65_507)); s.flag("use_tcp", false) {
+	f.To.PacketSize = int(s.number("udp_packet_size", 0, 0, 65_507))
+	if s.flag("use_tcp", false) {
 		f.To.Via = filterspec.ViaTCP
 	}
 	s.each("allow_status_codes", s.list("allow_status_codes"), "a range such as 200-299", func(text string) bool {
@@ -66,11 +67,13 @@ func statsd(s *settings) routing.Filter {
 		f.Statuses = append(f.Statuses, [2]int{first, last})
 		return firstErr == nil && lastErr == nil
 	})
-	consumer, service := s.oneOf("consumer_identifier_default", consumerIdentifiers...), s.oneOf("service_identifier_default", serviceIdentifiers...)
+	consumer := s.oneOf("consumer_identifier_default", consumerIdentifiers...)
+	service := s.oneOf("service_identifier_default", serviceIdentifiers...)
 	workspace := s.oneOf("workspace_identifier_default", workspaceNames...)
 	for _, entry := range s.objects("metrics") {
 		m := metric(entry, slices.Concat(measures, countsByName, []string{"shdict_usage"}))
-		m.Consumer, m.Service = entry.optionalOf("consumer_identifier", consumer, consumerIdentifiers...), entry.optionalOf("service_identifier", service, serviceIdentifiers...)
+		m.Consumer = entry.optionalOf("consumer_identifier", consumer, consumerIdentifiers...)
+		m.Service = entry.optionalOf("service_identifier", service, serviceIdentifiers...)
 		m.Workspace = entry.optionalOf("workspace_identifier", workspace, workspaceNames...)
 		f.Metrics = append(f.Metrics, m)
 	}
@@ -97,7 +100,8 @@ func datadog(s *settings) routing.Filter {
 	}
 	for _, entry := range s.objects("metrics") {
 		m := metric(entry, measures)
-		m.Consumer, m.Tags = entry.optionalOf("consumer_identifier", "", consumerIdentifiers...), entry.list("tags")
+		m.Consumer = entry.optionalOf("consumer_identifier", "", consumerIdentifiers...)
+		m.Tags = entry.list("tags")
 		entry.each("tags", m.Tags, "a tag such as app:shop", func(tag string) bool {
 			return tag != "" && !strings.HasSuffix(tag, ":") && !strings.ContainsAny(tag, "|\r\n")
 		})

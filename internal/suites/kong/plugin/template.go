@@ -32,8 +32,10 @@ func parseTemplate(text string) (parsed filterspec.KongTemplate, ok bool) {
 				return nil, false
 			}
 			alternatives = append(alternatives, filterspec.KongTerm{Source: sources[m[1]], Text: strings.Join(m[2:8], "")})
-			end, rest = m[8], rest[len(m[0]):]
+			end = m[8]
+			rest = rest[len(m[0]):]
 		}
-		parsed, text = append(parsed, []filterspec.KongTerm{{Text: before}}, alternatives), rest
+		parsed = append(parsed, []filterspec.KongTerm{{Text: before}}, alternatives)
+		text = rest
 	}
 }

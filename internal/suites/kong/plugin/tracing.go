@@ -43,7 +43,8 @@ func zipkin(s *settings) routing.Filter {
 		f.Tags = append(f.Tags, filterspec.SpanAttribute{Key: tag.required("name", tag.text("name", "")), Text: tag.required("value", tag.text("value", ""))})
 	}
 	// Kong's default, a call to the collector for each span, cannot keep up with a busy route.
-	limits, timeout := queue(s, 200, "", ""), exportTimeout(s, 2000)
+	limits := queue(s, 200, "", "")
+	timeout := exportTimeout(s, 2000)
 	if s.has("http_endpoint") {
 		to := httpCollector(s, "zipkin", "http_endpoint", s.text("http_endpoint", ""), "application/json", http.Header{})
 		to.Limits, to.Timeout, to.Framing, f.To = limits, timeout, filterspec.JSONArray, &to
@@ -80,9 +81,12 @@ func trace(outer *settings, standard filterspec.TraceFormat, rate float64, idSiz
 	case older == "ignore":
 		p.Inject = []filterspec.TraceFormat{p.Default}
 	case older == filterspec.PreserveFormat:
-		p.Extract, p.Inject = filterspec.TraceFormats, []filterspec.TraceFormat{older}
+		p.Extract = filterspec.TraceFormats
+		p.Inject = []filterspec.TraceFormat{older}
 	default:
-		p.Extract, p.Inject, p.Default = filterspec.TraceFormats, []filterspec.TraceFormat{filterspec.PreserveFormat, older}, older
+		p.Extract = filterspec.TraceFormats
+		p.Inject = []filterspec.TraceFormat{filterspec.PreserveFormat, older}
+		p.Default = older
 	}
 	return filterspec.Trace{Propagation: p, Rate: rate, IDSize: idSize, IDHeader: outer.headerName("http_response_header_for_traceid", "")}
 }

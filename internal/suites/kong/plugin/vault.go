@@ -37,7 +37,8 @@ func (s *settings) resolve(field, text, standIn string) string {
 		s.fault(field, "refers to a vault other than env; take the value from a Secret with configPatches")
 		return standIn
 	}
-	resource, key := strings.Trim(reference.Path, "/"), ""
+	resource := strings.Trim(reference.Path, "/")
+	key := ""
 	if at := strings.LastIndexByte(resource, '/'); at >= 0 && !strings.HasSuffix(reference.Path, "/") {
 		resource, key = resource[:at], resource[at+1:]
 	}
@@ -59,7 +60,8 @@ func (s *settings) resolve(field, text, standIn string) string {
 	}
 	value, found := s.vault.LookupEnv(variable)
 	if found && key != "" {
-		if value, found = entryOf(value, key); !found {
+		value, found = entryOf(value, key)
+		if !found {
 			s.fault(field, "refers to a key that the variable %s, as a JSON object, does not have", variable)
 		}
 	} else if !found || value == "" {

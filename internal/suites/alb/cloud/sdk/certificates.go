@@ -66,7 +66,8 @@ func (c *certificates) Issued(ctx context.Context) ([]cloud.Certificate, error) 
 			}
 			one.Names = append([]string{aws.ToString(out.Certificate.DomainName)}, out.Certificate.SubjectAlternativeNames...)
 		}
-		issued, known[one.ARN] = append(issued, one), one
+		issued = append(issued, one)
+		known[one.ARN] = one
 	}
 	c.known = known
 	return issued, nil

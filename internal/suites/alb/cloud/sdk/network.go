@@ -83,7 +83,8 @@ func (n *network) Subnets(ctx context.Context) (subnets []cloud.Subnet, err erro
 }
 
 func (n *network) Gateways(ctx context.Context) (map[string]bool, error) {
-	public, in := map[string]bool{}, &ec2.DescribeRouteTablesInput{Filters: n.filters(nil)}
+	public := map[string]bool{}
+	in := &ec2.DescribeRouteTablesInput{Filters: n.filters(nil)}
 	err := eachPage(ctx, n.routeTables, in, &in.NextToken, func(out *ec2.DescribeRouteTablesOutput) *string {
 		for _, table := range out.RouteTables {
 			routes := slices.ContainsFunc(table.Routes, func(r types.Route) bool { return strings.HasPrefix(aws.ToString(r.GatewayId), "igw-") })
@@ -115,7 +116,8 @@ func (n *network) Interfaces(ctx context.Context, filter string, values []string
 
 func readInterface(from types.NetworkInterface) (one cloud.Interface) {
 	if at := from.Attachment; at != nil {
-		one.Instance, one.Primary = aws.ToString(at.InstanceId), aws.ToInt32(at.DeviceIndex) == 0
+		one.Instance = aws.ToString(at.InstanceId)
+		one.Primary = aws.ToInt32(at.DeviceIndex) == 0
 	}
 	add := func(text string) {
 		if prefix, err := netip.ParsePrefix(text); err == nil {
@@ -236,7 +238,8 @@ func writePermissions(permissions []cloud.Permission) (list []types.IpPermission
 	for _, p := range permissions {
 		one := types.IpPermission{IpProtocol: &p.Protocol}
 		if p.Protocol != "-1" {
-			one.FromPort, one.ToPort = &p.From, &p.To
+			one.FromPort = &p.From
+			one.ToPort = &p.To
 		}
 		var description *string
 		if p.Description != "" {

@@ -24,7 +24,8 @@ func newFirewall(settings aws.Config) *firewall {
 }
 
 func (f *firewall) ACLs(ctx context.Context) (map[string]string, error) {
-	acls, in := map[string]string{}, &wafv2.ListWebACLsInput{Scope: waftypes.ScopeRegional}
+	acls := map[string]string{}
+	in := &wafv2.ListWebACLsInput{Scope: waftypes.ScopeRegional}
 	err := eachPage(ctx, f.list, in, &in.NextMarker, func(out *wafv2.ListWebACLsOutput) *string {
 		before := len(acls)
 		for _, acl := range out.WebACLs {

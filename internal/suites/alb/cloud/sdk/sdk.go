@@ -83,7 +83,9 @@ func plainErrors(stack *middleware.Stack) error {
 
 // paced keeps every attempt within the account's request rates, which others share.
 func paced() func(*middleware.Stack) error {
-	reads, targets, changes := rate.NewLimiter(10, 40), rate.NewLimiter(4, 20), rate.NewLimiter(3, 20)
+	reads := rate.NewLimiter(10, 40)
+	targets := rate.NewLimiter(4, 20)
+	changes := rate.NewLimiter(3, 20)
 	wait := middleware.FinalizeMiddlewareFunc("Pace",
 		func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
 			limiter := changes
