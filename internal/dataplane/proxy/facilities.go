@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,7 +34,7 @@ type Facilities struct {
 
 func (f *Facilities) bindFacilities(fs *pflag.FlagSet) {
 	fs.StringVar(&f.RateLimitStore, "rate-limit-store", "",
-		"Redis in which replicas share limit-rps, limit-rpm and Kong's cluster policy: redis://[USER:PASSWORD@]HOST[:PORT][/DATABASE], or rediss:// for TLS.")
+		"Redis in which replicas share limit-rps, limit-rpm and Kong's cluster policy: redis://[USER:PASSWORD@]HOST[:PORT][/DATABASE], or rediss:// for TLS. Add ?master_name=NAME for Sentinel, or ?cluster=true.")
 	fs.StringVar(&f.SyslogAddress, "syslog-address", "", "Server for Kong's syslog plugin: udp://HOST:PORT, tcp://HOST:PORT or unixgram:///PATH.")
 }
 
@@ -64,7 +65,7 @@ func parseStore(text string) (store *filterspec.Redis, err error) {
 	// The parser's error would quote the password.
 	malformed := errors.New("--rate-limit-store must look like redis://USER:PASSWORD@HOST:6379/0, with any special character of the password escaped")
 	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "redis" && u.Scheme != "rediss" || u.Hostname() == "" || u.RawQuery != "" {
+	if err != nil || u.Scheme != "redis" && u.Scheme != "rediss" || u.Hostname() == "" {
 		return nil, malformed
 	}
 	store = &filterspec.Redis{
@@ -75,7 +76,43 @@ func parseStore(text string) (store *filterspec.Redis, err error) {
 	if store.Database, err = strconv.Atoi(cmp.Or(strings.Trim(u.Path, "/"), "0")); err != nil {
 		return nil, malformed
 	}
-	return store, nil
+	return store, readTopology(store, u.RawQuery)
+}
+
+// readTopology reads the query of --rate-limit-store.
+func readTopology(store *filterspec.Redis, rawQuery string) error {
+	malformed := errors.New("the query of --rate-limit-store takes cluster=true, or master_name=NAME with sentinel_password=PASSWORD, and then addr=HOST:PORT for each further server")
+	query, err := url.ParseQuery(rawQuery)
+	if err != nil {
+		return malformed
+	}
+	for name, values := range query {
+		switch {
+		case name == "cluster" && values[0] == "true":
+			store.Cluster = true
+		case name == "master_name":
+			store.SentinelMaster = values[0]
+		case name == "sentinel_password":
+			store.SentinelPassword = values[0]
+		case name == "addr" && !slices.ContainsFunc(values, lacksPort):
+			store.OtherAddresses = strings.Join(values, " ")
+		default:
+			return malformed
+		}
+	}
+	usesSentinel := store.SentinelMaster != ""
+	if len(query) > 0 && store.Cluster == usesSentinel {
+		return malformed
+	}
+	if store.Cluster && store.Database != 0 {
+		return errors.New("a Redis Cluster has only database 0; remove the number from --rate-limit-store")
+	}
+	return nil
+}
+
+func lacksPort(address string) bool {
+	_, port, _ := net.SplitHostPort(address)
+	return port == ""
 }
 
 func parseSyslog(text string) (server *url.URL, err error) {

@@ -18,8 +18,8 @@ import (
 
 	kongplugin "github.com/signalbox-dev/signalbox/internal/suites/kong/plugin"
 
-	"github.com/gomodule/redigo/redis"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -158,7 +158,7 @@ func total(t *testing.T, registry *prometheus.Registry, name string) (sum float6
 }
 
 func TestAServerThatIsNotRedis(t *testing.T) {
-	for _, reply := range []string{"*99999999999\r\n", "$99999999999\r\n", strings.Repeat("*1\r\n", 1<<16), "*0\r\n", ""} {
+	for _, reply := range []string{"*99999999999\r\n", "$99999999999\r\n", "%+99999999999\r\n", strings.Repeat("*1\r\n", 1<<16), "*0\r\n", ""} {
 		r := newRig(t)
 		r.rawPod(func(conn net.Conn) {
 			_, _ = io.WriteString(conn, reply)
@@ -309,13 +309,9 @@ func TestALimitFollowsRedisToItsNewPrimary(t *testing.T) {
 	r.plugged(named("rate-limiting", `{"year":3,"fault_tolerant":false,`+onRedis+`}`))
 	require.Equal(t, 200, r.get("/").Status)
 
-	conn, err := redis.Dial("tcp", old.Address)
-	require.NoError(t, err)
-	defer conn.Close()
 	// The port is closed, so the old primary keeps its data and turns read-only.
 	_, port, _ := net.SplitHostPort(servers.FreeAddress(t))
-	_, err = conn.Do("REPLICAOF", "127.0.0.1", port)
-	require.NoError(t, err)
+	require.NoError(t, redisAt(t, old.Address).Do(t.Context(), "REPLICAOF", "127.0.0.1", port).Err())
 	r.mu.Lock()
 	r.pods["10.0.0.1:8080"] = successor.Address
 	r.mu.Unlock()

@@ -82,6 +82,12 @@ type Redis struct {
 	Timeout            time.Duration
 	TLS, Verify        bool
 	ServerName         string
+
+	// With Cluster, Address is one of its nodes. With SentinelMaster, it is a Sentinel that knows the primary of that name.
+	Cluster                          bool
+	SentinelMaster, SentinelPassword string
+	// OtherAddresses are further nodes or Sentinels, with spaces between them.
+	OtherAddresses string
 }
 
 // ResponseLimit has quotas that the backend draws on, by saying in a header what each response cost.

@@ -3,9 +3,11 @@ package servers
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -69,4 +71,18 @@ func Redis(t testing.TB, args ...string) *Server {
 		args[i] = strings.ReplaceAll(args[i], "PORT", port)
 	}
 	return Start(t, address, strings.TrimSpace(string(path)), args...)
+}
+
+// Sentinel starts a Redis Sentinel that watches a primary under a name, and needs no other to agree.
+func Sentinel(t testing.TB, name, primary string) *Server {
+	t.Helper()
+	path, err := redisPath()
+	require.NoError(t, err)
+	address := FreeAddress(t)
+	_, port, _ := net.SplitHostPort(address)
+	primaryHost, primaryPort, _ := net.SplitHostPort(primary)
+	config := filepath.Join(t.TempDir(), "sentinel.conf")
+	text := fmt.Sprintf("bind 127.0.0.1\nport %s\nsentinel monitor %s %s %s 1\n", port, name, primaryHost, primaryPort)
+	require.NoError(t, os.WriteFile(config, []byte(text), 0o600))
+	return Start(t, address, strings.TrimSpace(string(path)), config, "--sentinel")
 }

@@ -16,10 +16,10 @@ type Caller struct {
 	Per time.Duration
 }
 
-// storedName is the same on every replica. It is a hash, since a caller's name may be an API key.
-func (c *Caller) storedName() string {
+// digest is the same on every replica. It is a hash, since a caller's name may be an API key.
+func (c *Caller) digest() string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q%q%q%q%s %d", c.ID, c.Route, c.Service, c.Realm, c.Name, c.Address, c.Per))
-	return "signalbox:limit:" + hex.EncodeToString(sum[:16])
+	return hex.EncodeToString(sum[:16])
 }
 
 // Usage is one use of a caller's quota.

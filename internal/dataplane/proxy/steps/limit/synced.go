@@ -2,12 +2,11 @@ package limit
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/gomodule/redigo/redis"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
 )
@@ -54,7 +53,7 @@ func (s *Synced) Close() error {
 
 // Take implements [Counter].
 func (s *Synced) Take(u Usage) (left Counts, ok bool, err error) {
-	windows := u.windows()
+	windows := s.redis.windowsOf(&u)
 	s.mu.Lock()
 	var stored Counts
 	if slices.ContainsFunc(windows, func(w window) bool { return s.counts[w] == nil }) {
@@ -103,28 +102,29 @@ func (s *Synced) sync() {
 	}
 	s.mu.Unlock()
 	for batch := range slices.Chunk(increments, syncBatch) {
-		if err := s.redis.with(func(conn redis.Conn) error { return s.send(conn, batch, now) }); err != nil {
+		if err := s.redis.with(func(ctx context.Context) error { return s.send(ctx, batch, now) }); err != nil {
 			s.failed(err)
 			return
 		}
 	}
 }
 
-func (s *Synced) send(conn redis.Conn, batch []increment, now time.Time) error {
-	for _, i := range batch {
-		if err := errors.Join(conn.Send("INCRBY", i.name, i.amount), conn.Send("EXPIRE", i.name, i.lifetime(now))); err != nil {
-			return err
-		}
+func (s *Synced) send(ctx context.Context, batch []increment, now time.Time) error {
+	commands := s.redis.client.Pipeline()
+	totals := make([]*redis.IntCmd, len(batch))
+	for at, i := range batch {
+		totals[at] = commands.IncrBy(ctx, i.name, i.amount)
+		commands.Expire(ctx, i.name, time.Duration(i.lifetime(now))*time.Second)
 	}
-	replies, err := redis.Int64s(conn.Do(""))
-	if err != nil {
+	if _, err := commands.Exec(ctx); err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for at, i := range batch {
 		count := s.counts[i.window]
-		count.stored, count.pending = replies[2*at], count.pending-i.amount
+		count.stored = totals[at].Val()
+		count.pending -= i.amount
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
 	"time"
@@ -40,7 +41,9 @@ func connectRedis(s *steps.Services, key redisKey) *limit.Redis {
 	if key.TLS {
 		secure = s.ClientTLS(key.Verify).WithServerName(key.ServerName)
 	}
-	server := limit.NewRedis(&key.Redis, s.Dialer("tcp", key.Address, secure, key.administrators))
+	server := limit.NewRedis(&key.Redis, func(ctx context.Context, address string) (net.Conn, error) {
+		return s.Dialer("tcp", address, secure, key.administrators)(ctx)
+	})
 	if key.hasFallback {
 		server.GiveUpEarly()
 	}
