@@ -11,4 +11,5 @@ REQUESTS ?= 6000
 
 .PHONY: test-oracle
 test-oracle: $$(TEST_TOOLS) ## Compare answers with real nginx's; REQUESTS=1000000 is the long run
+	$(GO_TEST) -tags=oracle -run='^TestOracle' ./internal/dataplane/proxy/http1 ./internal/dataplane/proxy/serve
 	$(GO_TEST) -tags=oracle -timeout=0 ./internal/test/e2e/oracle -requests=$(REQUESTS)

@@ -26,8 +26,18 @@ type Endpoints struct {
 	// Addresses are sorted host:port pairs that should get traffic: the ready
 	// ones, or with none ready, those still serving while they terminate.
 	Addresses []string
+	// Pods has the name of each address's pod, or "". It is nil if none is known.
+	Pods []string
 	// Starting are neither ready nor terminating. They get no traffic.
 	Starting []string
+}
+
+// PodOf names the pod of an entry of Addresses, or is empty.
+func (e *Endpoints) PodOf(index int) string {
+	if e.Pods == nil {
+		return ""
+	}
+	return e.Pods[index]
 }
 
 // Protocol is what a backend speaks, inside TLS if the Backend has any.

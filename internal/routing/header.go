@@ -1,15 +1,13 @@
 package routing
 
 import (
-	"strings"
-
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // IsFraming reports whether a header says where a message ends, which no setting may change.
-func IsFraming(name string) bool {
-	return strings.EqualFold(name, "Content-Length") || strings.EqualFold(name, "Transfer-Encoding")
-}
+func IsFraming(name string) bool { return message.ClassOf(name)&message.Framing != 0 }
 
 // HeaderText keeps a user's text from ending a header's line.
 func HeaderText(text string) string {
@@ -20,10 +18,4 @@ func HeaderText(text string) string {
 }
 
 // IsHopByHop is true of the headers that always describe one connection.
-func IsHopByHop(name string) bool {
-	switch name {
-	case "Connection", "Keep-Alive", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade":
-		return true
-	}
-	return false
-}
+func IsHopByHop(name string) bool { return message.ClassOf(name)&message.HopByHop != 0 }

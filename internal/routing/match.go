@@ -2,11 +2,12 @@ package routing
 
 import (
 	"fmt"
-	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // PathType says how a path is compared.
@@ -95,6 +96,15 @@ func (v *ValueMatch) Matches(value string) bool {
 	return v.Regexp != nil && v.Regexp.MatchString(value)
 }
 
+func (v *ValueMatch) matchesAny(header *message.Header) bool {
+	for value := range header.Each(v.Name) {
+		if v.Matches(value) {
+			return true
+		}
+	}
+	return false
+}
+
 func (v *ValueMatch) String() string {
 	text := fmt.Sprintf("%s=%q", v.Name, v.Values)
 	if v.Regexp != nil {
@@ -126,7 +136,7 @@ type Request struct {
 	Path     string
 	Method   string
 	RawQuery string
-	Header   http.Header
+	Header   *message.Header
 	SNI      string
 	// PlainText is true without TLS, where conditions on the SNI do not count.
 	PlainText bool
@@ -153,7 +163,7 @@ func (m *Match) Mismatch(r *Request) string {
 		return "SNI"
 	}
 	for i := range m.Headers {
-		if !slices.ContainsFunc(r.Header[m.Headers[i].Name], m.Headers[i].Matches) {
+		if !m.Headers[i].matchesAny(r.Header) {
 			return "header"
 		}
 	}

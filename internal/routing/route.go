@@ -2,7 +2,6 @@ package routing
 
 import (
 	"cmp"
-	"net/http"
 	"time"
 )
 
@@ -139,7 +138,7 @@ type Canary struct {
 // Share is the part of such requests that the canary gets. asked is true if a header or cookie decided.
 func (c *Canary) Share(v *Values) (share float64, asked bool) {
 	var words [2]string
-	if values := v.Header[http.CanonicalHeaderKey(c.Header)]; len(values) > 0 && c.HeaderMatch == nil {
+	if values := v.Header.Values(c.Header); len(values) > 0 && c.HeaderMatch == nil {
 		words[0] = values[0]
 	} else if len(values) > 0 && c.HeaderMatch.Matches(values[0]) {
 		return 1, true

@@ -3,7 +3,6 @@ package routing
 import (
 	"cmp"
 	"maps"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"os"
@@ -12,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // Values are what templates and path changes read of a request.
@@ -34,7 +35,7 @@ type Values struct {
 	// ForwardedHost is a trusted peer's word for Authority, or empty.
 	ForwardedHost string
 	// Original, if the route keeps them, are the headers as the client sent them.
-	Original http.Header
+	Original *message.Header
 	// Details may be nil.
 	Details Details
 
@@ -121,7 +122,7 @@ func (v *Values) SplitMatched() (matched, rest string) {
 
 // Cookie returns the first cookie of that name, or "".
 func (v *Values) Cookie(name string) string {
-	for _, line := range v.Header["Cookie"] {
+	for line := range v.Header.Each("Cookie") {
 		for pair := range strings.SplitSeq(line, ";") {
 			if key, value, _ := strings.Cut(strings.TrimSpace(pair), "="); key == name {
 				return strings.Trim(value, `"`)
@@ -141,13 +142,13 @@ func (v *Values) queryParam(name string) string {
 }
 
 func (v *Values) header(name string) string {
-	if name = http.CanonicalHeaderKey(name); name == "Host" {
+	if strings.EqualFold(name, "Host") {
 		return v.Authority
 	}
 	if v.Original != nil {
-		return strings.Join(v.Original[name], ", ")
+		return v.Original.Joined(name)
 	}
-	return strings.Join(v.Header[name], ", ")
+	return v.Header.Joined(name)
 }
 
 func (v *Values) of(part TemplatePart) string {
@@ -278,10 +279,23 @@ func (t Template) ExpandURL(v *Values) string {
 // RawPathFrom is the raw path from a byte of the cleaned one.
 func (v *Values) RawPathFrom(cleaned int) string { return v.RawPath[v.rawOffset(cleaned):] }
 
-// Detached returns a copy that another goroutine may use after the request has ended. It has no Details.
+// Detached returns a copy that shares no text with the request, and that another goroutine may use after that has ended. It has no Details.
 func (v *Values) Detached() Values {
-	copied := *v
-	copied.Backtracker = nil
-	copied.Details, copied.Header, copied.Original, copied.variables = nil, v.Header.Clone(), v.Original.Clone(), maps.Clone(v.variables)
-	return copied
+	c := *v
+	c.Backtracker, c.Details = nil, nil
+	c.Header, c.Original = v.Header.Clone(), v.Original.Clone()
+	for _, text := range []*string{
+		&c.Host, &c.Path, &c.Method, &c.RawQuery, &c.KongPath, &c.RawPath, &c.RequestURI, &c.Authority, &c.Scheme, &c.Port, &c.RequestID, &c.ForwardedHost,
+	} {
+		*text = strings.Clone(*text)
+	}
+	c.captures = slices.Clone(v.captures)
+	for i, capture := range c.captures {
+		c.captures[i] = strings.Clone(capture)
+	}
+	c.variables = maps.Clone(v.variables)
+	for name, value := range c.variables {
+		c.variables[name] = strings.Clone(value)
+	}
+	return c
 }

@@ -2,7 +2,6 @@ package routing_test
 
 import (
 	"cmp"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"path"
@@ -12,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -86,7 +86,7 @@ func TestPathChangeApply(t *testing.T) {
 
 func TestTemplateExpand(t *testing.T) {
 	values := &routing.Values{Scheme: "https", Port: "443", Authority: "App.test:443", RequestID: "r", ConsumerID: "c", Client: netip.MustParseAddr("192.0.2.1")}
-	values.Host, values.Method, values.Header = "app.test", "GET", http.Header{"X-A": {"1", "2"}, "Cookie": {"a=1; b=2"}}
+	values.Host, values.Method, values.Header = "app.test", "GET", message.NewHeader("X-A", "1", "X-A", "2", "Cookie", "a=1; b=2")
 	require.NoError(t, values.SetTarget("/a%0Ab%41?q=%20"))
 	for part, want := range map[routing.TemplatePart]string{
 		{Variable: routing.VarScheme}: "https", {Variable: routing.VarHost}: "app.test", {Variable: routing.VarMethod}: "GET",

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
@@ -92,7 +93,7 @@ func parseRequest(method, target string, headers []string) (*request, error) {
 	}
 	uri := "/" + strings.TrimPrefix(rest[end:], "/")
 	r := &request{url: parsed.Scheme + "://" + parsed.Host + uri}
-	r.Method, r.Scheme, r.Header = strings.ToUpper(method), parsed.Scheme, http.Header{}
+	r.Method, r.Scheme, r.Header = strings.ToUpper(method), parsed.Scheme, message.NewHeader()
 	r.Port = cmp.Or(parsed.Port(), map[string]string{"http": "80", "https": "443"}[r.Scheme])
 	for _, header := range headers {
 		name, value, ok := strings.Cut(header, ":")

@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -149,9 +150,9 @@ func TestAllOfARequestsLookaroundSharesOneLimit(t *testing.T) {
 // lineCounter is an access log that counts requests.
 type lineCounter struct{ atomic.Int64 }
 
-func (c *lineCounter) Write(line []byte) (int, error) {
-	c.Add(1)
-	return len(line), nil
+func (c *lineCounter) Write(batch []byte) (int, error) {
+	c.Add(int64(bytes.Count(batch, []byte("\n"))))
+	return len(batch), nil
 }
 
 func TestARequestThatComesBackIsCut(t *testing.T) {

@@ -68,7 +68,6 @@ func TestAPluginWithoutRoomForABodyRefusesIt(t *testing.T) {
 
 func TestARequestThatBreaksConnectionsIsSentTwiceAtMost(t *testing.T) {
 	const idle = 20
-	// The second header takes the request through net/http's transport.
 	for _, header := range []string{"Accept: */*", "Expect: 100-continue"} {
 		r := newRig(t)
 		var (

@@ -71,9 +71,11 @@ func TestMetricsAreBoundedAndFollowRoutes(t *testing.T) {
 
 type lines chan string
 
-func (l lines) Write(line []byte) (int, error) {
-	l <- string(line)
-	return len(line), nil
+func (l lines) Write(batch []byte) (int, error) {
+	for line := range strings.Lines(string(batch)) {
+		l <- line
+	}
+	return len(batch), nil
 }
 
 func TestAccessLog(t *testing.T) {

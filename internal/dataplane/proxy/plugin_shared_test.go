@@ -16,16 +16,14 @@ import (
 	"testing"
 	"time"
 
-	kongplugin "github.com/signalbox-dev/signalbox/internal/suites/kong/plugin"
-
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
+	kongplugin "github.com/signalbox-dev/signalbox/internal/suites/kong/plugin"
 	"github.com/signalbox-dev/signalbox/internal/test/certs"
 	"github.com/signalbox-dev/signalbox/internal/test/servers"
 )
@@ -114,18 +112,15 @@ func TestSyncRate(t *testing.T) {
 
 	rigs[2].plugged(config("0.02"))
 	assert.Equal(t, map[int]int{200: 58, 429: 42}, statuses(rigs[2:], 100))
-	conn, err := redis.Dial("tcp", address)
-	require.NoError(t, err)
-	defer func() { _ = conn.Close() }()
-	keys, err := redis.Strings(conn.Do("KEYS", "*"))
+	conn := redisAt(t, address)
+	keys, err := conn.Keys(t.Context(), "*").Result()
 	require.NoError(t, err)
 	require.Len(t, keys, 1)
 	require.Eventually(t, func() bool {
-		count, _ := redis.Int(conn.Do("GET", keys[0]))
+		count, _ := conn.Get(t.Context(), keys[0]).Int()
 		return count == 100
 	}, patience, tick)
-	lifetime, _ := redis.Int(conn.Do("TTL", keys[0]))
-	assert.Positive(t, lifetime)
+	assert.Positive(t, conn.TTL(t.Context(), keys[0]).Val())
 }
 
 func TestWhenRedisFails(t *testing.T) {

@@ -7,10 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"sync"
-
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend"
@@ -19,6 +18,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/listen"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/match"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/observe"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/serve"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
@@ -45,6 +45,9 @@ type Proxy struct {
 	listeners *listen.Listeners
 	server    *serve.Server
 	backends  *backend.Client
+	tail      observe.Tail
+	// accessLog may be nil.
+	accessLog *observe.AccessLog
 	registry  *shared.Registry
 	tasks     *shared.Tasks
 
@@ -91,6 +94,8 @@ func New(table *Table, opts Options) (*Proxy, error) {
 		accessLog = observe.NewAccessLog(opts.AccessLog, table.Server)
 		observers = append(observers, pipeline.Always("", accessLog))
 	}
+	p.accessLog = accessLog
+	observers = append(observers, pipeline.Always("", &p.tail))
 	if opts.HTTP3 {
 		observers = append(observers, pipeline.Link{Step: pipeline.Func(listen.AdvertiseHTTP3)})
 	}
@@ -108,7 +113,7 @@ func New(table *Table, opts Options) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	sender := &answer.Sender{Tunnels: p.tasks.Context(), TunnelIdleTimeout: opts.StreamIdleTimeout, Failed: p.backends.LogFailure}
+	sender := &answer.Sender{Tunnels: p.tasks.Context(), TunnelIdleTimeout: opts.StreamIdleTimeout, Failed: p.backends.BodyFailed}
 	p.server = serve.New(p.tasks.Context(), p.Router, sender, serve.Options{
 		Style: p.UnmatchedStyle(), TrustedPeers: opts.TrustedPeers, RealIPHeader: opts.RealIPHeader,
 		MaxRequestLineBytes: opts.MaxRequestLineBytes, MaxHeaderBytes: opts.MaxHeaderBytes,
@@ -140,6 +145,9 @@ func (p *Proxy) Listen() error { return p.listeners.Listen() }
 // Addresses returns what Listen bound.
 func (p *Proxy) Addresses() Addresses { return p.listeners.Addresses() }
 
+// Tail is the handler that `signalbox tail` follows requests through.
+func (p *Proxy) Tail() http.Handler { return &p.tail }
+
 // Serve accepts connections, and returns nil once Shutdown has finished. It is called once.
 func (p *Proxy) Serve() error {
 	p.tasks.Open()
@@ -161,9 +169,11 @@ func (p *Proxy) Shutdown(ctx context.Context) (err error) {
 		err = p.listeners.Drain(ctx)
 		p.tasks.Stop()
 		p.listeners.Close()
+		p.server.Close()
 		p.backends.Close()
 		p.tasks.Wait()
 		p.registry.Close()
+		p.accessLog.Flush()
 		close(p.stopped)
 	})
 	return err

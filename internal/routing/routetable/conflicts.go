@@ -80,7 +80,8 @@ func equal(e *routing.Endpoints, other *routing.Endpoints) bool {
 	if e == nil || other == nil {
 		return e == other
 	}
-	return e.PortName == other.PortName && slices.Equal(e.Addresses, other.Addresses) && slices.Equal(e.Starting, other.Starting)
+	return e.PortName == other.PortName && slices.Equal(e.Addresses, other.Addresses) &&
+		slices.Equal(e.Pods, other.Pods) && slices.Equal(e.Starting, other.Starting)
 }
 
 // displaces reports whether a younger route takes a path from an older one.

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/signalbox-dev/signalbox/internal/cmd/manager"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/test/offline"
 	"github.com/signalbox-dev/signalbox/pkg/report"
@@ -106,7 +107,7 @@ func (c *cluster) route(target string, headers ...string) *routing.Route {
 	if listener == nil {
 		return nil
 	}
-	request := &routing.Request{Scope: listener.Scope, Host: parsed.Host, Path: parsed.Path, RawQuery: parsed.RawQuery, Method: http.MethodGet, Header: http.Header{}}
+	request := &routing.Request{Scope: listener.Scope, Host: parsed.Host, Path: parsed.Path, RawQuery: parsed.RawQuery, Method: http.MethodGet, Header: message.NewHeader()}
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Add(headers[i], headers[i+1])
 	}

@@ -78,6 +78,12 @@ func output(ctx context.Context, program string, args ...string) (string, error)
 
 var wrk = wrkWith()
 
+// wrkFor has rounds of another length.
+func wrkFor(duration string, flags ...string) loader {
+	return wrkWith(append(flags, "--duration="+duration)...)
+}
+
+// wrkWith takes flags that override the usual ones.
 func wrkWith(flags ...string) loader {
 	return func(ctx context.Context, p *process, r request) (round, error) {
 		duration := "1s"
@@ -111,13 +117,16 @@ func parseWrk(out string) (result round, err error) {
 	return round{requests: number(match[2]), perSecond: number(match[3]), p99: p99.Seconds()}, err
 }
 
-// h2load has as many requests in flight as wrk, on an eighth of the connections.
-func h2load(ctx context.Context, p *process, r request) (round, error) {
-	out, err := output(ctx, "h2load", append(r.headerFlags(), "--clients=8", "--max-concurrent-streams=8", "--duration=1", "--header=:authority: "+r.host, urlOf(p, r))...)
-	if err != nil {
-		return round{}, err
+// h2loadWith has as many requests in flight as wrk, on an eighth of the connections.
+func h2loadWith(flags ...string) loader {
+	return func(ctx context.Context, p *process, r request) (round, error) {
+		usual := []string{"--clients=8", "--max-concurrent-streams=8", "--duration=1", "--header=:authority: " + r.host}
+		out, err := output(ctx, "h2load", slices.Concat(r.headerFlags(), usual, flags, []string{urlOf(p, r)})...)
+		if err != nil {
+			return round{}, err
+		}
+		return parseH2load(out)
 	}
-	return parseH2load(out)
 }
 
 var h2loadReport = regexp.MustCompile(`(?s)protocol: h2\n.*finished in \S+ ([\d.]+) req/s.* ([1-9]\d*) succeeded, 0 failed, 0 errored.* 0 3xx, 0 4xx, 0 5xx`)

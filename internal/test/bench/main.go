@@ -32,6 +32,7 @@ type section struct {
 var sections = []section{
 	{"scale", "headline", (*bench).scale},
 	{"throughput", "headline", (*bench).throughput},
+	{"traffic", "headline", (*bench).traffic},
 	{"isolation", "headline", (*bench).isolation},
 	{"objects", "headline", (*bench).costlyObjects},
 	{"paths", "further", growth(pathsOnOneHost)},
@@ -43,8 +44,6 @@ var sections = []section{
 	{"secrets", "further", (*bench).unrelatedSecrets},
 	{"starts", "further", (*bench).startTimes},
 	{"routestatus", "further", (*bench).routeStatus},
-	{"protocols", "further", (*bench).protocols},
-	{"traffic", "further", (*bench).traffic},
 	{"plugins", "further", (*bench).plugins},
 	{"idle", "further", (*bench).idleConnections},
 	{"generator", "further", (*bench).generator},
@@ -90,7 +89,7 @@ func main() {
 		names = append(names, s.name)
 	}
 	pflag.StringSliceVar(&b.sections, "sections", []string{"headline"}, "headline, further, or any of "+strings.Join(names, ", "))
-	only := pflag.String("only", "", "Of the sections isolation and objects, only the inputs whose title matches this expression")
+	only := pflag.String("only", "", "Of the sections traffic, isolation and objects, only the rows whose title matches this expression")
 	pflag.Float64Var(&b.size, "size", 1, "Factor for every count of objects and idle connections")
 	pflag.IntVar(&b.samples, "samples", 45, "Changes timed for each median")
 	pflag.IntVar(&b.peerSamples, "peer-samples", 45, "The same for Traefik, whose changes take seconds")

@@ -161,15 +161,20 @@ func (b *bench) saveProfile(p *process, profile, file string) {
 	if !b.profiles {
 		return
 	}
-	response, err := (&http.Client{Timeout: time.Minute}).Get("http://" + p.pprof + "/debug/pprof/" + profile)
+	data, err := fetch("http://" + p.pprof + "/debug/pprof/" + profile)
 	if err == nil {
-		defer response.Body.Close()
-		var data []byte
-		if data, err = io.ReadAll(response.Body); err == nil {
-			err = os.WriteFile(filepath.Join(b.dir, file+".prof"), data, 0o600)
-		}
+		err = os.WriteFile(filepath.Join(b.dir, file+".prof"), data, 0o600)
 	}
 	if err != nil {
 		b.progress("no profile %s: %v", file, err)
 	}
+}
+
+func fetch(url string) ([]byte, error) {
+	response, err := (&http.Client{Timeout: time.Minute}).Get(url)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	return io.ReadAll(response.Body)
 }

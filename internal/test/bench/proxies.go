@@ -77,12 +77,12 @@ func (b *bench) fastTraefik(c *cluster, flags ...string) (*process, error) {
 	return p, err
 }
 
-// loggingNginx writes the fields of Signalbox's access log, and like it a line at a time.
+// loggingNginx writes the fields of Signalbox's access log, and like it in batches.
 func (b *bench) loggingNginx(c *cluster, _ ...string) (*process, error) {
 	return b.nginx(c, `log_format fields escape=json '{"time":"$time_iso8601","client":"$remote_addr","protocol":"$server_protocol","scheme":"$scheme",'
 		'"method":"$request_method","host":"$host","path":"$uri","status":$status,"backend_seconds":"$upstream_header_time","request_id":"$http_x_request_id",'
 		'"consumer":"$remote_user","user_agent":"$http_user_agent","received":$request_length,"sent":$body_bytes_sent,"seconds":$request_time,'
-		'"object":"$proxy_host","endpoint":"$upstream_addr"}';`, "access_log /dev/stdout fields;")
+		'"object":"$proxy_host","endpoint":"$upstream_addr"}';`, "access_log /dev/stdout fields buffer=64k flush=10ms;")
 }
 
 // nginx proxies every host to the first pod, with Signalbox's forwarded headers and no temporary files.
@@ -101,17 +101,22 @@ func (b *bench) nginx(c *cluster, directives ...string) (*process, error) {
 	}
 	return p, b.launchNginx(p, runtime.NumCPU(), inHTTP+fmt.Sprintf(`
 		upstream pods { server %s:%d; keepalive 256; keepalive_requests 1000000; }
+		upstream secure { server %[1]s:%[7]d; keepalive 256; keepalive_requests 1000000; }
+		upstream slow { server %[1]s:%[8]d; keepalive 256; keepalive_requests 1000000; }
+		upstream grpc { server %[1]s:%[9]d; keepalive 256; keepalive_requests 1000000; }
 		server {
-			listen %s reuseport; listen %s ssl reuseport; http2 on;
+			listen %[3]s reuseport backlog=4096; listen %[4]s ssl reuseport; http2 on;
 			ssl_certificate %[5]q; ssl_certificate_key %[5]q; %[6]s
 			client_body_buffer_size 128k; proxy_buffers 16 16k; proxy_max_temp_file_size 0;
-			location / {
-				proxy_pass http://pods; proxy_http_version 1.1;
-				proxy_set_header Connection ""; proxy_set_header Host $host; proxy_set_header X-Forwarded-For $remote_addr;
-				proxy_set_header X-Real-IP $remote_addr; proxy_set_header X-Forwarded-Proto $scheme;
-				proxy_set_header X-Forwarded-Host $host; proxy_set_header X-Forwarded-Port $server_port;
-			}
-		}`, podAddress(0), backendPort, p.http, p.https, file, inServer))
+			proxy_http_version 1.1;
+			proxy_set_header Connection ""; proxy_set_header Host $host; proxy_set_header X-Forwarded-For $remote_addr;
+			proxy_set_header X-Real-IP $remote_addr; proxy_set_header X-Forwarded-Proto $scheme;
+			proxy_set_header X-Forwarded-Host $host; proxy_set_header X-Forwarded-Port $server_port;
+			location / { proxy_pass http://pods; }
+			location /tls { proxy_pass https://secure; }
+			location /slow { proxy_pass http://slow; }
+			location /grpc. { grpc_pass grpc://grpc; }
+		}`, podAddress(0), backendPort, p.http, p.https, file, inServer, tlsPort, slowPort, grpcPort))
 }
 
 func (b *bench) startBackend(ctx context.Context) error {

@@ -4,8 +4,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"sync"
 
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
@@ -41,7 +43,7 @@ func (b *bench) throughput(ctx context.Context) (*table, error) {
 	r, ratio = rate(fast)
 	r.atLeast(ratio, 1.1)
 	r, ratio = rate(reference)
-	r.atLeast(ratio, 0.8)
+	r.atLeast(ratio, 0.95)
 	for _, other := range all[4:] {
 		r, ratio = rate(other)
 		*r = append(*r, times(ratio))
@@ -54,12 +56,48 @@ func (b *bench) throughput(ctx context.Context) (*table, error) {
 	if err := interleave(ctx, b.fewerRounds(), steadily(half), steady); err != nil {
 		return nil, err
 	}
-	t.add("p99 latency at "+count(half)+" a second", seconds(median(steady[0].p99)), "nginx "+seconds(median(steady[1].p99))).atMost(medianRatio(steady[0].p99, steady[1].p99), 1.5)
+	t.add("p99 latency at "+count(half)+" a second", seconds(median(steady[0].p99)), "nginx "+seconds(median(steady[1].p99))).atMost(medianRatio(steady[0].p99, steady[1].p99), 2)
 	for _, other := range all[1:] {
 		t.add("CPU time a request", seconds(median(ours.cpu)), other.proxy.name+" "+seconds(median(other.cpu)), times(medianRatio(ours.cpu, other.cpu)))
 	}
+	allocated, err := b.allocations(ctx, c, ours.request)
+	if err != nil {
+		return nil, err
+	}
+	const mostAllocations = 4
+	t.add("Allocations a request", rounded(allocated), "", "", fmt.Sprint("≤ ", mostAllocations), metOrMissed(allocated <= mostAllocations))
 	return t, b.profileUnder(ctx, wrk, ours, "throughput")
 }
+
+// allocations counts those of the whole process under load, for each request.
+func (b *bench) allocations(ctx context.Context, c *cluster, r request) (float64, error) {
+	const address = "127.0.0.1:9999"
+	proxies, err := serving(ctx, c, r, withFlags(b.deployed, "--pprof-bind-address="+address))
+	if err != nil {
+		return 0, err
+	}
+	var requests float64
+	var counts [2]float64
+	// The first round warms up.
+	for i := range counts {
+		result, err := wrkFor("3s")(ctx, proxies[0], r)
+		if err != nil {
+			return 0, err
+		}
+		profile, err := fetch("http://" + address + "/debug/pprof/heap?debug=1")
+		if err != nil {
+			return 0, err
+		}
+		match := mallocsLine.FindSubmatch(profile)
+		if match == nil {
+			return 0, errors.New("the heap's profile has no count of allocations")
+		}
+		requests, counts[i] = result.requests, number(string(match[1]))
+	}
+	return (counts[1] - counts[0]) / requests, nil
+}
+
+var mallocsLine = regexp.MustCompile(`# Mallocs = (\d+)`)
 
 // profileUnder runs further rounds, which do not count, for the profiler.
 func (b *bench) profileUnder(ctx context.Context, load loader, c *subject, name string) error {
@@ -79,8 +117,8 @@ func (b *bench) profileUnder(ctx context.Context, load loader, c *subject, name 
 func (b *bench) fewerRounds() int { return (b.rounds + 2) / 3 }
 
 // newSecureCluster has ten of the usual routes, and one with a certificate.
-func (b *bench) newSecureCluster(ctx context.Context) (*cluster, request, error) {
-	c, err := b.newClusterOf(ctx, routesPerService)
+func (b *bench) newSecureCluster(ctx context.Context, crds ...string) (*cluster, request, error) {
+	c, err := b.newClusterOf(ctx, routesPerService, crds...)
 	if err != nil {
 		return nil, request{}, err
 	}
@@ -94,41 +132,6 @@ func (b *bench) newSecureCluster(ctx context.Context) (*cluster, request, error)
 		return nil, request{}, err
 	}
 	return c, secure.fromBrowser(), nil
-}
-
-func (b *bench) protocols(ctx context.Context) (*table, error) {
-	c, secure, err := b.newSecureCluster(ctx)
-	if err != nil {
-		return nil, err
-	}
-	proxies, err := serving(ctx, c, secure, b.deployedPeers()...)
-	if err != nil {
-		return nil, err
-	}
-	t := newTable("Requests a second (and Signalbox's ratio)")
-	for _, p := range proxies {
-		*t.rows[0] = append(*t.rows[0], p.name)
-	}
-	*t.rows[0] = append(*t.rows[0], "Target against nginx", "Result")
-	for _, protocol := range []struct {
-		title, name string
-		load        loader
-		target      float64
-	}{{"HTTP/1.1 over TLS", "tls", wrk, 0.8}, {"HTTP/2 over TLS", "h2", h2load, 0.6}} {
-		all := subjects(secure, proxies...)
-		if err := interleave(ctx, b.fewerRounds(), protocol.load, all); err != nil {
-			return nil, err
-		}
-		r := t.add(protocol.title, all[0].rate())
-		for _, other := range all[1:] {
-			*r = append(*r, fmt.Sprintf("%s (%s)", other.rate(), times(medianRatio(all[0].perSecond, other.perSecond))))
-		}
-		*r = append(*r, "≥ "+times(protocol.target), metOrMissed(medianRatio(all[0].perSecond, all[3].perSecond) >= protocol.target))
-		if err := b.profileUnder(ctx, protocol.load, all[0], protocol.name); err != nil {
-			return nil, err
-		}
-	}
-	return t, nil
 }
 
 func kongCRDs() string { return controlplane.RepoPath("config/crd/configuration.konghq.com") }

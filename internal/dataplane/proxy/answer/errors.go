@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 var kongMessages = map[int]string{
@@ -39,8 +40,14 @@ var (
 )
 
 // Error answers with an error in the route's style. It tells the client no cause.
-func Error(x *exchange.Exchange, status int) *http.Response {
+func Error(x *exchange.Exchange, status int) *message.Response {
 	return styleOf(x).ErrorPage(x, status)
+}
+
+// Fail is Error for one whose cause is known.
+func Fail(x *exchange.Exchange, status int, cause exchange.Cause) *message.Response {
+	x.NoteCause(cause)
+	return Error(x, status)
 }
 
 // styleOf also serves a stream, which has no style.
@@ -48,16 +55,16 @@ func styleOf(x *exchange.Exchange) *exchange.Style { return cmp.Or(x.Style, Plai
 
 func standardTitle(status int) string { return strconv.Itoa(status) + " " + http.StatusText(status) }
 
-func plainPage(_ *exchange.Exchange, status int) *http.Response {
+func plainPage(_ *exchange.Exchange, status int) *message.Response {
 	return New(status, "text/plain; charset=utf-8", []byte(standardTitle(status)+"\n"))
 }
 
-func nginxPage(_ *exchange.Exchange, status int) *http.Response {
+func nginxPage(_ *exchange.Exchange, status int) *message.Response {
 	title := cmp.Or(nginxTitles[status], standardTitle(status))
 	return New(status, "text/html", fmt.Appendf(nil, "<html><head><title>%s</title></head><body><h1>%[1]s</h1></body></html>\n", title))
 }
 
-func kongPage(x *exchange.Exchange, status int) *http.Response {
+func kongPage(x *exchange.Exchange, status int) *message.Response {
 	if x.NoEndpoints && status == http.StatusServiceUnavailable {
 		return Message(x, status, "failure to get a peer from the ring-balancer")
 	}
@@ -65,14 +72,14 @@ func kongPage(x *exchange.Exchange, status int) *http.Response {
 }
 
 // Message answers with an error and its reason, as Kong does: in JSON unless the client prefers text, HTML or XML.
-func Message(x *exchange.Exchange, status int, message string) *http.Response {
+func Message(x *exchange.Exchange, status int, reason string) *message.Response {
 	if x.RequestID == "" {
-		x.RequestID = exchange.NewID()
+		x.RequestID = x.NewID()
 	}
-	text, id := html.EscapeString(message), html.EscapeString(x.RequestID)
-	switch preferredType(exchange.First(x.Header, "Accept")) {
+	text, id := html.EscapeString(reason), html.EscapeString(x.RequestID)
+	switch preferredType(x.Header.Get("Accept")) {
 	case "text/plain":
-		return New(status, "text/plain; charset=utf-8", fmt.Appendf(nil, "%s\nrequest_id: %s\n", message, x.RequestID))
+		return New(status, "text/plain; charset=utf-8", fmt.Appendf(nil, "%s\nrequest_id: %s\n", reason, x.RequestID))
 	case "text/html":
 		return New(status, "text/html; charset=utf-8",
 			fmt.Appendf(nil, "<!doctype html>\n<html><head><title>Error</title></head><body><h1>Error</h1><p>%s.</p><p>request_id: %s</p></body></html>\n", text, id))
@@ -80,7 +87,7 @@ func Message(x *exchange.Exchange, status int, message string) *http.Response {
 		return New(status, "application/xml; charset=utf-8",
 			fmt.Appendf(nil, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<error><message>%s</message><requestid>%s</requestid></error>\n", text, id))
 	default:
-		return JSON(status, map[string]string{"message": message, "request_id": x.RequestID})
+		return JSON(status, map[string]string{"message": reason, "request_id": x.RequestID})
 	}
 }
 
@@ -102,16 +109,17 @@ func preferredType(accept string) (best string) {
 	return best
 }
 
-// BodyError answers a request whose body could not be read.
-func BodyError(x *exchange.Exchange, err error) *http.Response {
-	if errors.Is(err, exchange.ErrNoRoom) {
+// BodyError answers a request whose body could not be read, or that a budget has no room for.
+func BodyError(x *exchange.Exchange, err error) *message.Response {
+	x.NoteCause(exchange.CauseOfBodyError(err))
+	if errors.Is(err, exchange.ErrNoRoom) || errors.Is(err, exchange.ErrNoTurn) {
 		return Error(x, http.StatusServiceUnavailable)
 	}
 	return Error(x, cmp.Or(exchange.BodyStatus(err), http.StatusInternalServerError))
 }
 
 // Misdirected has the client try again on a new connection.
-func Misdirected(x *exchange.Exchange) *http.Response {
+func Misdirected(x *exchange.Exchange) *message.Response {
 	x.Close = x.ProtoMajor == 1
-	return Error(x, http.StatusMisdirectedRequest)
+	return Fail(x, http.StatusMisdirectedRequest, exchange.MisdirectedRequest)
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // gRPC's status codes, as they are sent.
@@ -34,13 +35,13 @@ var grpcCodes = map[int]string{
 }
 
 // refusesCall reports whether the response is the proxy's own error to a gRPC call.
-func refusesCall(x *exchange.Exchange, response *http.Response) bool {
+func refusesCall(x *exchange.Exchange, response *message.Response) bool {
 	return x.Out.Duplex && !x.Proxied && response.StatusCode >= http.StatusBadRequest && response.StatusCode != StatusClientLeft
 }
 
 // refuseCall sends an error as gRPC does, since clients take an HTTP error page
 // for a broken stream. Logs and metrics keep the HTTP status.
-func (s *Sender) refuseCall(x *exchange.Exchange, response *http.Response) error {
+func (s *Sender) refuseCall(x *exchange.Exchange, response *message.Response) error {
 	status := response.StatusCode
 	SetBody(response, nil)
 	response.StatusCode = http.StatusOK

@@ -7,6 +7,8 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // StatusClientLeft is logged for a request whose client did not wait.
@@ -19,8 +21,8 @@ func ValidStatus(status int) bool { return status >= 200 && status <= 599 }
 const JSONType = "application/json; charset=utf-8"
 
 // New builds a response of the proxy's own. contentType may be empty.
-func New(status int, contentType string, body []byte) *http.Response {
-	response := &http.Response{StatusCode: status, Header: http.Header{}}
+func New(status int, contentType string, body []byte) *message.Response {
+	response := &message.Response{StatusCode: status, Header: message.NewHeader()}
 	if contentType != "" {
 		response.Header.Set("Content-Type", contentType)
 	}
@@ -29,7 +31,7 @@ func New(status int, contentType string, body []byte) *http.Response {
 }
 
 // SetBody replaces a response's body, and closes the old one.
-func SetBody(response *http.Response, body []byte) {
+func SetBody(response *message.Response, body []byte) {
 	if response.Body != nil {
 		_ = response.Body.Close()
 	}
@@ -40,7 +42,7 @@ func SetBody(response *http.Response, body []byte) {
 }
 
 // JSON answers with a JSON document.
-func JSON(status int, document any) *http.Response {
+func JSON(status int, document any) *message.Response {
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false)
@@ -51,7 +53,7 @@ func JSON(status int, document any) *http.Response {
 }
 
 // Redirect answers with a Location.
-func Redirect(status int, location string) *http.Response {
+func Redirect(status int, location string) *message.Response {
 	response := New(status, "", nil)
 	response.Header.Set("Location", location)
 	return response

@@ -5,22 +5,17 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"net/http"
-	"slices"
+	"os"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/http1"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
-const copyBufferSize = 32 << 10
-
-var (
-	copyBuffers = sync.Pool{New: func() any { return new([copyBufferSize]byte) }}
-	serverName  = []string{"signalbox"}
-)
+const serverName = "signalbox"
 
 // statusNoResponse is how a snippet asks for the connection to be closed.
 const statusNoResponse = 444
@@ -33,13 +28,13 @@ type Sender struct {
 	Tunnels context.Context
 	// TunnelIdleTimeout applies where a route sets no read time-out.
 	TunnelIdleTimeout time.Duration
-	// Failed is told why a backend's body broke off.
+	// Failed is told why a backend's body broke off, and notes the cause.
 	Failed func(*exchange.Exchange, error)
 }
 
 // Send lets the steps see the response, sends it, and closes its body. After an error the
 // caller must break off the connection or stream, since nothing else tells the client that it has not had the whole body.
-func (s *Sender) Send(x *exchange.Exchange, response *http.Response) error {
+func (s *Sender) Send(x *exchange.Exchange, response *message.Response) error {
 	x.EditResponse(response)
 	if refusesCall(x, response) {
 		return s.refuseCall(x, response)
@@ -47,16 +42,18 @@ func (s *Sender) Send(x *exchange.Exchange, response *http.Response) error {
 	return s.send(x, response)
 }
 
-func (s *Sender) send(x *exchange.Exchange, response *http.Response) error {
+func (s *Sender) send(x *exchange.Exchange, response *message.Response) error {
 	defer func() { _ = response.Body.Close() }()
 	x.Status = response.StatusCode
 	if x.Status == http.StatusSwitchingProtocols {
 		if s.tunnel(x, response) {
 			return nil
 		}
-		return s.send(x, Error(x, http.StatusBadGateway)) //nolint:bodyclose // send closes it.
+		x.NoteCause(exchange.BackendMalformed)
+		return s.send(x, Error(x, http.StatusBadGateway))
 	}
 	if x.Status == StatusClientLeft && x.Context.Err() != nil {
+		x.NoteCause(exchange.ClientLeft)
 		return x.Context.Err()
 	}
 	if x.Status == statusNoResponse && !x.Proxied && !x.FromScript {
@@ -70,26 +67,26 @@ func (s *Sender) send(x *exchange.Exchange, response *http.Response) error {
 	return nil
 }
 
-func writeHead(x *exchange.Exchange, response *http.Response) {
-	header := x.Writer.ResponseHeader()
-	offered := response.Header["Upgrade"]
-	exchange.CopyEndToEnd(header, response.Header)
-	if server := styleOf(x).Server; server != nil && len(header["Server"]) == 0 {
-		header["Server"] = server
+func writeHead(x *exchange.Exchange, response *message.Response) {
+	header := response.Header
+	var offered string
+	if x.Status == http.StatusUpgradeRequired && x.ProtoMajor == 1 {
+		offered = header.Joined("Upgrade")
 	}
-	if len(response.Trailer) > 0 {
-		header["Trailer"] = []string{strings.Join(slices.Sorted(maps.Keys(response.Trailer)), ", ")}
-		if x.ProtoMajor == 1 {
-			delete(header, "Content-Length")
-		}
+	header.DelHopByHop()
+	if offered != "" {
+		header.Add("Upgrade", offered)
+	}
+	if server := styleOf(x).Server; server != "" && !header.Has("Server") {
+		header.Add("Server", server)
+	}
+	if x.Status == http.StatusNotModified {
+		header.Del("Content-Type")
 	}
 	if x.Out.Method == http.MethodHead && x.Method != http.MethodHead {
-		delete(header, "Content-Length") // A step changed the method, so no body follows.
+		header.Del("Content-Length") // A step changed the method, so no body follows.
 	}
-	if x.Status == http.StatusUpgradeRequired && len(offered) > 0 && x.ProtoMajor == 1 {
-		header["Connection"], header["Upgrade"] = []string{"Upgrade"}, offered
-	}
-	x.Writer.WriteHead(x.Status)
+	x.Writer.WriteHead(response)
 }
 
 // arrived reports whether some of a body is known to be waiting.
@@ -99,41 +96,58 @@ func arrived(body io.Reader) bool {
 }
 
 // copyBody passes on each piece as it comes.
-func (s *Sender) copyBody(x *exchange.Exchange, response *http.Response) error {
+func (s *Sender) copyBody(x *exchange.Exchange, response *message.Response) error {
 	// A gRPC error is a head alone, which must end the stream in the same frame.
-	if response.ContentLength < 0 && x.Method != http.MethodHead && len(response.Header["Grpc-Status"]) == 0 && !arrived(response.Body) {
+	mayBeSlow := response.ContentLength < 0 && x.Method != http.MethodHead && !response.Header.Has("Grpc-Status")
+	if mayBeSlow && !arrived(response.Body) {
 		if err := x.Writer.Flush(); err != nil {
-			return err
+			return clientFailed(x, err)
 		}
 	}
-	buffer, _ := copyBuffers.Get().(*[copyBufferSize]byte)
-	defer copyBuffers.Put(buffer)
 	for {
-		n, readErr := response.Body.Read(buffer[:])
+		buffer := x.Writer.BodyBuffer()
+		n, readErr := response.Body.Read(buffer)
 		if n > 0 {
 			x.Sent += int64(n)
 			if _, err := x.Writer.Write(buffer[:n]); err != nil {
-				return err
+				return clientFailed(x, err)
 			}
 		}
 		if errors.Is(readErr, io.EOF) {
 			return nil
 		}
-		if err := cmp.Or(x.Writer.Flush(), readErr); err != nil {
-			if readErr != nil && x.Context.Err() == nil {
-				s.Failed(x, readErr)
-			}
-			return err
+		if err := x.Writer.Flush(); err != nil {
+			return clientFailed(x, err)
+		}
+		if readErr != nil {
+			return s.bodyFailed(x, readErr)
 		}
 	}
 }
 
+func clientFailed(x *exchange.Exchange, err error) error {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		x.NoteCause(exchange.ClientTimeout)
+	}
+	x.NoteCause(exchange.ClientLeft)
+	return err
+}
+
+func (s *Sender) bodyFailed(x *exchange.Exchange, err error) error {
+	if x.Context.Err() != nil {
+		x.NoteCause(exchange.ClientLeft)
+	} else {
+		s.Failed(x, err)
+	}
+	return err
+}
+
 // tunnel joins the client to a backend that has switched protocols. It reports
 // false if the client still needs an answer.
-func (s *Sender) tunnel(x *exchange.Exchange, response *http.Response) bool {
+func (s *Sender) tunnel(x *exchange.Exchange, response *message.Response) bool {
 	remote, ok := response.Body.(io.ReadWriteCloser)
-	protocol := exchange.First(response.Header, "Upgrade")
-	if !ok || protocol == "" || !strings.Contains(strings.ToLower(exchange.First(x.Header, "Upgrade")), strings.ToLower(protocol)) {
+	protocol := response.Header.Get("Upgrade")
+	if !ok || protocol == "" || !strings.Contains(strings.ToLower(x.Header.Get("Upgrade")), strings.ToLower(protocol)) {
 		return false
 	}
 	conn, early, err := x.Writer.Hijack()
@@ -141,10 +155,7 @@ func (s *Sender) tunnel(x *exchange.Exchange, response *http.Response) bool {
 		return false
 	}
 	defer func() { _ = conn.Close() }()
-	head := exchange.AppendStatusLine(nil, http.StatusSwitchingProtocols, response)
-	for _, name := range slices.Sorted(maps.Keys(response.Header)) {
-		head = x.Out.AnswerSpelling.AppendField(head, name, response.Header[name])
-	}
+	head := http1.AppendFields(http1.AppendStatusLine(nil, response), response.Header, message.Framing)
 	if _, err := conn.Write(append(head, "\r\n"...)); err != nil {
 		return true
 	}

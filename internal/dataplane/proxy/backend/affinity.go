@@ -15,6 +15,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/balance"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
@@ -32,7 +33,7 @@ func (b *Backend) Pins(x *exchange.Exchange, affinity *routing.Affinity) bool {
 }
 
 func setCookie(x *exchange.Exchange, cookie *http.Cookie) {
-	x.OnResponse(func(response *http.Response) { response.Header.Add("Set-Cookie", cookie.String()) })
+	x.OnResponse(func(response *message.Response) { response.Header.Add("Set-Cookie", cookie.String()) })
 }
 
 // An affinity cookie is "backend.key". The key is an endpoint's ID if the
@@ -85,7 +86,7 @@ func (b *Backend) remember(x *exchange.Exchange, affinity *routing.Affinity, cho
 	if path := x.Route.WrittenPath(); cookie.Path == "" && (x.Matched.Type != routing.PathRegex || !strings.ContainsAny(path, `()[]{}*+?|^$\`)) {
 		cookie.Path = routing.EscapeURL(path)
 	}
-	if affinity.ConditionalSameSite && cookie.SameSite == http.SameSiteNoneMode && rejectsSameSiteNone.MatchString(exchange.First(x.Header, "User-Agent")) {
+	if affinity.ConditionalSameSite && cookie.SameSite == http.SameSiteNoneMode && rejectsSameSiteNone.MatchString(x.Header.Get("User-Agent")) {
 		cookie.SameSite = 0
 	}
 	cookie.Path = cmp.Or(cookie.Path, "/")
@@ -130,7 +131,7 @@ func (a *affinities) change(b *Backend, held bool) {
 
 // followOthersCookie heeds a cookie that another route set, since to ingress-nginx affinity belongs to the Service's port.
 func (b *Backend) followOthersCookie(x *exchange.Exchange, choice *balance.Choice) {
-	if len(x.Header["Cookie"]) == 0 {
+	if !x.Header.Has("Cookie") {
 		return
 	}
 	if all := b.client.affinities.of(b.Spec.Service); len(all) > 0 && b.Pins(x, all[0]) {

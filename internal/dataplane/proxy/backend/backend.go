@@ -12,15 +12,14 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/go-logr/logr"
-	"golang.org/x/time/rate"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/balance"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/upstream"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
-	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
 // Options configure a Client.
@@ -38,30 +37,26 @@ type Options struct {
 // Client reaches backends, over connections that outlive updates.
 type Client struct {
 	opts       Options
-	exchanger  *upstream.Direct
-	failureLog rate.Sometimes
+	exchanger  *upstream.Client
+	failures   failureLog
 	affinities affinities
 }
 
 // NewClient starts no goroutine.
 func NewClient(opts Options) *Client {
-	return &Client{opts: opts, exchanger: upstream.NewDirect(opts.Dialer, opts.Limits), failureLog: rate.Sometimes{Interval: time.Second}}
+	return &Client{opts: opts, exchanger: upstream.NewClient(opts.Dialer, opts.Limits), failures: failureLog{log: opts.Log}}
 }
 
 // Close ends the pooled connections.
-func (c *Client) Close() { c.exchanger.Close() }
-
-// Ask sends a step's own request to an address, with the default time-outs. settings is nil for plain text.
-func (c *Client) Ask(ctx context.Context, request *exchange.Request, address string, settings *upstream.TLS) (*http.Response, error) {
-	o := &c.opts
-	return c.exchanger.Exchange(ctx, request, upstream.Peer{Address: address, TLS: settings, Connect: o.ConnectTimeout, Read: o.ReadTimeout, Write: o.WriteTimeout})
+func (c *Client) Close() {
+	c.exchanger.Close()
+	c.failures.close()
 }
 
-// LogFailure is throttled, since a dead backend fails as often as it is asked.
-func (c *Client) LogFailure(x *exchange.Exchange, err error) {
-	c.failureLog.Do(func() {
-		c.opts.Log.Info("A backend failed", "object", cmp.Or(x.Owner, &report.Object{}).String(), "endpoint", x.Endpoint, "error", err.Error())
-	})
+// Ask sends a step's own request to an address, with the default time-outs. settings is nil for plain text.
+func (c *Client) Ask(ctx context.Context, request *exchange.Request, address string, settings *upstream.TLS) (*message.Response, error) {
+	o := &c.opts
+	return c.exchanger.Exchange(ctx, request, upstream.Peer{Address: address, TLS: settings, Connect: o.ConnectTimeout, Read: o.ReadTimeout, Write: o.WriteTimeout})
 }
 
 // Backend is a prepared routing.Backend. It can be used once it has been held.
@@ -131,7 +126,7 @@ func hashKey(x *exchange.Exchange, balancing *routing.Balancing) string {
 	}
 	key := x.Cookie(balancing.HashCookie)
 	if key == "" {
-		key = exchange.NewID()
+		key = x.NewID()
 		setCookie(x, &http.Cookie{Name: balancing.HashCookie, Value: key, Path: cmp.Or(balancing.HashCookiePath, "/"), HttpOnly: true, Secure: x.Secure()})
 	}
 	return key

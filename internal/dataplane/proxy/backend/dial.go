@@ -20,7 +20,8 @@ func (b *Backend) Dial(x *exchange.Exchange, network string, timeouts *routing.T
 	err = errNoEndpoints
 	for len(tried) < min(len(members), defaultTries) && x.Context.Err() == nil {
 		member = balance.Pick(members, choice, tried)
-		x.Endpoint = member.Address
+		x.Endpoint, x.Pod = member.Address, member.Pod
+		x.Tries++
 		began := time.Now()
 		if peer.TLS != nil && network == "tcp" {
 			conn, err = b.client.opts.Dialer.DialTLS(x.Context, member.Address, peer.Connect, peer.TLS)
@@ -35,6 +36,11 @@ func (b *Backend) Dial(x *exchange.Exchange, network string, timeouts *routing.T
 		member.Avoid()
 		tried = append(tried, member)
 	}
-	b.client.LogFailure(x, err)
+	cause := exchange.NoEndpoints
+	if len(tried) > 0 {
+		cause = causeOf(err)
+	}
+	x.NoteCause(cause)
+	b.client.logBackendFailure(x, cause, err)
 	return nil, nil, err
 }

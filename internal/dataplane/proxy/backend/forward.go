@@ -14,6 +14,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/upstream"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
@@ -27,16 +28,16 @@ const (
 )
 
 // Forward asks the backend, trying further endpoints as the policy allows. affinity may be nil.
-func (b *Backend) Forward(x *exchange.Exchange, policy *routing.Policy, affinity *routing.Affinity) *http.Response {
+func (b *Backend) Forward(x *exchange.Exchange, policy *routing.Policy, affinity *routing.Affinity) *message.Response {
 	if b.Spec.FailStatus != 0 {
 		x.NoEndpoints = b.Spec.FailStatus == http.StatusServiceUnavailable
-		return answer.Error(x, b.Spec.FailStatus)
+		return answer.Fail(x, b.Spec.FailStatus, exchange.InvalidBackend)
 	}
 	pool := b.pool()
 	members := pool.Healthy()
 	if len(members) == 0 {
 		x.NoEndpoints = true
-		return answer.Error(x, http.StatusServiceUnavailable)
+		return answer.Fail(x, http.StatusServiceUnavailable, exchange.NoEndpoints)
 	}
 	stream, err := readAhead(x)
 	if err != nil {
@@ -59,12 +60,13 @@ func (b *Backend) Forward(x *exchange.Exchange, policy *routing.Policy, affinity
 		x.MarkRound(x.Out.Header)
 	}
 	var tried []*balance.Member
-	for x.Forwarded = time.Now(); ; {
+	x.Forwarded = time.Now()
+	for {
 		member := balance.Pick(members, choice, tried)
 		response, err := b.attempt(ctx, x, member, peer, policy.Timeouts.Attempt)
 		x.Waited = time.Since(x.Forwarded)
-		if status := stream.fault(); status != 0 && err != nil {
-			return answer.Error(x, status)
+		if fault := stream.fault(); fault != nil && err != nil {
+			return answer.BodyError(x, fault)
 		}
 		if x.Context.Err() == nil {
 			pool.Observe(member, resultOf(response, err))
@@ -96,7 +98,7 @@ func (b *Backend) Forward(x *exchange.Exchange, policy *routing.Policy, affinity
 }
 
 // ForwardTo asks an address that the request itself has led to, once. settings is nil for plain text.
-func (c *Client) ForwardTo(x *exchange.Exchange, address string, settings *upstream.TLS, timeouts *routing.Timeouts) *http.Response {
+func (c *Client) ForwardTo(x *exchange.Exchange, address string, settings *upstream.TLS, timeouts *routing.Timeouts) *message.Response {
 	b := &Backend{Spec: &routing.Backend{}, client: c}
 	peer := b.peer(timeouts, false)
 	peer.Address, peer.TLS, x.Endpoint, x.Forwarded = address, settings, address, time.Now()
@@ -106,22 +108,28 @@ func (c *Client) ForwardTo(x *exchange.Exchange, address string, settings *upstr
 	}
 	x.MarkRound(x.Out.Header)
 	response, err := c.exchanger.Exchange(x.Context, &x.Out, peer)
-	if x.Waited, x.Proxied = time.Since(x.Forwarded), err == nil; err == nil {
+	x.Tries++
+	x.Waited = time.Since(x.Forwarded)
+	if err == nil {
+		x.Proxied, x.BackendStatus = true, response.StatusCode
 		return response
 	}
-	if status := stream.fault(); status != 0 {
-		return answer.Error(x, status)
+	if fault := stream.fault(); fault != nil {
+		return answer.BodyError(x, fault)
 	}
 	return b.failExchange(x, err)
 }
 
-func (b *Backend) attempt(ctx context.Context, x *exchange.Exchange, member *balance.Member, peer upstream.Peer, limit time.Duration) (*http.Response, error) {
+func (b *Backend) attempt(ctx context.Context, x *exchange.Exchange, member *balance.Member, peer upstream.Peer, limit time.Duration) (*message.Response, error) {
 	if limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, limit)
 		x.OnDone(cancel)
 	}
-	peer.Address, x.Endpoint = member.Address, member.Address
+	peer.Address = member.Address
+	x.Endpoint, x.Pod = member.Address, member.Pod
+	x.Tries++
+	x.BackendStatus = 0
 	if x.EndpointHost || x.Out.Host == "" {
 		x.Out.Host = member.Address
 	}
@@ -141,24 +149,28 @@ func (b *Backend) attempt(ctx context.Context, x *exchange.Exchange, member *bal
 		}
 		return nil, err
 	}
+	x.BackendStatus = response.StatusCode
 	if !began.IsZero() {
 		member.Measure(time.Since(began))
 	}
 	return response, nil
 }
 
-func (b *Backend) exchange(ctx context.Context, request *exchange.Request, peer upstream.Peer) (*http.Response, error) {
+func (b *Backend) exchange(ctx context.Context, request *exchange.Request, peer upstream.Peer) (*message.Response, error) {
 	if b.Spec.Protocol == routing.FastCGI {
 		return fastcgi.Exchange(ctx, b.client.opts.Dialer, request, peer)
 	}
 	return b.client.exchanger.Exchange(ctx, request, peer)
 }
 
-func (b *Backend) failExchange(x *exchange.Exchange, err error) *http.Response {
+func (b *Backend) failExchange(x *exchange.Exchange, err error) *message.Response {
 	if x.Context.Err() != nil {
+		x.NoteCause(exchange.ClientLeft)
 		return answer.New(answer.StatusClientLeft, "", nil)
 	}
-	b.client.LogFailure(x, err)
+	cause := causeOf(err)
+	x.NoteCause(cause)
+	b.client.logBackendFailure(x, cause, err)
 	if upstream.IsTimeout(err) {
 		return answer.Error(x, http.StatusGatewayTimeout)
 	}
@@ -167,7 +179,7 @@ func (b *Backend) failExchange(x *exchange.Exchange, err error) *http.Response {
 
 // outcome is how an attempt ended.
 type outcome struct {
-	response         *http.Response
+	response         *message.Response
 	err              error
 	method           string
 	tries, endpoints int
@@ -199,7 +211,7 @@ func (o *outcome) callsForRetry(retry *routing.Retry) bool {
 // readAhead holds a small body in memory. It returns the watcher of a body that is streamed instead, or nil.
 func readAhead(x *exchange.Exchange) (*streamedBody, error) {
 	out := &x.Out
-	if out.Rest != nil && out.Length > 0 && !out.Duplex && len(x.Header["Expect"]) == 0 {
+	if out.Rest != nil && out.Length > 0 && !out.Duplex && !x.Header.Has("Expect") {
 		if err := x.ReadAhead(smallBody); err != nil {
 			return nil, err
 		}
@@ -212,18 +224,18 @@ func readAhead(x *exchange.Exchange) (*streamedBody, error) {
 	return stream, nil
 }
 
-// streamedBody remembers what the transport's goroutine met while it read the body.
+// streamedBody remembers what was met while the body was read, perhaps on another goroutine.
 type streamedBody struct {
 	body    io.Reader
 	touched atomic.Bool
-	status  atomic.Int64
+	failed  atomic.Pointer[error]
 }
 
 func (s *streamedBody) Read(p []byte) (int, error) {
 	s.touched.Store(true)
 	n, err := s.body.Read(p)
-	if err != nil {
-		s.status.Store(int64(exchange.BodyStatus(err)))
+	if err != nil && exchange.BodyStatus(err) != 0 {
+		s.failed.Store(new(err))
 	}
 	return n, err
 }
@@ -233,10 +245,10 @@ func (s *streamedBody) spent(err error) bool {
 	return s != nil && (s.touched.Load() || !upstream.IsDialError(err))
 }
 
-// fault is the status that the client has earned with its body, or zero.
-func (s *streamedBody) fault() int {
-	if s == nil {
-		return 0
+// fault is what was wrong with the client's body, or nil.
+func (s *streamedBody) fault() error {
+	if s == nil || s.failed.Load() == nil {
+		return nil
 	}
-	return int(s.status.Load())
+	return *s.failed.Load()
 }

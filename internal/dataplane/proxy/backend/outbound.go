@@ -11,6 +11,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/upstream"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // Dialer is for a step that speaks another protocol than HTTP to a server that a user has named.
@@ -33,7 +34,7 @@ type roundTripper struct {
 }
 
 func (t roundTripper) RoundTrip(r *http.Request) (*http.Response, error) {
-	out := &exchange.Request{Method: r.Method, Host: r.URL.Host, Path: cmp.Or(r.URL.EscapedPath(), "/"), Query: r.URL.RawQuery, Header: r.Header}
+	out := &exchange.Request{Method: r.Method, Host: r.URL.Host, Path: cmp.Or(r.URL.EscapedPath(), "/"), Query: r.URL.RawQuery, Header: message.FromMap(r.Header)}
 	if r.Body != nil {
 		body, err := io.ReadAll(r.Body)
 		if err := errors.Join(err, r.Body.Close()); err != nil {
@@ -49,7 +50,12 @@ func (t roundTripper) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	response.Request, response.Status = r, strconv.Itoa(response.StatusCode)+" "+http.StatusText(response.StatusCode)
-	response.Body = http.MaxBytesReader(nil, response.Body, maxAnswer)
-	return response, nil
+	return &http.Response{
+		Request:       r,
+		Status:        strconv.Itoa(response.StatusCode) + " " + http.StatusText(response.StatusCode),
+		StatusCode:    response.StatusCode,
+		Header:        response.Header.Map(),
+		ContentLength: response.ContentLength,
+		Body:          http.MaxBytesReader(nil, response.Body, maxAnswer),
+	}, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/upstream"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
@@ -122,10 +123,7 @@ func (c *Client) prober(spec *routing.Backend) func(context.Context, string) bal
 		}
 		peer.TLS = upstream.NewTLS(settings)
 	}
-	header := http.Header{}
-	for name, values := range check.Headers {
-		header[http.CanonicalHeaderKey(name)] = values
-	}
+	header := message.FromMap(check.Headers)
 	host := header.Get("Host")
 	header.Del("Host")
 	return func(ctx context.Context, address string) balance.Result {
@@ -149,7 +147,7 @@ func (c *Client) prober(spec *routing.Backend) func(context.Context, string) bal
 	}
 }
 
-func resultOf(response *http.Response, err error) balance.Result {
+func resultOf(response *message.Response, err error) balance.Result {
 	switch {
 	case err != nil:
 		return balance.Result{Failed: true, TimedOut: upstream.IsTimeout(err)}

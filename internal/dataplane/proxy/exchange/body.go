@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"slices"
+
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // Why a request's body could not be read.
@@ -76,17 +78,17 @@ func (x *Exchange) hold(limit int64, reserve func(int) bool) (whole bool, err er
 }
 
 // HoldResponse reads a response's body if it has at most limit bytes, or fails with [ErrNoRoom].
-func (x *Exchange) HoldResponse(response *http.Response, limit int64) (body []byte, whole bool, err error) {
+func (x *Exchange) HoldResponse(response *message.Response, limit int64) (body []byte, whole bool, err error) {
 	return readInto(nil, response.Body, response.ContentLength, limit, x.Reserve)
 }
 
 // SetRequestBody replaces the request's body.
 func (x *Exchange) SetRequestBody(body []byte) {
 	x.Out.Held, x.Out.Rest = body, nil
-	if len(x.Out.Trailer) == 0 || len(body) == 0 {
+	if !x.Out.Trailer.Expected() || len(body) == 0 {
 		x.Out.Length = int64(len(body))
 	}
-	delete(x.Header, "Expect")
+	x.Header.Del("Expect")
 }
 
 // LimitBody reports whether the body may be within the limit. One of unknown

@@ -12,6 +12,9 @@ import (
 // ErrNoRoom means that the request's owner has used up its share of a budget.
 var ErrNoRoom = errors.New("no room is left in the budget for buffered bodies")
 
+// ErrNoTurn means that the request's owner has kept a share of the processors busy for too long.
+var ErrNoTurn = errors.New("no turn on a processor came in time")
+
 // BudgetWait is the longest that a request waits for a turn on a processor, or for memory.
 const BudgetWait = 10 * time.Second
 
@@ -73,7 +76,11 @@ func (x *Exchange) ReturnMemory(n int64) { x.memory.Return(n) }
 func (x *Exchange) AwaitTurn(cpu *budget.CPU) (endTurn func(), err error) {
 	ctx, cancel := context.WithTimeout(x.Context, BudgetWait)
 	defer cancel()
-	return cpu.Await(ctx, x.Spender())
+	endTurn, err = cpu.Await(ctx, x.Spender())
+	if err != nil && x.Context.Err() == nil {
+		return nil, ErrNoTurn
+	}
+	return endTurn, err
 }
 
 // Backtrack implements [routing.Backtracker].
@@ -82,6 +89,7 @@ func (x *Exchange) Backtrack(match func() (finished bool)) bool {
 	for x.backtracked < routing.BacktrackingPerRequest {
 		endTurn, err := x.AwaitTurn(x.Budgets.Backtracking)
 		if err != nil {
+			x.NoteCause(CauseOfBodyError(err))
 			return false
 		}
 		began := time.Now()

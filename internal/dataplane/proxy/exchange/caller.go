@@ -35,15 +35,16 @@ func (x *Exchange) Caller() []string {
 			parts = append(parts, "certificate", string(chain[0].Raw))
 		}
 	}
-	parts = append(parts, "authorization", First(x.Header, "Authorization"))
+	parts = append(parts, "authorization", x.Header.Get("Authorization"))
 	if !x.caller.byHeaders {
 		return parts
 	}
 	parts = append(parts, x.Authorization...)
-	for _, name := range slices.Sorted(maps.Keys(x.Header)) {
+	header := x.Header.Map()
+	for _, name := range slices.Sorted(maps.Keys(header)) {
 		if !namesOneRequest(name) {
 			parts = append(parts, name)
-			parts = append(parts, x.Header[name]...)
+			parts = append(parts, header.Values(name)...)
 		}
 	}
 	return parts

@@ -5,10 +5,10 @@ import (
 	"crypto/x509"
 	"errors"
 	"net"
-	"net/http"
 	"net/netip"
 	"sync/atomic"
 
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
@@ -61,13 +61,14 @@ type Certificate struct {
 // Writer carries a response to the client. The server that read the request provides it, with its time-outs.
 type Writer interface {
 	Informer
-	// ResponseHeader holds what WriteHead will send.
-	ResponseHeader() http.Header
-	WriteHead(status int)
+	// WriteHead sends all of the response's fields but those that frame it, for which it reads Content-Length and the Trailer.
+	WriteHead(response *message.Response)
+	// BodyBuffer returns room for the body's next piece, which Write may then not have to copy.
+	BodyBuffer() []byte
 	Write(p []byte) (int, error)
 	Flush() error
-	// End follows the body. The trailer may be empty.
-	End(trailer http.Header)
+	// End follows the body. The trailer may be nil.
+	End(trailer *message.Trailer)
 	// Hijack hands over the connection of an HTTP/1 request, with what the client has sent beyond that request.
 	// The write deadline is set for one response's head.
 	Hijack() (conn net.Conn, early []byte, err error)

@@ -25,10 +25,10 @@ func (x *Exchange) Detail(variable routing.Variable, name string) string {
 	case routing.VarRequestLine:
 		return x.Method + " " + x.RequestURI + " " + x.Proto
 	case routing.VarRemoteUser:
-		user, _, _ := (&http.Request{Header: http.Header{"Authorization": slices.Concat(x.Authorization, x.Header["Authorization"])}}).BasicAuth()
+		user, _, _ := (&http.Request{Header: http.Header{"Authorization": slices.Concat(x.Authorization, x.Header.Values("Authorization"))}}).BasicAuth()
 		return user
 	case routing.VarUpgrade:
-		return strings.ToLower(First(x.Header, "Connection"))
+		return strings.ToLower(x.Header.Get("Connection"))
 	case routing.VarAddForwardedFor:
 		return x.ClaimedForAnd(x.ClientText)
 	case routing.VarFullForwardedFor:
@@ -49,7 +49,10 @@ func (x *Exchange) Detail(variable routing.Variable, name string) string {
 
 // ClaimedForAnd adds an address to what the peer sent as X-Forwarded-For.
 func (x *Exchange) ClaimedForAnd(address string) string {
-	return strings.Join(append(slices.Clip(x.Claimed["X-Forwarded-For"]), address), ", ")
+	if !x.Claimed.Has("X-Forwarded-For") {
+		return address
+	}
+	return x.Claimed.Joined("X-Forwarded-For") + ", " + address
 }
 
 func seconds(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', 3, 64) }
@@ -164,7 +167,7 @@ func (x *Exchange) responseDetail(variable routing.Variable, name string) string
 	case variable == routing.VarStatus && x.Response != nil:
 		return strconv.Itoa(cmp.Or(x.Status, x.Response.StatusCode))
 	case variable == routing.VarSentHeader && x.Response != nil:
-		return strings.Join(x.Response.Header[name], ", ")
+		return x.Response.Header.Joined(name)
 	case upstream == nil:
 		return ""
 	}
@@ -174,13 +177,29 @@ func (x *Exchange) responseDetail(variable routing.Variable, name string) string
 	case routing.VarUpstreamTime:
 		return seconds(x.Waited)
 	case routing.VarUpstreamHeader:
-		return strings.Join(upstream.Header[name], ", ")
+		return upstream.Header.Joined(name)
 	case routing.VarUpstreamCookie:
-		for _, cookie := range upstream.Cookies() {
-			if strings.EqualFold(cookie.Name, name) {
+		for line := range upstream.Header.Each("Set-Cookie") {
+			if cookie, err := http.ParseSetCookie(line); err == nil && strings.EqualFold(cookie.Name, name) {
 				return cookie.Value
 			}
 		}
 	}
 	return ""
+}
+
+// ObjectName is that of the route's object, with its kind and namespace, or empty.
+func (x *Exchange) ObjectName() string {
+	if x.Owner == nil {
+		return ""
+	}
+	return x.Owner.String()
+}
+
+// ServiceName is that of the backend's Service, with its namespace and port, or empty.
+func (x *Exchange) ServiceName() string {
+	if x.Backend == nil || x.Backend.Service.Name == "" {
+		return ""
+	}
+	return x.Backend.Service.String()
 }

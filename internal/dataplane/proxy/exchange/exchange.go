@@ -6,18 +6,19 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
-	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
 // Exchange is one request with its response, or one stream. It belongs to its request's goroutine.
+// A request's is used again afterwards, and so is the memory of its text: see package message.
 type Exchange struct {
 	// Values describe the request as it came, but share Header with Out.
 	routing.Values
@@ -47,7 +48,7 @@ type Exchange struct {
 	// RealIP is the client according to a trusted peer's X-Real-IP, which Kong prefers. It may be zero.
 	RealIP netip.Addr
 	// Claimed has the peer's forwarded headers, believed or not. It is nil without any.
-	Claimed http.Header
+	Claimed *message.Header
 	// Authorization is the client's, once a step has kept it from the backend.
 	Authorization []string
 
@@ -57,7 +58,8 @@ type Exchange struct {
 	Route   *routing.Route
 	Backend *routing.Backend
 	Pool    Pool
-	Meter   Meter
+	// Meter counts the exchange for its route, and BackendMeter for its backend. Either may be nil.
+	Meter, BackendMeter Meter
 	// ClientAuth are the client certificate checks of the hosts that the request falls under.
 	ClientAuth [2]*routing.ClientAuth
 
@@ -76,22 +78,30 @@ type Exchange struct {
 	Proxied, FromScript bool
 	// NoEndpoints is set when the backend had nowhere to send the request.
 	NoEndpoints bool
+	// Cause is why the proxy answers or cuts the answer short, and Step names the step that did, if one did.
+	Cause Cause
+	Step  string
 	// Endpoint is the address that was asked last, and Waited how long the backend took to answer.
 	Endpoint string
 	Waited   time.Duration
+	// Pod is the endpoint's, if that is known. Tries counts those asked, and BackendStatus is the last one's answer, or zero.
+	Pod                  string
+	Tries, BackendStatus int
 	// Received and Sent count the bodies' bytes, and Status is what the client got. They are set for [Exchange.OnDone].
 	Received, Sent int64
 	Status         int
+	// Took is the whole time of a request that is counted. It is set for meters.
+	Took time.Duration
 
 	// Response is set while steps edit it. Upstream is its head as the backend sent it, if the route keeps the request.
-	Response, Upstream *http.Response
+	Response, Upstream *message.Response
 	CacheStatus        string
 
 	// Redirect is what led to the present route, and Redirects counts those so far.
 	Redirect  InternalRedirect
 	Redirects int
 	// Prepared are the request's headers before any route's steps, if the route keeps them.
-	Prepared http.Header
+	Prepared *message.Header
 	Script   ScriptState
 
 	// Rounds is how often the request has been through a Signalbox before. See [Exchange.MarkRound].
@@ -105,21 +115,19 @@ type Exchange struct {
 	backtracked   time.Duration
 	memory        budget.Account
 	open          budget.Account
-	intercept     func(*http.Response) Result
-	beforeBackend []func() *http.Response
-	onSent        []func()
+	intercept     func(*message.Response) Result
+	beforeBackend []func() *message.Response
+	onSent        []func(*Exchange)
 	onResponse    []ResponseEdit
 	onDone        []func()
-	slots         [8]string
-	slotsUsed     int
 }
 
 // Style is how the proxy words what it adds to responses.
 type Style struct {
 	// ErrorPage makes the proxy's own response with an error status.
-	ErrorPage func(x *Exchange, status int) *http.Response
-	// Server is the header for a response that has none. It may be nil.
-	Server []string
+	ErrorPage func(x *Exchange, status int) *message.Response
+	// Server is the header for a response that has none. It may be empty.
+	Server string
 }
 
 // Consumer is a caller that a credential identifies.
@@ -139,7 +147,7 @@ type Pool interface {
 type Meter interface{ Record(x *Exchange) }
 
 // ResponseEdit changes a response in place. It may wrap or replace the body.
-type ResponseEdit func(*http.Response)
+type ResponseEdit func(*message.Response)
 
 // DrawOn names the budgets that the request's buffers and slow work come from.
 func (x *Exchange) DrawOn(budgets *budget.Set) {
@@ -156,16 +164,16 @@ func (x *Exchange) OnResponse(edit ResponseEdit) { x.onResponse = append(x.onRes
 func (x *Exchange) OnDone(done func()) { x.onDone = append(x.onDone, done) }
 
 // OnSent has record run after all that OnDone was given, when the client waits for nothing more. It is for logs and spans.
-func (x *Exchange) OnSent(record func()) { x.onSent = append(x.onSent, record) }
+func (x *Exchange) OnSent(record func(*Exchange)) { x.onSent = append(x.onSent, record) }
 
 // BeforeBackend has step run once every guard has admitted the request, wherever it stands among them.
 // It is for caches and mirrors, which must never serve a caller whom a later step refuses.
-func (x *Exchange) BeforeBackend(step func() *http.Response) {
+func (x *Exchange) BeforeBackend(step func() *message.Response) {
 	x.beforeBackend = append(x.beforeBackend, step)
 }
 
 // Admitted runs what BeforeBackend was given. It returns nil if the backend is to be asked.
-func (x *Exchange) Admitted() *http.Response {
+func (x *Exchange) Admitted() *message.Response {
 	waiting := x.beforeBackend
 	x.beforeBackend = nil
 	for _, step := range waiting {
@@ -180,17 +188,26 @@ func (x *Exchange) Admitted() *http.Response {
 func (x *Exchange) ReverseEditsSince(first int) { slices.Reverse(x.onResponse[first:]) }
 
 // EditResponse runs what OnResponse was given.
-func (x *Exchange) EditResponse(response *http.Response) {
+func (x *Exchange) EditResponse(response *message.Response) {
 	x.Response = response
 	for _, edit := range slices.Backward(x.onResponse) {
 		edit(response)
 	}
 }
 
-// Done runs what OnDone was given.
+// Done runs what OnDone was given, and has the exchange counted.
 func (x *Exchange) Done() {
+	if x.Meter != nil {
+		x.Took = time.Since(x.Started)
+	}
 	for _, done := range slices.Backward(x.onDone) {
 		done()
+	}
+	if x.Meter != nil {
+		x.Meter.Record(x)
+	}
+	if x.BackendMeter != nil {
+		x.BackendMeter.Record(x)
 	}
 	x.memory.Close()
 	if !x.HasRecords() {
@@ -204,19 +221,26 @@ func (x *Exchange) HasRecords() bool { return len(x.onSent) > 0 }
 // Record follows Done, and runs what OnSent was given.
 func (x *Exchange) Record() {
 	for _, record := range slices.Backward(x.onSent) {
-		record()
+		record(x)
 	}
 	x.open.Close()
 }
 
-// Fork returns a copy of the request, without its body, for a second exchange. The caller calls its Done.
+// Fork returns a copy of the request, without its body, for a second exchange that may outlive this one. The caller calls its Done.
 func (x *Exchange) Fork() *Exchange {
 	fork := &Exchange{Values: x.Detached(), Context: x.Context, Started: x.Started, Style: x.Style, Owner: x.Owner, Route: x.Route, Rounds: x.Rounds}
 	fork.DrawOn(x.Budgets)
 	for _, name := range [...]string{"Connection", "Upgrade", "Expect"} {
-		delete(fork.Header, name)
+		fork.Header.Del(name)
 	}
-	fork.Out = Request{Method: x.Out.Method, Host: x.Out.Host, Path: x.Out.Path, Query: x.Out.Query, BareQuery: x.Out.BareQuery, Header: fork.Header}
+	fork.Out = Request{
+		Method:    strings.Clone(x.Out.Method),
+		Host:      strings.Clone(x.Out.Host),
+		Path:      strings.Clone(x.Out.Path),
+		Query:     strings.Clone(x.Out.Query),
+		BareQuery: x.Out.BareQuery,
+		Header:    fork.Header,
+	}
 	return fork
 }
 
@@ -241,24 +265,24 @@ func (x *Exchange) Namespace() string {
 	return x.Owner.Namespace
 }
 
-// SetHeader takes a name in canonical form. It spares the usual headers an allocation each.
-func (x *Exchange) SetHeader(name, value string) {
-	if x.slotsUsed == len(x.slots) {
-		x.Header[name] = []string{value}
-		return
-	}
-	at := x.slotsUsed
-	x.slotsUsed++
-	x.slots[at] = value
-	x.Header[name] = x.slots[at : at+1 : at+1]
+// Reset empties the exchange for another request, once [Exchange.Record] has run.
+func (x *Exchange) Reset() {
+	onSent, onResponse, onDone := x.onSent, x.onResponse, x.onDone
+	*x = Exchange{}
+	x.onSent, x.onResponse, x.onDone = emptied(onSent), emptied(onResponse), emptied(onDone)
+}
+
+func emptied[T any](list []T) []T {
+	clear(list[:cap(list)])
+	return list[:0]
 }
 
 // NewID returns 32 random hex digits. They tell requests apart, and guard nothing.
-func NewID() string {
+func (x *Exchange) NewID() string {
 	var raw [16]byte
 	binary.LittleEndian.PutUint64(raw[:], rand.Uint64())
 	binary.LittleEndian.PutUint64(raw[8:], rand.Uint64())
 	var text [32]byte
 	hex.Encode(text[:], raw[:])
-	return string(text[:])
+	return x.Out.Arena.Keep(text[:])
 }

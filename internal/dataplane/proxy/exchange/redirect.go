@@ -2,8 +2,8 @@ package exchange
 
 import (
 	"cmp"
-	"maps"
-	"net/http"
+
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // InternalRedirect is why, and how, a request is routed again.
@@ -16,7 +16,7 @@ type InternalRedirect struct {
 	ToErrorPage bool
 	Status      int
 	// Header is what the final response takes over from the one that is given up.
-	Header http.Header
+	Header *message.Header
 }
 
 // ScriptState is what a script leaves for the later steps of its location.
@@ -28,10 +28,10 @@ type ScriptState struct {
 }
 
 // InterceptWith has intercept see the answer before any edit does. It continues, answers with another, or routes again.
-func (x *Exchange) InterceptWith(intercept func(*http.Response) Result) { x.intercept = intercept }
+func (x *Exchange) InterceptWith(intercept func(*message.Response) Result) { x.intercept = intercept }
 
 // Intercept runs what InterceptWith was last given.
-func (x *Exchange) Intercept(response *http.Response) Result {
+func (x *Exchange) Intercept(response *message.Response) Result {
 	if x.intercept == nil {
 		return Continue()
 	}
@@ -60,15 +60,18 @@ func (x *Exchange) Restart(next *InternalRedirect, edits int) {
 	x.Proxied = false
 	x.FromScript = false
 	x.NoEndpoints = false
+	// An error page hides the error from the client, but not from the log.
+	if !x.Redirect.ToErrorPage {
+		x.ReplaceCause(NoCause, "")
+	}
 	x.EndpointHost = false
 
 	x.Out.Host = cmp.Or(x.ForwardedHost, x.Authority)
 	x.Out.Path = x.RawPath
 	x.Out.Query = x.RawQuery
 	if x.Prepared != nil {
-		clear(x.Header)
-		maps.Copy(x.Header, x.Prepared.Clone())
+		*x.Header = *x.Prepared.Clone()
 	} else if x.Authorization != nil {
-		x.Header["Authorization"] = x.Authorization
+		x.Header.SetValues("Authorization", x.Authorization)
 	}
 }

@@ -1,13 +1,15 @@
 package exchange
 
 import (
+	"errors"
 	"io"
-	"net/http"
 	"time"
+
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
-// Request is what a backend is asked. Header holds no framing, Host or
-// hop-by-hop header, except those of an upgrade and "Te: trailers".
+// Request is what a backend is asked. Header holds no hop-by-hop field, except those of an upgrade and "Te: trailers".
+// Its Host and its framing fields are not sent.
 type Request struct {
 	Method string
 	Host   string
@@ -15,14 +17,17 @@ type Request struct {
 	Path      string
 	Query     string
 	BareQuery bool
-	Header    http.Header
-	// Spelling is that of the client's headers. An HTTP/1 exchange sets AnswerSpelling to that of its response.
-	Spelling, AnswerSpelling Spelling
+	Header    *message.Header
+
 	// The body is Held followed by Rest, which may be nil. Length counts both, and is -1 if unknown.
-	Held    []byte
-	Rest    io.Reader
-	Length  int64
-	Trailer http.Header
+	Held   []byte
+	Rest   io.Reader
+	Length int64
+	// Trailer is nil unless one has been announced.
+	Trailer *message.Trailer
+	// Pauser is nil unless the client's body, which Rest reads, is one.
+	Pauser Pauser
+
 	Upgrade bool
 	// Duplex says that the client may rightly fall silent before its body ends.
 	Duplex bool
@@ -30,6 +35,8 @@ type Request struct {
 	Params map[string]string
 	// Informer, when set, is given the 1xx responses other than 100 and 101.
 	Informer Informer
+	// Arena holds the response's head. Without one, the response may be kept for any time.
+	Arena *message.Arena
 
 	// Resent is set once the request has been sent again because a reused connection broke.
 	Resent bool
@@ -37,7 +44,16 @@ type Request struct {
 	Connecting time.Duration
 }
 
+// ErrPaused means that nothing has come yet. The read can be tried again.
+var ErrPaused = errors.New("the client has paused")
+
+// Pauser is a body whose reader can do something else while the client is silent, with no goroutine for that.
+type Pauser interface {
+	// PauseAfter has reads fail with [ErrPaused] once they have waited that long. Zero has them wait on.
+	PauseAfter(wait time.Duration)
+}
+
 // Informer passes on an informational response.
 type Informer interface {
-	Inform(status int, header http.Header)
+	Inform(status int, header *message.Header)
 }

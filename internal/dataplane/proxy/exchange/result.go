@@ -1,7 +1,7 @@
 package exchange
 
 import (
-	"net/http"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // Action is what follows a step.
@@ -21,7 +21,7 @@ const (
 // Result is how a step ends.
 type Result struct {
 	Action   Action
-	Response *http.Response
+	Response *message.Response
 	Redirect *InternalRedirect
 }
 
@@ -29,7 +29,7 @@ type Result struct {
 func Continue() Result { return Result{} }
 
 // Answer ends the request with a response.
-func Answer(response *http.Response) Result { return Result{Action: Answered, Response: response} }
+func Answer(response *message.Response) Result { return Result{Action: Answered, Response: response} }
 
 // Forward goes straight to the route's backend.
 func Forward() Result { return Result{Action: Forwarded} }

@@ -1,9 +1,10 @@
 package exchange
 
 import (
-	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // The proxy names itself in the header of RFC 8586, to notice a request that comes back.
@@ -24,8 +25,8 @@ func (x *Exchange) CountRounds() {
 	}
 }
 
-func roundsIn(header http.Header) (rounds int) {
-	for _, line := range header[loopHeader] {
+func roundsIn(header *message.Header) (rounds int) {
+	for line := range header.Each(loopHeader) {
 		for entry := range strings.SplitSeq(line, ",") {
 			if strings.TrimSpace(entry) == loopName {
 				rounds++
@@ -39,11 +40,11 @@ func roundsIn(header http.Header) (rounds int) {
 func (x *Exchange) MayLoop() bool { return x.Rounds > 1 }
 
 // MarkRound counts this round in the header of a request that could lead back to the proxy. It undoes what any step did to the count.
-func (x *Exchange) MarkRound(header http.Header) {
+func (x *Exchange) MarkRound(header *message.Header) {
 	missing := x.Rounds + 1 - roundsIn(header)
 	if missing <= 0 {
 		return
 	}
-	entries := slices.Concat(header[loopHeader], slices.Repeat([]string{loopName}, missing))
-	header[loopHeader] = []string{strings.Join(entries, ", ")}
+	entries := slices.Concat(header.Values(loopHeader), slices.Repeat([]string{loopName}, missing))
+	header.Set(loopHeader, strings.Join(entries, ", "))
 }

@@ -54,12 +54,12 @@ func (x *Exchange) SpoolBodyUpTo(limit int64) error {
 		return nil // A read-only file system costs the buffering, not the request.
 	}
 	out.Rest = s
-	delete(x.Header, "Expect")
+	x.Header.Del("Expect")
 	held := int64(len(out.Held))
 	if err := x.fill(s, limit-held); err != nil {
 		return err
 	}
-	if s.unread == nil && len(out.Trailer) == 0 {
+	if s.unread == nil && !out.Trailer.Expected() {
 		out.Length = held + s.size
 	}
 	return nil

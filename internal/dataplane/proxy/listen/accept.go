@@ -41,9 +41,9 @@ func (l *Listeners) accept(port *tcpPort) {
 			}
 			continue
 		}
-		c := &conn{Conn: raw, set: &l.conns, port: port, info: exchange.Conn{Peer: addressOf(raw.RemoteAddr()), Local: raw.LocalAddr(), Remote: raw.RemoteAddr(), Port: &port.Port}}
-		c.reader.Init(raw)
-		c.writer.Init(raw)
+		c := &conn{set: &l.conns, port: port, info: exchange.Conn{Peer: addressOf(raw.RemoteAddr()), Local: raw.LocalAddr(), Remote: raw.RemoteAddr(), Port: &port.Port}}
+		c.socket.Init(raw)
+		c.Conn = &c.socket
 		if l.addConn(c) != nil || !l.tasks.Start(func(ctx context.Context) { l.admit(ctx, c) }) {
 			_ = c.Close()
 		}

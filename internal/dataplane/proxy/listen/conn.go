@@ -6,22 +6,20 @@ import (
 	"runtime"
 	"sync/atomic"
 
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/rawsocket"
-
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/rawsocket"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/serve"
 )
 
 // conn is an accepted connection, beneath any TLS.
 type conn struct {
-	// Conn is nil if quic is not.
+	// Conn is the socket, or nil if quic is not.
 	net.Conn
 	quic        *quicSocket
 	set         *connSet
 	port        *tcpPort
 	info        exchange.Conn
-	reader      rawsocket.Reader
-	writer      rawsocket.Writer
+	socket      rawsocket.Conn
 	multiplexed bool
 	// unread was taken from Conn to look at, and is read again first.
 	unread []byte
@@ -37,6 +35,8 @@ type conn struct {
 var _ serve.Client = (*conn)(nil)
 
 func (c *conn) Info() *exchange.Conn { return &c.info }
+
+func (c *conn) Socket() *rawsocket.Conn { return &c.socket }
 
 // Begin marks the start of a request or stream, and End its end.
 func (c *conn) Begin() {
@@ -55,10 +55,11 @@ func (c *conn) End() {
 
 func (c *conn) Read(p []byte) (int, error) {
 	if len(c.unread) == 0 {
-		return c.reader.Read(p)
+		return c.socket.Read(p)
 	}
 	n := copy(p, c.unread)
-	if c.unread = c.unread[n:]; len(c.unread) == 0 {
+	c.unread = c.unread[n:]
+	if len(c.unread) == 0 {
 		c.unread = nil
 	}
 	return n, nil
@@ -74,7 +75,7 @@ func (c *conn) Write(p []byte) (int, error) {
 		// Other streams queue their frames meanwhile, and then share one write.
 		runtime.Gosched()
 	}
-	return c.writer.Write(p)
+	return c.socket.Write(p)
 }
 
 func (c *conn) CloseWrite() error { return exchange.CloseWrite(c.Conn) }

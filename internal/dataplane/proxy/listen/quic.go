@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"sync"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
@@ -159,9 +159,9 @@ func (q *quicPort) close() {
 // It tells no client that came through another proxy.
 func AdvertiseHTTP3(x *exchange.Exchange) exchange.Result {
 	if c := x.Conn; c.TLS != nil && c.Port.IsFixed() && !c.Trusted && !c.Proxied.IsValid() {
-		x.OnResponse(func(response *http.Response) {
-			if response.Header["Alt-Svc"] == nil {
-				response.Header["Alt-Svc"] = []string{`h3=":` + x.Port + `"; ma=86400`}
+		x.OnResponse(func(response *message.Response) {
+			if !response.Header.Has("Alt-Svc") {
+				response.Header.Set("Alt-Svc", `h3=":`+x.Port+`"; ma=86400`)
 			}
 		})
 	}

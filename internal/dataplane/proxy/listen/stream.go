@@ -19,7 +19,8 @@ import (
 
 func newStreamExchange(ctx context.Context, client netip.Addr, sni string) *exchange.Exchange {
 	x := &exchange.Exchange{Context: ctx, Started: time.Now()}
-	x.Client, x.Host, x.SNI = client, sni, sni
+	x.Client, x.ClientText = client, client.String()
+	x.Host, x.SNI = sni, sni
 	return x
 }
 

@@ -1,14 +1,15 @@
 package match
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"slices"
 
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
-
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
@@ -79,7 +80,7 @@ func (r *Router) rewritten(entry *routeEntry, d *destination, values routing.Val
 	x := &exchange.Exchange{Values: values, Context: context.Background(), Style: entry.Program.conventions.style, Owner: entry.Owner, Route: entry.Spec, Backend: d.Spec}
 	x.DrawOn(r.opts.Budgets)
 	defer x.Done()
-	x.Header, x.Conn = values.Header.Clone(), &exchange.Conn{}
+	x.Header, x.Conn = cmp.Or(values.Header.Clone(), message.NewHeader()), &exchange.Conn{}
 	x.Out = exchange.Request{Method: x.Method, Host: x.Authority, Path: x.RawPath, Query: x.RawQuery, Header: x.Header}
 	phases := entry.Program.compile(d, entry.Program.pluginLinks(d, withSecrets))
 	chain := slices.DeleteFunc(slices.Concat(phases[:]...), func(link pipeline.Link) bool {

@@ -1,12 +1,11 @@
 package match
 
 import (
-	"net/http"
-
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/forwarded"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/scripting"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
@@ -16,7 +15,7 @@ type conventions struct {
 	// forwarded changes the standard forwarded headers. It may be nil.
 	forwarded func(*exchange.Exchange)
 	// fromBackend sees a backend's response before any step does. It may be nil.
-	fromBackend func(*exchange.Exchange, *http.Response) exchange.Result
+	fromBackend func(*exchange.Exchange, *message.Response) exchange.Result
 }
 
 var dialects = [...]conventions{

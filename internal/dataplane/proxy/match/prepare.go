@@ -4,16 +4,15 @@ import (
 	"cmp"
 	"errors"
 
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/access"
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/telemetry"
-	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
-
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/balance"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/access"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/plugins"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/telemetry"
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
@@ -73,6 +72,16 @@ func (g preparation) addDestinations(specs []routing.Backend, on steps.Attachmen
 	g.split = balance.NewSplit(weights)
 }
 
+func (g preparation) addBackendMeters(owner *report.Object) {
+	for _, d := range g.destinations {
+		if d.Spec.Service.Name != "" {
+			meter := g.router.opts.Metrics.BackendMeter(g.site.Shared, owner, d.Spec.Service)
+			d.meter = meter
+			g.site.Holders = append(g.site.Holders, meter)
+		}
+	}
+}
+
 func (g preparation) addTracer(spec *routing.Tracing) {
 	if step := telemetry.RouteTracer(g.site, spec); step != nil {
 		g.rewrite = append(g.rewrite, pipeline.Link{Step: step, Name: "tracer"})
@@ -113,6 +122,9 @@ func (r *Router) PrepareRoute(owner *report.Object, route *routing.Route, findin
 		g.meter, g.site.Holders = meter, append(g.site.Holders, meter)
 	}
 	g.addDestinations(route.Backends, steps.OnService)
+	if r.opts.Metrics != nil {
+		g.addBackendMeters(owner)
+	}
 	if route.Canary != nil {
 		return g.finish() // It is served under its main route's policy.
 	}

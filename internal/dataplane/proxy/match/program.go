@@ -3,11 +3,10 @@ package match
 import (
 	"sync/atomic"
 
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
-
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/balance"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/plugins"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
@@ -38,6 +37,8 @@ type destination struct {
 	*backend.Backend
 	filters pipeline.Chain
 	plugins plugins.Set
+	// meter may be nil.
+	meter exchange.Meter
 	// compiled is the pipeline that last led here.
 	compiled atomic.Pointer[compiled]
 }

@@ -6,13 +6,14 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // maxInternalRedirects is nginx's.
 const maxInternalRedirects = 10
 
 // serveAndRedirect routes the request anew for as long as a script, an error page or the backend asks for it. Each route's guards apply.
-func (r *Router) serveAndRedirect(x *exchange.Exchange, m *matched) *http.Response {
+func (r *Router) serveAndRedirect(x *exchange.Exchange, m *matched) *message.Response {
 	edits := x.Edits()
 	for {
 		result := serve(x, &m.Decision)
@@ -25,6 +26,7 @@ func (r *Router) serveAndRedirect(x *exchange.Exchange, m *matched) *http.Respon
 		}
 		x.Restart(result.Redirect, edits)
 		if x.Redirects > maxInternalRedirects {
+			x.ReplaceCause(exchange.TooManyRedirects, "")
 			return answer.Error(x, http.StatusInternalServerError)
 		}
 		if x.Redirect.Location == "" {
@@ -34,9 +36,9 @@ func (r *Router) serveAndRedirect(x *exchange.Exchange, m *matched) *http.Respon
 }
 
 // review lets the route's product, and then its error pages, give up a response. It answers, or routes again.
-func review(x *exchange.Exchange, c *conventions, response *http.Response) exchange.Result {
+func review(x *exchange.Exchange, c *conventions, response *message.Response) exchange.Result {
 	if x.Proxied && x.Original != nil {
-		x.Upstream = &http.Response{StatusCode: response.StatusCode, Header: response.Header.Clone()}
+		x.Upstream = &message.Response{StatusCode: response.StatusCode, Header: response.Header.Clone()}
 	}
 	result := exchange.Answer(response)
 	if x.Proxied && c.fromBackend != nil {
@@ -49,27 +51,33 @@ func review(x *exchange.Exchange, c *conventions, response *http.Response) excha
 }
 
 // supersede keeps the response if the result continues, and otherwise closes it.
-func supersede(x *exchange.Exchange, response *http.Response, result exchange.Result) exchange.Result {
+func supersede(x *exchange.Exchange, response *message.Response, result exchange.Result) exchange.Result {
 	if result.Continues() {
 		return exchange.Answer(response)
 	}
 	_ = response.Body.Close()
 	x.Proxied = false
+	if result.Action == exchange.Answered {
+		x.NoteCause(exchange.StepAnswered)
+	}
 	return result
 }
 
 // finishRedirect gives the final response what the redirects before it have kept.
-func finishRedirect(x *exchange.Exchange, response *http.Response) {
+func finishRedirect(x *exchange.Exchange, response *message.Response) {
 	if x.Redirect.Status != 0 && (x.Proxied || x.FromScript) {
 		response.StatusCode = x.Redirect.Status
 	}
+	if x.Redirect.Header == nil {
+		return
+	}
 	isOwnPage := response.StatusCode >= http.StatusMultipleChoices && !x.Proxied
-	for name, values := range x.Redirect.Header {
+	for name, values := range x.Redirect.Header.Map() {
 		switch {
 		case name != "Content-Type":
-			response.Header[name] = slices.Concat(values, response.Header[name])
+			response.Header.SetValues(name, slices.Concat(values, response.Header.Values(name)))
 		case !isOwnPage:
-			response.Header[name] = values
+			response.Header.SetValues(name, values)
 		}
 	}
 }

@@ -8,15 +8,15 @@ import (
 	"strconv"
 	"sync/atomic"
 
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/forwarded"
-
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/observe"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/access"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/forwarded"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 )
@@ -67,11 +67,11 @@ func NewRouter(table *Table, opts Options) (*Router, error) {
 }
 
 // Refuse answers a malformed request. Only the steps that see every answer run.
-func (r *Router) Refuse(x *exchange.Exchange, status int) *http.Response {
+func (r *Router) Refuse(x *exchange.Exchange, status int) *message.Response {
 	return r.observe(x, answer.Error(x, status))
 }
 
-func (r *Router) observe(x *exchange.Exchange, refusal *http.Response) *http.Response {
+func (r *Router) observe(x *exchange.Exchange, refusal *message.Response) *message.Response {
 	x.Open() // It is refused either way, but must not wait for its client without room.
 	r.postRead.Observe(x)
 	return refusal
@@ -81,7 +81,7 @@ func (r *Router) observe(x *exchange.Exchange, refusal *http.Response) *http.Res
 var noPath routing.PathMatch
 
 // Route returns the backend's response, or the proxy's own.
-func (r *Router) Route(x *exchange.Exchange) *http.Response {
+func (r *Router) Route(x *exchange.Exchange) *message.Response {
 	x.Matched = &noPath
 	if !x.Conn.Port.IsFixed() {
 		if refusal := r.findListener(x); refusal != nil {
@@ -94,7 +94,7 @@ func (r *Router) Route(x *exchange.Exchange) *http.Response {
 	forwarded.Prepare(x, m.conventions.forwarded)
 	if !x.Open() {
 		r.postRead.Observe(x)
-		return answer.Error(x, http.StatusServiceUnavailable)
+		return answer.Fail(x, http.StatusServiceUnavailable, exchange.RequestBudget)
 	}
 	if result := r.postRead.Run(x); result.Action == exchange.Answered {
 		return result.Response
@@ -126,15 +126,15 @@ func (r *Router) match(x *exchange.Exchange, m *matched) {
 }
 
 // findListener takes the scope and port from the listener that covers the request's host.
-func (r *Router) findListener(x *exchange.Exchange) *http.Response {
+func (r *Router) findListener(x *exchange.Exchange) *message.Response {
 	c := x.Conn
 	listener := r.table.Listener(c.Port.Port, x.Host)
 	if listener == nil {
-		return answer.Error(x, http.StatusNotFound)
+		return answer.Fail(x, http.StatusNotFound, exchange.NoRoute)
 	}
 	if c.Port.Abandoned.Load() {
 		x.Close = true
-		return answer.Error(x, http.StatusMisdirectedRequest)
+		return answer.Fail(x, http.StatusMisdirectedRequest, exchange.MisdirectedRequest)
 	}
 	if !madeFor(c, listener) {
 		return answer.Misdirected(x)

@@ -11,8 +11,8 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/routing/routetable"
 )
 
-func fail(x *exchange.Exchange, status int) exchange.Result {
-	return exchange.Answer(answer.Error(x, status))
+func fail(x *exchange.Exchange, status int, cause exchange.Cause) exchange.Result {
+	return exchange.Answer(answer.Fail(x, status, cause))
 }
 
 // serve carries out the table's decision. It answers, or routes again.
@@ -22,14 +22,17 @@ func serve(x *exchange.Exchange, d *routetable.Decision[*Program]) exchange.Resu
 	case d.Redirect != 0:
 		// Only ingress-nginx's annotations ask for a redirect to another host.
 		x.Style = answer.NginxStyle
+		x.ReplaceCause(exchange.StepAnswered, "host-redirect")
 		location := answer.Origin(x.Scheme, d.Host, x.Port) + strings.TrimSuffix(x.RequestURI, "/")
 		return exchange.Answer(answer.Redirect(d.Redirect, location))
+	case x.Failed && d.Closed != "":
+		return fail(x, http.StatusServiceUnavailable, exchange.MatchTooCostly)
 	case d.Closed != "":
-		return fail(x, http.StatusServiceUnavailable)
+		return fail(x, http.StatusServiceUnavailable, exchange.RouteClosed)
 	case entry == nil:
-		return fail(x, http.StatusNotFound)
+		return fail(x, http.StatusNotFound, exchange.NoRoute)
 	case entry.Program.closed != "":
-		return fail(x, http.StatusServiceUnavailable)
+		return fail(x, http.StatusServiceUnavailable, exchange.RouteClosed)
 	}
 	x.ClientAuth[0] = d.ClientAuth
 	if !access.SameAuth(d.RouteAuth, d.ClientAuth) {
@@ -53,12 +56,13 @@ func run(x *exchange.Exchange, entry *routeEntry) exchange.Result {
 		x.Meter = branch.meter
 	}
 	if branch.closed != "" {
-		return fail(x, http.StatusServiceUnavailable)
+		return fail(x, http.StatusServiceUnavailable, exchange.RouteClosed)
 	}
 	d := branch.choose(x, affinityFrom)
 	if d != nil {
 		x.Backend = d.Spec
 		x.Pool = d.Backend
+		x.BackendMeter = d.meter
 	}
 	phases := route.pipelineTo(d)
 
@@ -67,8 +71,13 @@ func run(x *exchange.Exchange, entry *routeEntry) exchange.Result {
 		return result
 	}
 	namedLocationIsMissing := result.Continues() && x.Redirect.Location != ""
-	if x.Failed || namedLocationIsMissing || d == nil {
-		return fail(x, http.StatusInternalServerError)
+	switch {
+	case x.Failed:
+		return fail(x, http.StatusInternalServerError, exchange.MatchTooCostly)
+	case namedLocationIsMissing:
+		return fail(x, http.StatusInternalServerError, exchange.NoRoute)
+	case d == nil:
+		return fail(x, http.StatusInternalServerError, exchange.InvalidBackend)
 	}
 
 	if result := phases[pipeline.PreContent].Run(x); !result.Continues() {

@@ -1,100 +1,99 @@
-// Package observe has the server-wide steps that only watch: request metrics and the access log.
+// Package observe has the server-wide steps that only watch: request metrics, the access log and `signalbox tail`.
 package observe
 
 import (
-	"context"
-	"fmt"
+	"bytes"
 	"io"
-	"log"
-	"log/slog"
 	"slices"
-	"strings"
-	"time"
-
-	"github.com/signalbox-dev/signalbox/internal/routing"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/routing"
 )
+
+// usualLine is the room that a line is first given, on the stack.
+const usualLine = 1 << 10
 
 // AccessLog writes one JSON line for each request and stream. A nil one writes nothing for a stream.
 type AccessLog struct {
-	handler slog.Handler
-	lines   *log.Logger
-	server  func() *routing.Server
+	out    batchWriter
+	server func() *routing.Server
+	// onSent is made once, to spare each request the allocation.
+	onSent func(*exchange.Exchange)
 }
 
 // NewAccessLog returns the log as a step.
 func NewAccessLog(to io.Writer, server func() *routing.Server) *AccessLog {
-	return &AccessLog{slog.NewJSONHandler(to, nil), log.New(to, "", 0), server}
+	l := &AccessLog{out: batchWriter{to: to}, server: server}
+	l.onSent = l.request
+	return l
 }
 
-// Run leaves out the query, which may hold a credential, unless the administrator's own format has it.
+// Run implements [pipeline.Step].
 func (l *AccessLog) Run(x *exchange.Exchange) exchange.Result {
-	x.OnSent(func() {
-		settings := &l.server().AccessLog
-		if settings.Off || x.Route != nil && x.Route.Policy.NoAccessLog || slices.Contains(settings.Skip, x.RequestURI) {
-			return
-		}
-		if settings.Format != nil {
-			l.lines.Print(format(x, settings))
-			return
-		}
-		path, _, _ := strings.Cut(x.RequestURI, "?")
-		l.write("request", x,
-			slog.String("protocol", x.Proto), slog.String("scheme", x.Scheme), slog.String("method", x.Method),
-			slog.String("host", x.Authority), slog.String("path", path), slog.Int("status", x.Status),
-			slog.Float64("backend_seconds", x.Waited.Seconds()), slog.String("request_id", x.RequestID),
-			slog.String("consumer", x.ConsumerID), slog.String("user_agent", exchange.First(x.Header, "User-Agent")))
-	})
+	x.OnSent(l.onSent)
 	return exchange.Continue()
+}
+
+func (l *AccessLog) request(x *exchange.Exchange) {
+	settings := &l.server().AccessLog
+	offForRoute := x.Route != nil && x.Route.Policy.NoAccessLog
+	if settings.Off || offForRoute || slices.Contains(settings.Skip, x.RequestURI) {
+		return
+	}
+	line := make([]byte, 0, usualLine)
+	if settings.Format != nil {
+		l.out.add(appendFormatted(line, x, settings))
+	} else {
+		l.out.add(appendRequest(line, x))
+	}
 }
 
 // Stream logs a TCP connection or a UDP session that has ended.
 func (l *AccessLog) Stream(x *exchange.Exchange, protocol string) {
 	if l != nil && !l.server().AccessLog.StreamsOff {
-		l.write("stream", x, slog.String("protocol", protocol), slog.String("host", x.SNI))
+		l.out.add(appendStream(nil, x, protocol))
 	}
 }
 
-func (l *AccessLog) write(message string, x *exchange.Exchange, details ...slog.Attr) {
-	record := slog.NewRecord(x.Started, slog.LevelInfo, message, 0)
-	record.AddAttrs(slog.String("client", x.Client.String()))
-	record.AddAttrs(details...)
-	record.AddAttrs(slog.Int64("received", x.Received), slog.Int64("sent", x.Sent), slog.Float64("seconds", time.Since(x.Started).Seconds()))
-	if x.Owner != nil {
-		record.AddAttrs(slog.String("object", x.Owner.String()), slog.String("endpoint", x.Endpoint))
+// Flush writes the lines that are waiting. l may be nil.
+func (l *AccessLog) Flush() {
+	if l != nil {
+		l.out.flush()
 	}
-	if x.TraceID != "" {
-		record.AddAttrs(slog.String("trace_id", x.TraceID))
-	}
-	_ = l.handler.Handle(context.Background(), record) // A full disk must not fail requests.
 }
 
-// format writes the line as nginx would. No value can end it.
-func format(x *exchange.Exchange, settings *routing.AccessLog) string {
-	var line strings.Builder
+// appendFormatted appends the line in the administrator's own format, as nginx would. No value can end it.
+func appendFormatted(line []byte, x *exchange.Exchange, settings *routing.AccessLog) []byte {
 	x.Details = x
 	for i, part := range settings.Format {
 		value := settings.Format[i : i+1].Raw(&x.Values)
-		if part.Variable == routing.Literal {
-			line.WriteString(value)
-			continue
-		}
-		if value == "" && settings.Escape == routing.EscapeHex {
-			value = "-"
-		}
-		for _, c := range []byte(value) {
-			switch quoting := c == '"' || c == '\\'; {
-			case settings.Escape == routing.EscapeJSON && quoting:
-				line.Write([]byte{'\\', c})
-			case settings.Escape == routing.EscapeJSON && c < ' ':
-				fmt.Fprintf(&line, `\u%04X`, c)
-			case c < ' ' || settings.Escape == routing.EscapeHex && (quoting || c >= 0x7f):
-				fmt.Fprintf(&line, `\x%02X`, c)
-			default:
-				line.WriteByte(c)
-			}
+		switch {
+		case part.Variable == routing.Literal:
+			line = append(line, value...)
+		case value == "" && settings.Escape == routing.EscapeHex:
+			line = append(line, '-')
+		default:
+			line = appendEscaped(line, value, settings)
 		}
 	}
-	return line.String()
+	return append(bytes.TrimSuffix(line, []byte("\n")), '\n')
+}
+
+func appendEscaped(line []byte, value string, settings *routing.AccessLog) []byte {
+	const digits = "0123456789ABCDEF"
+	for i := range len(value) {
+		c := value[i]
+		quoting := c == '"' || c == '\\'
+		switch {
+		case settings.Escape == routing.EscapeJSON && quoting:
+			line = append(line, '\\', c)
+		case settings.Escape == routing.EscapeJSON && c < ' ':
+			line = append(line, '\\', 'u', '0', '0', digits[c>>4], digits[c&0xf])
+		case c < ' ' || settings.Escape == routing.EscapeHex && (quoting || c >= 0x7f):
+			line = append(line, '\\', 'x', digits[c>>4], digits[c&0xf])
+		default:
+			line = append(line, c)
+		}
+	}
+	return line
 }

@@ -3,11 +3,9 @@ package observe
 import (
 	"context"
 	"errors"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -17,87 +15,126 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
+// seriesLabels are an object's kind, namespace and name, and then one of its routes or of its Services.
+type seriesLabels [4]string
+
+func describe(name, help, subject string, more ...string) *prometheus.Desc {
+	return prometheus.NewDesc("signalbox_proxy_"+name, help, append([]string{"kind", "namespace", "name", subject}, more...), nil)
+}
+
 var (
-	routeLabels    = []string{"kind", "namespace", "name", "route"}
-	requestsDesc   = prometheus.NewDesc("signalbox_proxy_requests_total", "Requests, by route and class of status.", append(routeLabels[:4:4], "code"), nil)
-	bytesDesc      = prometheus.NewDesc("signalbox_proxy_body_bytes_total", "Bytes of bodies received from clients and sent to them.", append(routeLabels[:4:4], "direction"), nil)
-	durationDesc   = prometheus.NewDesc("signalbox_proxy_request_duration_seconds", "Time from a request's headers to the end of its response.", routeLabels, nil)
-	durationBounds = [...]time.Duration{
-		time.Millisecond, 5 * time.Millisecond, 25 * time.Millisecond, 100 * time.Millisecond, 250 * time.Millisecond,
-		500 * time.Millisecond, time.Second, 2500 * time.Millisecond, 10 * time.Second, time.Minute,
+	routeDescs = counterDescs{
+		requests: describe("requests_total", "Requests, by route and class of status.", "route", "code"),
+		duration: describe("request_duration_seconds", "Time from a request's headers to the end of its response.", "route"),
+		bytes:    describe("body_bytes_total", "Bytes of bodies received from clients and sent to them.", "route", "direction"),
+		causes:   describe("causes_total", "Answers that the proxy made or cut short, by cause and by the step that did.", "route", "cause", "step"),
+	}
+	backendDescs = counterDescs{
+		requests: describe("backend_requests_total", "Requests that a Service was asked, or had no endpoint for, by class of the client's status.", "service", "code"),
+		duration: describe("backend_request_duration_seconds", "Time from the headers of such a request to the end of its response.", "service"),
 	}
 )
 
-// Metrics counts requests by route. A route gets series with its first request, while there is room, and loses them when it is removed.
+// Metrics counts requests by route and by backend. Each gets series with its first request, while there is room, and loses them when it is removed.
 type Metrics struct {
 	// Nginx may be nil.
-	Nginx *NginxMetrics
+	Nginx            *NginxMetrics
+	routes, backends family
+	unmatched        counters
+}
+
+// family is the series of routes, or those of backends.
+type family struct {
+	descs *counterDescs
 	room  atomic.Int64
-	// listed holds the *routeCounters that are open.
-	listed           sync.Map
-	unmatched, other counters
+	// listed holds the *series that are open.
+	listed sync.Map
+	// other counts what has found no room.
+	other counters
 }
 
-type counters struct {
-	classes        [5]atomic.Uint64
-	buckets        [len(durationBounds) + 1]atomic.Uint64
-	micros         atomic.Int64
-	received, sent atomic.Int64
-}
-
-// NewMetrics takes the number of routes that may have series of their own.
+// NewMetrics takes the number of routes, and of backends, that may have series of their own.
 func NewMetrics(room int) *Metrics {
-	m := &Metrics{}
-	m.room.Store(int64(room))
+	m := &Metrics{routes: family{descs: &routeDescs}, backends: family{descs: &backendDescs}}
+	m.routes.room.Store(int64(room))
+	m.backends.room.Store(int64(room))
 	return m
 }
 
-// Run counts the request once it is done.
+// Run gives a request without a route its meter.
 func (m *Metrics) Run(x *exchange.Exchange) exchange.Result {
-	x.OnDone(func() {
-		if x.Meter != nil {
-			x.Meter.Record(x)
-		} else {
-			m.unmatched.record(x)
-		}
-	})
+	if x.Meter == nil {
+		x.Meter = &m.unmatched
+	}
 	return exchange.Continue()
 }
 
-// RouteMeter is one route's [exchange.Meter], while it is held. Its counters outlive updates of the route.
-type RouteMeter struct {
-	metrics  *Metrics
+// series are counters that outlive updates of their route.
+type series struct {
+	counters
+	seriesKey
+}
+
+type seriesKey struct {
+	family *family
+	labels seriesLabels
+}
+
+// Close implements io.Closer.
+func (s *series) Close() error {
+	s.family.room.Add(1)
+	s.family.listed.Delete(s)
+	return nil
+}
+
+// meter is a way to some series, while it is held.
+type meter struct {
+	key      seriesKey
 	registry *shared.Registry
-	owner    *report.Object
-	route    *routing.Route
-	held     atomic.Pointer[shared.Value[*routeCounters]]
-	nginx    *nginxMeter
+	held     atomic.Pointer[shared.Value[*series]]
+}
+
+var errNoRoom = errors.New("too many have series")
+
+// Hold implements [routing.Holder].
+func (m *meter) Hold() {
+	key := m.key
+	m.held.Store(shared.Hold(m.registry, key, func(context.Context) (*series, error) {
+		if !take(&key.family.room) {
+			return nil, errNoRoom
+		}
+		own := &series{seriesKey: key}
+		key.family.listed.Store(own, nil)
+		return own, nil
+	}))
+}
+
+// Release implements [routing.Holder].
+func (m *meter) Release() { m.held.Load().Release() }
+
+func (m *meter) record(x *exchange.Exchange) {
+	if own, err := m.held.Load().Get(); err == nil {
+		own.Record(x)
+	} else {
+		m.key.family.other.Record(x)
+	}
+}
+
+// RouteMeter is one route's [exchange.Meter], while it is held.
+type RouteMeter struct {
+	meter
+	nginx *nginxMeter
 }
 
 // Meter returns a route's meter.
 func (m *Metrics) Meter(registry *shared.Registry, owner *report.Object, route *routing.Route) *RouteMeter {
-	return &RouteMeter{metrics: m, registry: registry, owner: owner, route: route, nginx: m.Nginx.meter(owner, route)}
+	labels := seriesLabels{owner.Kind, owner.Namespace, owner.Name, strings.ToValidUTF8(route.Host+route.Match.Path.Value, "?")}
+	return &RouteMeter{meter: meter{key: seriesKey{&m.routes, labels}, registry: registry}, nginx: m.Nginx.meter(owner, route)}
 }
-
-type routeCounters struct {
-	counters
-	metrics *Metrics
-	labels  [4]string
-}
-
-var errNoRoom = errors.New("too many routes have series")
 
 // Hold implements [routing.Holder].
 func (r *RouteMeter) Hold() {
-	m, labels := r.metrics, [4]string{r.owner.Kind, r.owner.Namespace, r.owner.Name, strings.ToValidUTF8(r.route.Host+r.route.Match.Path.Value, "?")}
-	r.held.Store(shared.Hold(r.registry, labels, func(context.Context) (*routeCounters, error) {
-		if !take(&m.room) {
-			return nil, errNoRoom
-		}
-		own := &routeCounters{metrics: m, labels: labels}
-		m.listed.Store(own, nil)
-		return own, nil
-	}))
+	r.meter.Hold()
 	if r.nginx != nil {
 		r.nginx.hold(r.registry)
 	}
@@ -105,7 +142,7 @@ func (r *RouteMeter) Hold() {
 
 // Release implements [routing.Holder].
 func (r *RouteMeter) Release() {
-	r.held.Load().Release()
+	r.meter.Release()
 	if r.nginx != nil {
 		r.nginx.release()
 	}
@@ -113,74 +150,56 @@ func (r *RouteMeter) Release() {
 
 // Record implements [exchange.Meter].
 func (r *RouteMeter) Record(x *exchange.Exchange) {
-	if own, err := r.held.Load().Get(); err == nil {
-		own.record(x)
-	} else {
-		r.metrics.other.record(x)
-	}
+	r.record(x)
 	if r.nginx != nil {
 		r.nginx.record(x)
 	}
 }
 
-// Close implements io.Closer.
-func (c *routeCounters) Close() error {
-	c.metrics.room.Add(1)
-	c.metrics.listed.Delete(c)
-	return nil
+// BackendMeter is the [exchange.Meter] of one Service of an object, while it is held.
+type BackendMeter struct{ meter }
+
+// BackendMeter returns a backend's meter. A Service of another namespace than the object's is named with that.
+func (m *Metrics) BackendMeter(registry *shared.Registry, owner *report.Object, service routing.ServicePort) *BackendMeter {
+	name := service.Name
+	if service.Namespace != owner.Namespace {
+		name = service.Namespace + "/" + name
+	}
+	return &BackendMeter{meter{key: seriesKey{&m.backends, seriesLabels{owner.Kind, owner.Namespace, owner.Name, name}}, registry: registry}}
 }
 
-func (c *counters) record(x *exchange.Exchange) {
-	took := time.Since(x.Started)
-	c.classes[min(max(x.Status/100, 1), len(c.classes))-1].Add(1)
-	bucket := 0
-	for bucket < len(durationBounds) && took > durationBounds[bucket] {
-		bucket++
+// Record leaves out the requests that a step answered, which say nothing of the backend.
+func (b *BackendMeter) Record(x *exchange.Exchange) {
+	if x.Tries > 0 || x.Cause == exchange.NoEndpoints || x.Cause == exchange.InvalidBackend {
+		b.record(x)
 	}
-	c.buckets[bucket].Add(1)
-	c.micros.Add(took.Microseconds())
-	c.received.Add(x.Received)
-	c.sent.Add(x.Sent)
 }
 
 // Describe implements prometheus.Collector.
 func (*Metrics) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{requestsDesc, bytesDesc, durationDesc} {
+	for _, desc := range []*prometheus.Desc{
+		routeDescs.requests, routeDescs.duration, routeDescs.bytes, routeDescs.causes, backendDescs.requests, backendDescs.duration,
+	} {
 		descs <- desc
 	}
 }
 
 // Collect implements prometheus.Collector.
 func (m *Metrics) Collect(out chan<- prometheus.Metric) {
-	m.unmatched.collect(out, [4]string{3: "unmatched"})
-	m.other.collect(out, [4]string{3: "other"})
-	// A route can come back before its old counters have closed, and one repeated series would fail the whole scrape.
-	seen := map[[4]string]bool{}
-	for stored := range m.listed.Range {
-		if own, _ := stored.(*routeCounters); !seen[own.labels] {
-			seen[own.labels] = true
-			own.collect(out, own.labels)
-		}
-	}
+	m.unmatched.collect(out, &routeDescs, []string{3: "unmatched"})
+	m.routes.collect(out)
+	m.backends.collect(out)
 }
 
-func (c *counters) collect(out chan<- prometheus.Metric, labels [4]string) {
-	counter := func(desc *prometheus.Desc, value float64, last string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, value, append(labels[:], last)...)
-	}
-	for class := range c.classes {
-		if count := c.classes[class].Load(); count > 0 || class > 0 {
-			counter(requestsDesc, float64(count), strconv.Itoa(class+1)+"xx")
+func (f *family) collect(out chan<- prometheus.Metric) {
+	f.other.collect(out, f.descs, []string{3: "other"})
+	// A route can come back before its old counters have closed, and one repeated series would fail the whole scrape.
+	seen := map[seriesLabels]bool{}
+	for stored := range f.listed.Range {
+		own, _ := stored.(*series)
+		if !seen[own.labels] {
+			seen[own.labels] = true
+			own.collect(out, f.descs, own.labels[:])
 		}
 	}
-	counter(bytesDesc, float64(c.received.Load()), "received")
-	counter(bytesDesc, float64(c.sent.Load()), "sent")
-	var total uint64
-	buckets := make(map[float64]uint64, len(durationBounds))
-	for i, bound := range durationBounds {
-		total += c.buckets[i].Load()
-		buckets[bound.Seconds()] = total
-	}
-	total += c.buckets[len(durationBounds)].Load()
-	out <- prometheus.MustNewConstHistogram(durationDesc, total, float64(c.micros.Load())/1e6, buckets, labels[:]...)
 }

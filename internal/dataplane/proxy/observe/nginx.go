@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
@@ -199,21 +198,16 @@ func (r *nginxRoute) Close() error {
 }
 
 func (s *nginxSeries) record(x *exchange.Exchange) {
-	now := time.Now()
 	observe := func(which nginxHistogram, value int64) {
 		s.histograms[which].observe(nginxHistograms[which].bounds, value)
 	}
-	observe(requestDuration, now.Sub(x.Started).Microseconds())
+	observe(requestDuration, x.Took.Microseconds())
 	observe(requestSize, x.RequestSize())
-	var header http.Header
-	if x.Response != nil {
-		header = x.Response.Header
-	}
-	sent := x.ResponseSize(header)
+	sent := x.ResponseSize(x.SentHeader())
 	observe(responseSize, sent)
 	observe(bytesSent, sent)
 	if !x.Forwarded.IsZero() {
-		observe(responseDuration, now.Sub(x.Forwarded).Microseconds())
+		observe(responseDuration, (x.Took - x.Forwarded.Sub(x.Started)).Microseconds())
 	}
 	if x.Proxied {
 		observe(connectDuration, x.Out.Connecting.Microseconds())

@@ -62,7 +62,9 @@ type histogram struct {
 func (h *histogram) observe(bounds []int64, value int64) {
 	bucket, _ := slices.BinarySearch(bounds, value)
 	h.buckets[bucket].Add(1)
-	h.sum.Add(value)
+	if value != 0 {
+		h.sum.Add(value)
+	}
 }
 
 func (h *histogram) read(bounds []int64, perUnit float64) (count uint64, sum float64, buckets map[float64]uint64) {

@@ -1,6 +1,11 @@
 package pipeline
 
-import "github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+)
 
 // Link is a step in a chain.
 type Link struct {
@@ -16,6 +21,26 @@ func Always(name string, step Step) Link {
 	return Link{Step: step, Name: name, AfterAnswer: func(x *exchange.Exchange) { step.Run(x) }}
 }
 
+// NoteAnswer names the link as the cause of its result, where nothing more exact is known.
+func (l *Link) NoteAnswer(x *exchange.Exchange, result exchange.Result) {
+	if result.Action != exchange.Answered || x.Proxied {
+		return
+	}
+	status := result.Response.StatusCode
+	_, isGuard := l.Step.(GuardStep)
+	switch {
+	case x.Failed:
+		x.NoteCause(exchange.MatchTooCostly)
+	case isGuard:
+		x.NoteCause(exchange.GuardRefused)
+	case status >= http.StatusBadRequest && !x.FromScript:
+		x.NoteCause(exchange.StepFailed)
+	default:
+		x.NoteCause(exchange.StepAnswered)
+	}
+	x.Step = cmp.Or(x.Step, l.Name)
+}
+
 // Chain is steps in the order in which they see the request. They see the response in reverse.
 type Chain []Link
 
@@ -24,6 +49,7 @@ func (c Chain) Run(x *exchange.Exchange) exchange.Result {
 	for i := range c {
 		result := c[i].Run(x)
 		if !result.Continues() {
+			c[i].NoteAnswer(x, result)
 			c[i+1:].Observe(x)
 			return result
 		}

@@ -2,9 +2,8 @@
 package pipeline
 
 import (
-	"net/http"
-
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // Step acts on a request, and says what comes next. Through [exchange.Exchange.OnResponse] it can edit
@@ -21,14 +20,14 @@ func (f Func) Run(x *exchange.Exchange) exchange.Result { return f(x) }
 
 // Guard restricts access. It returns nil for a request that it admits.
 type Guard interface {
-	Check(x *exchange.Exchange) (refusal *http.Response)
+	Check(x *exchange.Exchange) (refusal *message.Response)
 }
 
 // GuardFunc is a Guard.
-type GuardFunc func(x *exchange.Exchange) (refusal *http.Response)
+type GuardFunc func(x *exchange.Exchange) (refusal *message.Response)
 
 // Check implements [Guard].
-func (f GuardFunc) Check(x *exchange.Exchange) *http.Response { return f(x) }
+func (f GuardFunc) Check(x *exchange.Exchange) *message.Response { return f(x) }
 
 // GuardStep is the Step of a Guard.
 type GuardStep struct{ Guard }

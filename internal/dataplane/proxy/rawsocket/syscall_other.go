@@ -1,13 +1,17 @@
-//go:build unix && !linux
+//go:build !linux
 
 package rawsocket
 
-import "syscall"
+import (
+	"errors"
+	"syscall"
+)
 
-// Read never waits, since Go's sockets do not block.
-func Read(fd uintptr, p []byte) (int, error) { return syscall.Read(int(fd), p) }
+func receive(fd uintptr, p []byte) (int, syscall.Errno) { return result(syscall.Read(int(fd), p)) }
 
-// Write never waits either.
-func Write(fd uintptr, p []byte) (int, error) { return syscall.Write(int(fd), p) }
+func send(fd uintptr, p []byte) (int, syscall.Errno) { return result(syscall.Write(int(fd), p)) }
 
-const available = true
+func result(n int, err error) (int, syscall.Errno) {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return max(n, 0), errno
+}

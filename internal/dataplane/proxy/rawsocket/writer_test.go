@@ -22,11 +22,11 @@ func TestWritesArriveInOrderAndKeepToTheirDeadline(t *testing.T) {
 	defer peer.Close()
 
 	var (
-		w    Writer
+		w    Conn
 		sent []byte
 	)
 	w.Init(conn)
-	require.NoError(t, conn.SetWriteDeadline(time.Now().Add(200*time.Millisecond)))
+	require.NoError(t, w.SetWriteDeadline(time.Now().Add(200*time.Millisecond)))
 	// Nobody reads, so the socket fills up, most likely within a piece.
 	for i := 0; err == nil; i++ {
 		var n int

@@ -11,25 +11,39 @@ import (
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // clientBody reads a request's body, gives up on a silent client, and keeps a
-// transport's goroutine from the body once the handler has returned.
+// transport's goroutine from the body once the handler has returned. For that reason it is never used again.
 type clientBody struct {
-	request *http.Request
+	source  io.Reader
 	control interface{ SetReadDeadline(time.Time) error }
-	// atStart runs before the first read, and atEnd after the last. Either may be nil.
-	atStart, atEnd func()
-	count          atomic.Int64
+	// length is -1 if it is unknown, and trailer nil unless one has been announced.
+	length  int64
+	trailer *message.Trailer
+	// atStart runs before the first read. It may be nil.
+	atStart func()
+	count   atomic.Int64
+
 	// reading is held during a Read.
 	reading sync.Mutex
-	// failed stays, since net/http's body ends cleanly after reporting that it was cut short.
-	failed error
+	failed  error
+	// silentSince is zero unless the last read paused.
+	silentSince time.Time
 
 	mu sync.Mutex
 	// timeout is zero while the backend's time-out watches the exchange instead.
 	timeout               time.Duration
+	pauseAfter            time.Duration
 	begun, ended, stopped bool
+}
+
+// PauseAfter implements [exchange.Pauser]. Only a body over HTTP/1 can go on after a deadline.
+func (b *clientBody) PauseAfter(wait time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.pauseAfter = wait
 }
 
 func (b *clientBody) Read(p []byte) (int, error) {
@@ -38,23 +52,29 @@ func (b *clientBody) Read(p []byte) (int, error) {
 	if b.failed != nil {
 		return 0, b.failed
 	}
-	first, err := b.before()
+	first, pauses, err := b.before()
 	if err != nil {
 		return 0, err
 	}
 	if first && b.atStart != nil {
 		b.atStart()
 	}
-	n, err := b.request.Body.Read(p)
+	n, err := b.source.Read(p)
 	b.count.Add(int64(n))
 	b.after(err)
+	if n > 0 {
+		b.silentSince = time.Time{}
+	}
+	timedOut := errors.Is(err, os.ErrDeadlineExceeded)
 	switch {
 	case err == nil:
 		return n, nil
 	case errors.Is(err, io.EOF):
-		dropReserved(b.request.Trailer)
+		dropReserved(b.trailer.Received())
 		return n, io.EOF
-	case errors.Is(err, os.ErrDeadlineExceeded):
+	case timedOut && pauses:
+		return n, exchange.ErrPaused
+	case timedOut:
 		b.failed = exchange.ErrClientSilent
 	default:
 		b.failed = fmt.Errorf("%w: %w", exchange.ErrClientBody, err)
@@ -62,30 +82,43 @@ func (b *clientBody) Read(p []byte) (int, error) {
 	return n, b.failed
 }
 
-func (b *clientBody) before() (first bool, err error) {
+// before sets the read's deadline. pauses is true if that comes before the client's time is up.
+func (b *clientBody) before() (first, pauses bool, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch {
-	case b.ended:
-		return false, io.EOF
-	case b.stopped:
-		return false, http.ErrBodyReadAfterClose
-	case b.timeout > 0:
-		_ = b.control.SetReadDeadline(time.Now().Add(b.timeout))
+	if b.ended {
+		return false, false, io.EOF
 	}
-	first, b.begun = !b.begun, true
-	return first, nil
+	if b.stopped {
+		return false, false, http.ErrBodyReadAfterClose
+	}
+	now := time.Now()
+	if b.silentSince.IsZero() {
+		b.silentSince = now
+	}
+	var deadline time.Time
+	if b.timeout > 0 {
+		deadline = b.silentSince.Add(b.timeout)
+	}
+	pause := now.Add(b.pauseAfter)
+	pauses = b.pauseAfter > 0 && (deadline.IsZero() || pause.Before(deadline))
+	if pauses {
+		deadline = pause
+	}
+	if !deadline.IsZero() {
+		_ = b.control.SetReadDeadline(deadline)
+	}
+	first = !b.begun
+	b.begun = true
+	return first, pauses, nil
 }
 
 func (b *clientBody) after(err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.ended = errors.Is(err, io.EOF)
-	if b.timeout > 0 && !b.stopped && (err == nil || b.ended) {
+	if !b.stopped && (b.timeout > 0 || b.pauseAfter > 0) {
 		_ = b.control.SetReadDeadline(time.Time{})
-	}
-	if b.ended && b.atEnd != nil {
-		b.atEnd()
 	}
 }
 
@@ -107,7 +140,8 @@ func (b *clientBody) allowSilence() {
 func (b *clientBody) answering(proxied bool) (halfRead bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.timeout, b.begun = 0, b.begun || proxied
+	b.timeout = 0
+	b.begun = b.begun || proxied
 	b.stopped = !b.begun
 	if !b.ended {
 		_ = b.control.SetReadDeadline(time.Time{})
@@ -118,17 +152,24 @@ func (b *clientBody) answering(proxied bool) (halfRead bool) {
 // maxDiscard is the most of an unwanted body that is read to keep its connection.
 const maxDiscard = 256 << 10
 
-// discard follows answering, for a body that is not half read. It reports whether the body has ended.
-func (b *clientBody) discard(within time.Duration) bool {
-	if b.hasEnded() {
+// canBeDiscarded follows answering, for a body that is not half read. It does not wait for the client.
+func (b *clientBody) canBeDiscarded() bool {
+	switch {
+	case b.hasEnded():
 		return true
+	case b.atStart != nil:
+		return false // A client that waits for 100 Continue may or may not send its body.
+	case b.length >= 0:
+		return b.length <= maxDiscard
+	default:
+		return b.discard(time.Millisecond)
 	}
-	// A client that waits for 100 Continue may or may not send its body.
-	if b.atStart != nil || b.request.ContentLength > maxDiscard {
-		return false
-	}
+}
+
+// discard reads a body that nobody has begun. It reports whether that has ended.
+func (b *clientBody) discard(within time.Duration) bool {
 	_ = b.control.SetReadDeadline(time.Now().Add(within))
-	_, err := io.CopyN(io.Discard, b.request.Body, maxDiscard+1)
+	_, err := io.CopyN(io.Discard, b.source, maxDiscard+1)
 	b.after(err)
 	return b.hasEnded()
 }

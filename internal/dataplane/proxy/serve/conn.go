@@ -1,8 +1,7 @@
 package serve
 
 import (
-	"bufio"
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,22 +13,23 @@ import (
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/http1"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/rawsocket"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
 )
 
 const (
-	// restAfter is how long a connection waits for a request before it gives up its buffers and its grown stack.
+	// restAfter is how long a connection waits for a request before it gives up its buffer and its grown stack.
 	// One that has come back within patientRestAfter waits that long instead, since waking costs a new stack.
 	restAfter, patientRestAfter = 50 * time.Millisecond, time.Second
 	// lingerFor is how long a closing connection stays open, so that no reset overtakes its last response.
 	lingerFor = 500 * time.Millisecond
-	// readBufferSize is net/http's. It also bounds a chunk's first line, and the trailers.
-	readBufferSize = 4 << 10
+	// hangupGrace lets a client that closes its sending half with its request still get a prompt answer.
+	hangupGrace = 20 * time.Millisecond
 )
 
 var (
 	longAgo     = time.Unix(1, 0)
-	workspaces  = sync.Pool{New: func() any { return &workspace{reader: bufio.NewReaderSize(nil, readBufferSize), header: http.Header{}} }}
 	errDraining = errors.New("the server is draining")
 )
 
@@ -39,8 +39,14 @@ type conn struct {
 	client Client
 	// stream is the client, or the TLS connection over it.
 	stream net.Conn
-	// workspace is nil while the connection rests.
-	*workspace
+	// reader is nil while the connection rests.
+	reader *http1.Reader
+	// ctx ends when the client is found to have left.
+	ctx    *exchange.ConnContext
+	hangup rawsocket.Watch
+	// current is the request that is being served, or whose response waits to be sent with the next read.
+	current *response
+
 	// waitUntil ends the wait for the next request.
 	waitUntil     time.Time
 	used, patient bool
@@ -55,19 +61,6 @@ type conn struct {
 	idle bool
 }
 
-// workspace is what a connection needs only while requests keep coming.
-type workspace struct {
-	reader *bufio.Reader
-	head   headRecord
-	watch  watcher
-	// header and names serve each response in turn.
-	header http.Header
-	names  []string
-	// ctx ends when the client is found to have left.
-	ctx   context.Context
-	leave context.CancelFunc
-}
-
 // ending is what becomes of a connection after a request.
 type ending int
 
@@ -80,25 +73,34 @@ const (
 	handOver
 )
 
+// start has the connection watched, and serves it.
+func (c *conn) start() {
+	c.ctx = exchange.NewConnContext(c.server.ctx)
+	var err error
+	c.hangup, err = c.server.hangups.Watch(c.client.Socket(), c.hungUp)
+	if err != nil {
+		c.server.opts.Log.V(1).Info("A client's connection cannot be watched", "error", err.Error())
+	}
+	c.run()
+}
+
+func (c *conn) hungUp() { time.AfterFunc(hangupGrace, c.ctx.Cancel) }
+
 // run serves requests until the connection ends or rests.
 func (c *conn) run() {
 	growStack(0)
-	c.workspace, _ = workspaces.Get().(*workspace)
-	c.reader.Reset(c)
-	c.ctx, c.leave = context.WithCancel(c.server.ctx)
+	c.reader = http1.NewReader(c)
 	end := c.serveRequests()
-	if end == closeGently {
-		c.linger()
-	}
-	c.leave()
-	c.reader.Reset(nil)
-	workspaces.Put(c.workspace)
-	c.workspace = nil
+	c.reader.Release()
+	c.reader = nil
 	switch end {
 	case rest:
 		go c.rest()
 	case handOver:
-		c.server.conns.remove(c)
+		c.forget()
+	case closeGently:
+		c.linger()
+		c.close()
 	default:
 		c.close()
 	}
@@ -112,12 +114,18 @@ func (c *conn) linger() {
 	until := time.Now().Add(lingerFor)
 	_ = c.stream.SetReadDeadline(until)
 	if _, err := io.CopyN(io.Discard, c.stream, maxDiscard); err == nil {
-		shared.Pause(c.ctx, time.Until(until))
+		shared.Pause(c.server.ctx, time.Until(until))
 	}
 }
 
-func (c *conn) close() {
+func (c *conn) forget() {
+	c.server.hangups.Stop(c.hangup)
+	c.ctx.Cancel()
 	c.server.conns.remove(c)
+}
+
+func (c *conn) close() {
+	c.forget()
 	_ = c.stream.Close()
 }
 
@@ -126,10 +134,14 @@ func (c *conn) serveRequests() (end ending) {
 		if cause := recover(); cause != nil {
 			c.server.opts.Log.Error(fmt.Errorf("%v\n%s", cause, debug.Stack()), "A request crashed")
 			end = closeNow
+			if c.current != nil {
+				c.current.end()
+			}
 		}
 	}()
 	for end == keepOpen {
-		if end = c.awaitRequest(); end == keepOpen {
+		end = c.awaitRequest()
+		if end == keepOpen {
 			end = c.serveRequest()
 			c.used, c.waitUntil = true, time.Time{}
 		}
@@ -143,30 +155,50 @@ func (c *conn) awaitRequest() ending {
 	if c.waitUntil.IsZero() {
 		c.waitUntil = now.Add(c.server.opts.IdleTimeout)
 	}
-	wait := restAfter
-	if c.patient {
-		wait = patientRestAfter
-	}
 	for {
-		if c.reader.Buffered() == 0 && !c.hasEarly {
-			err := c.beginWait(now.Add(min(wait, c.waitUntil.Sub(now))))
-			if err == nil {
-				_, err = c.reader.Peek(1)
-				c.endWait()
-			}
+		if len(c.reader.Buffered()) == 0 {
+			err := c.awaitBytes(now)
 			if errors.Is(err, os.ErrDeadlineExceeded) {
 				return rest
-			} else if err != nil {
+			}
+			if err != nil {
 				return closeNow
 			}
 		}
-		first, _ := c.reader.Peek(1) // It has arrived.
-		if c.blanks == 0 || first[0] != '\r' && first[0] != '\n' {
+		first := c.reader.Buffered()[0]
+		isBlank := first == '\r' || first == '\n'
+		if c.blanks == 0 || !isBlank {
 			return keepOpen
 		}
 		c.blanks--
-		_, _ = c.reader.Discard(1)
+		c.reader.Discard(1)
 	}
+}
+
+// awaitBytes also sends the last response, if that is still to be done.
+func (c *conn) awaitBytes(now time.Time) error {
+	if c.hasEarly {
+		return c.reader.Fill()
+	}
+	left := c.waitUntil.Sub(now)
+	// The first wait is always short, since it may have missed a request that came early.
+	err := c.fillBy(now.Add(min(restAfter, left)))
+	if err != nil && c.patient && errors.Is(err, os.ErrDeadlineExceeded) {
+		err = c.fillBy(now.Add(min(patientRestAfter, left)))
+	}
+	return err
+}
+
+func (c *conn) fillBy(deadline time.Time) error {
+	err := c.beginWait(deadline)
+	if err == nil {
+		err = c.reader.Fill()
+		c.endWait()
+	}
+	if c.current != nil {
+		return cmp.Or(c.current.Send(), err)
+	}
+	return err
 }
 
 // rest waits for a request on a new goroutine, whose stack is small.
@@ -177,7 +209,8 @@ func (c *conn) rest() {
 		n, _ := c.stream.Read(c.early[:])
 		c.endWait()
 		c.patient = c.used && time.Since(began) < patientRestAfter
-		if c.hasEarly = n > 0; c.hasEarly {
+		c.hasEarly = n > 0
+		if c.hasEarly {
 			c.run()
 			return
 		}
@@ -216,13 +249,12 @@ func (c *conn) Read(p []byte) (n int, err error) {
 	case c.hasEarly:
 		c.hasEarly = false
 		return copy(p, c.early[:]), nil
-	case c.head.open:
-		return c.head.readMore(c.stream, p)
+	case c.current != nil && c.current.waitsToBeSent:
+		n, _, err = c.client.Socket().ReadAfter(c.current, rawsocket.SendFirst, c.stream, p)
+		return n, err
+	default:
+		return c.stream.Read(p)
 	}
-	if n, err = c.stream.Read(p); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
-		c.leave()
-	}
-	return n, err
 }
 
 // Write empties a response's buffer.
@@ -230,73 +262,29 @@ func (c *conn) Write(p []byte) (int, error) {
 	_ = c.stream.SetWriteDeadline(time.Now().Add(c.server.opts.WriteTimeout))
 	n, err := c.stream.Write(p)
 	if err != nil {
-		c.leave()
+		c.ctx.Cancel()
 	}
 	return n, err
 }
 
 // serveRequest reads one request, and answers it.
 func (c *conn) serveRequest() ending {
-	deadline := c.waitUntil
-	if c.used {
-		deadline = time.Now().Add(c.server.opts.HeaderTimeout)
+	head, refused, err := c.readHead()
+	if err != nil {
+		return closeNow
 	}
-	r, end := c.readHead(deadline)
-	if r == nil {
-		return end
+	if !c.used && c.client.Info().TLS == nil && string(head) == http2Preface {
+		return c.handToHTTP2()
 	}
-	w := &response{conn: c}
-	x := &w.request
-	spelling, refusal := c.head.check(r)
-	c.head.reset()
-	if c.blanks = 0; r.Method == http.MethodPost {
+	w := c.beginResponse()
+	if refused == nil {
+		refused = w.readHead(head)
+	} else {
+		w.readNothing()
+	}
+	c.blanks = 0
+	if w.Method == http.MethodPost {
 		c.blanks = len("\r\n\r\n")
 	}
-	ctx, cancel := context.WithCancel(c.ctx)
-	defer cancel()
-	c.client.Begin()
-	defer c.client.End()
-	x.begin(ctx, c.server, r, w)
-	if x.body != nil {
-		x.body.control, x.body.atEnd = c.stream, c.watch.bodyEnded
-		if r.ProtoAtLeast(1, 1) && expectsContinue(r.Header) {
-			x.body.atStart = w.sendContinue
-		}
-	}
-	status := x.read(c.client.Info())
-	x.Out.Spelling, x.Close = spelling, r.Close || refusal != 0
-	if refusal != 0 {
-		status = refusal
-	}
-	c.watch.begin(c.stream, c.reader, x.body == nil)
-	defer c.watch.stop()
-	defer clear(c.header)
-	defer x.Record()
-	return w.finish(x.respond(status))
-}
-
-// connSet is the HTTP/1 connections.
-type connSet struct {
-	mu   sync.Mutex
-	open map[*conn]struct{}
-}
-
-func (s *connSet) add(c *conn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.open[c] = struct{}{}
-}
-
-func (s *connSet) remove(c *conn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.open, c)
-}
-
-func (s *connSet) closeIdle() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for c := range s.open {
-		c.interruptWait()
-	}
+	return w.finish(w.respond(refused))
 }

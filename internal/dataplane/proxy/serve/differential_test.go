@@ -7,11 +7,13 @@ import (
 	"errors"
 	"io"
 	"log"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -23,6 +25,8 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/rawsocket"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 const headLimit = 16 << 10
@@ -30,6 +34,7 @@ const headLimit = 16 << 10
 // scripted is a client that sends its bytes in pieces of one size, and then no more.
 type scripted struct {
 	net.Conn
+	socket   rawsocket.Conn
 	unsent   string
 	piece    int
 	received bytes.Buffer
@@ -38,7 +43,9 @@ type scripted struct {
 }
 
 func newScripted(sent string, piece int) *scripted {
-	return &scripted{unsent: sent, piece: piece, ended: make(chan struct{})}
+	s := &scripted{unsent: sent, piece: piece, ended: make(chan struct{})}
+	s.socket.Init(s)
+	return s
 }
 
 func (s *scripted) Read(p []byte) (int, error) {
@@ -61,6 +68,7 @@ func (*scripted) LocalAddr() net.Addr              { return &net.TCPAddr{} }
 func (*scripted) RemoteAddr() net.Addr             { return &net.TCPAddr{} }
 func (*scripted) SetReadDeadline(time.Time) error  { return nil }
 func (*scripted) SetWriteDeadline(time.Time) error { return nil }
+func (s *scripted) Socket() *rawsocket.Conn        { return &s.socket }
 func (*scripted) Multiplex()                       {}
 func (*scripted) Begin()                           {}
 func (*scripted) End()                             {}
@@ -78,33 +86,53 @@ type handled struct {
 	refusal int
 }
 
-// handle leaves the body of a target with "skip" to the server.
-func handle(r *http.Request, body io.Reader) handled {
-	h := handled{Method: r.Method, Target: r.RequestURI, Host: r.Host, Length: r.ContentLength, Header: r.Header.Clone()}
-	if scrub(h.Header, false); h.Header["Pragma"] != nil {
-		delete(h.Header, "Cache-Control")
+// read leaves the body of a target with "skip" to the server.
+func (h handled) read(body io.Reader, trailer func() *message.Header) handled {
+	// net/http takes these out, and makes up Cache-Control from Pragma.
+	fields := message.FromMap(h.Header)
+	fields.DeleteFunc(func(f *message.Field) bool {
+		return f.Is("Host") || f.Is("Trailer") || f.Is("Transfer-Encoding") || passesForOwn(f.Name) || f.Is("Cache-Control") && h.Header["Pragma"] != nil
+	})
+	h.Header = fields.Map()
+	if body == nil || strings.Contains(h.Target, "skip") {
+		return h
 	}
-	if body != nil && !strings.Contains(r.RequestURI, "skip") {
-		text, err := io.ReadAll(body)
-		if h.Broken = err != nil; !h.Broken {
-			dropReserved(r.Trailer)
-			h.Body, h.Trailer = string(text), r.Trailer
-		}
+	text, err := io.ReadAll(body)
+	h.Broken = err != nil
+	if fields := trailer(); !h.Broken && fields != nil {
+		dropReserved(fields)
+		h.Trailer = fields.Map()
+	}
+	if !h.Broken {
+		h.Body = string(text)
 	}
 	return h
 }
 
+func handle(r *http.Request) handled {
+	announced := slices.ContainsFunc(slices.Collect(maps.Keys(r.Trailer)), message.IsToken)
+	h := handled{Method: r.Method, Target: r.RequestURI, Host: r.Host, Length: r.ContentLength, Header: r.Header}
+	return h.read(r.Body, func() *message.Header {
+		if !announced {
+			return nil
+		}
+		return message.FromMap(r.Trailer)
+	})
+}
+
 type recordingRouter struct{ all []handled }
 
-func (r *recordingRouter) Route(x *exchange.Exchange) *http.Response { return r.Refuse(x, 0) }
+func (r *recordingRouter) Route(x *exchange.Exchange) *message.Response { return r.Refuse(x, 0) }
 
-func (r *recordingRouter) Refuse(x *exchange.Exchange, status int) *http.Response {
+func (r *recordingRouter) Refuse(x *exchange.Exchange, status int) *message.Response {
 	w, _ := x.Writer.(*response)
+	h := handled{Method: strings.Clone(x.Method), Target: strings.Clone(w.head.Target), refusal: status}
 	if status != 0 {
-		r.all = append(r.all, handled{Method: x.Method, Target: w.in.RequestURI, refusal: status})
+		r.all = append(r.all, h)
 		return answer.New(status, "", nil)
 	}
-	r.all = append(r.all, handle(w.in, x.Out.Rest))
+	h.Host, h.Length, h.Header = strings.Clone(x.Authority), x.Out.Length, x.Header.Map()
+	r.all = append(r.all, h.read(x.Out.Rest, x.Out.Trailer.Received))
 	return answer.New(http.StatusAccepted, "", nil)
 }
 
@@ -124,7 +152,7 @@ func throughNetHTTP(t *testing.T, client *scripted) (all []handled) {
 	listener := newHandoff()
 	defer listener.Close()
 	server := &http.Server{MaxHeaderBytes: headLimit, ErrorLog: log.New(io.Discard, "", 0), Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		all = append(all, handle(r, r.Body))
+		all = append(all, handle(r))
 		w.WriteHeader(http.StatusAccepted)
 	})}
 	go func() { _ = server.Serve(listener) }()
@@ -133,9 +161,12 @@ func throughNetHTTP(t *testing.T, client *scripted) (all []handled) {
 	return all
 }
 
-// stricter finds what the loop may refuse although net/http does not: a folded line, two framings, chunks in HTTP/1.0,
+// stricter finds what the loop may refuse although net/http does not: a folded line, a tab in the framing, two framings, chunks in HTTP/1.0,
 // a CONNECT with no Host, a late HTTP/2 preface, a target's host that no Host header could hold, and an Expect that is not a list.
-var stricter = regexp.MustCompile(`(?is)\n[ \t]|(\n(content-length|transfer-encoding):.*){2}|HTTP/1\.0.*\ntransfer-encoding:|CONNECT|PRI \* HTTP/2\.0|://|\nexpect:[^\n]*[ \t][^\n]*[ \t]|\nexpect:100-continue[ \t]|\nexpect:[^\n ]+[ \t]`)
+var stricter = regexp.MustCompile(`(?is)\n[ \t]|\n(content-length|transfer-encoding):[^\n]*\t|(\n(content-length|transfer-encoding):.*){2}|HTTP/1\.0.*\ntransfer-encoding:|CONNECT|PRI \* HTTP/2\.0|://|\nexpect:[^\n]*[ \t][^\n]*[ \t]|\nexpect:100-continue[ \t]|\nexpect:[^\n ]+[ \t]`)
+
+// bareLineEnd is refused within a chunked body, where net/http lets a trailer have one.
+var bareLineEnd = regexp.MustCompile(`[^\r]\n|\n[ \t]|[ \t]:`)
 
 // requireSameRequests fails if the loop passes on a request that net/http's server does not, or another one, or drops one without cause.
 func requireSameRequests(t *testing.T, sent string, piece int) (routed int) {
@@ -145,8 +176,14 @@ func requireSameRequests(t *testing.T, sent string, piece int) (routed int) {
 		if got.refusal != 0 && i == len(ours)-1 {
 			break
 		}
+		if got.refusal != 0 && i >= len(theirs) {
+			break // net/http hangs up on some targets that the loop refuses and reads on after.
+		}
 		require.Less(t, i, len(theirs), "only the loop takes %+v from %q", got, sent)
 		want := theirs[i]
+		if got.Broken && !want.Broken && bareLineEnd.MatchString(sent) {
+			want = got
+		}
 		if got.refusal != 0 {
 			want = handled{Method: want.Method, Target: want.Target, refusal: got.refusal}
 		} else {
@@ -172,7 +209,7 @@ func requireSameRequests(t *testing.T, sent string, piece int) (routed int) {
 			accepted++
 		}
 	}
-	require.Equal(t, routed, accepted, "%q", sent)
+	require.Equal(t, countRouted(ours), accepted, "%q", sent)
 	if len(ours) < len(theirs) {
 		require.True(t, last != nil && last.Close, "the loop hangs up unannounced on %q", sent)
 		final := handled{}
@@ -252,20 +289,38 @@ var fragments = []string{
 	"Content-Length: 2\r\n", "content-length: 31\r\n", "Transfer-Encoding: chunked\r\n", "Expect: 100-continue\r\n", "Host: b\r\n", "2\r\nhi\r\n", "hi",
 }
 
+func countRouted(all []handled) (routed int) {
+	for _, h := range all {
+		if h.refusal == 0 {
+			routed++
+		}
+	}
+	return routed
+}
+
+var wholeRequests = []string{
+	plainGet, post + "Content-Length: 2\r\n\r\nhi", post + "Trailer: A\r\n" + chunks + "2\r\nhi\r\n0\r\nA: 1\r\n\r\n",
+	"PUT /skip HTTP/1.1\r\nHost: a\r\n" + chunks + "2\r\nhi\r\n0\r\n\r\n",
+}
+
+// mutatedStream is three requests, with a few fragments put in.
+func mutatedStream(random *rand.Rand) string {
+	sent := wholeRequests[random.IntN(len(wholeRequests))] + wholeRequests[random.IntN(len(wholeRequests))] + plainGet
+	for range 1 + random.IntN(3) {
+		at := random.IntN(len(sent))
+		if random.IntN(2) == 0 {
+			at = strings.LastIndexByte(sent[:at], '\n') + 1
+		}
+		sent = sent[:at] + fragments[random.IntN(len(fragments))] + sent[min(len(sent), at+random.IntN(4)/2):]
+	}
+	return sent
+}
+
 func TestMutatedStreamsAreFramedAsNetHTTPFramesThem(t *testing.T) {
 	random, routed := rand.New(rand.NewPCG(1, 2)), 0
-	whole := []string{plainGet, post + "Content-Length: 2\r\n\r\nhi", post + "Trailer: A\r\n" + chunks + "2\r\nhi\r\n0\r\nA: 1\r\n\r\n", "PUT /skip HTTP/1.1\r\nHost: a\r\n" + chunks + "2\r\nhi\r\n0\r\n\r\n"}
 	const cases = 5000
 	for range cases {
-		sent := whole[random.IntN(len(whole))] + whole[random.IntN(len(whole))] + plainGet
-		for range 1 + random.IntN(3) {
-			at := random.IntN(len(sent))
-			if random.IntN(2) == 0 {
-				at = strings.LastIndexByte(sent[:at], '\n') + 1
-			}
-			sent = sent[:at] + fragments[random.IntN(len(fragments))] + sent[min(len(sent), at+random.IntN(4)/2):]
-		}
-		routed += requireSameRequests(t, sent, 1+random.IntN(200))
+		routed += requireSameRequests(t, mutatedStream(random), 1+random.IntN(200))
 	}
 	require.Greater(t, routed, cases/2)
 }

@@ -3,48 +3,94 @@ package serve
 import (
 	"context"
 	"errors"
+	"io"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/http1"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // stream is the [exchange.Writer] of a request that has a stream of its own, as in HTTP/2.
 type stream struct {
 	request
+	client  Requester
 	out     http.ResponseWriter
 	control http.ResponseController
+	// buffer is nil until the body needs it.
+	buffer *http1.Buffer
 	// armed is true while a write deadline is known to be fresh.
 	armed bool
 }
+
+var streamPool = sync.Pool{New: func() any { return new(stream) }}
 
 var _ exchange.Writer = (*stream)(nil)
 
 // serveHTTP takes the requests of every version but HTTP/1. Their context holds a Requester.
 func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	growStack(0)
-	x := &stream{out: w, control: *http.NewResponseController(w)}
 	client, _ := r.Context().Value(clientKey{}).(Requester)
 	client.Begin()
 	defer client.End()
-	if x.begin(r.Context(), s, r, x); x.body != nil {
-		x.body.control = &x.control
+
+	x, _ := streamPool.Get().(*stream)
+	x.client, x.out, x.control = client, w, *http.NewResponseController(w)
+	x.begin(r.Context(), s, x)
+	defer x.endLater()
+	x.Header.AddMap(r.Header)
+	if r.ContentLength != 0 {
+		x.beginBody(r)
 	}
-	defer x.recordLater()
-	if x.respond(x.read(client.Info())) != nil {
+	refused := x.read(client.Info(), requestLine{r.Method, r.RequestURI, r.Proto, r.ProtoMajor, r.Host})
+	if x.respond(refused) != nil {
 		panic(http.ErrAbortHandler)
 	}
 }
 
-// recordLater lets the handler return first, since only that ends the stream.
-func (x *stream) recordLater() {
-	if !x.HasRecords() {
-		return
+func (x *stream) beginBody(r *http.Request) {
+	x.body = &clientBody{source: r.Body, control: &x.control, length: r.ContentLength, timeout: x.server.opts.BodyTimeout}
+	if len(r.Trailer) > 0 {
+		x.body.trailer = &message.Trailer{Announced: slices.Sorted(maps.Keys(r.Trailer))}
+		x.body.source = bodyWithTrailer{r, x.body.trailer}
 	}
-	if !x.server.opts.Tasks.Start(func(context.Context) { x.Record() }) {
-		x.Record()
+}
+
+// bodyWithTrailer converts the trailer when it has come.
+type bodyWithTrailer struct {
+	request *http.Request
+	trailer *message.Trailer
+}
+
+func (b bodyWithTrailer) Read(p []byte) (int, error) {
+	n, err := b.request.Body.Read(p)
+	if errors.Is(err, io.EOF) {
+		b.trailer.AddMap(b.request.Trailer)
 	}
+	return n, err
+}
+
+// endLater lets the handler return before any record is made, since only that ends the stream.
+func (x *stream) endLater() {
+	if x.buffer != nil {
+		x.buffer.Release()
+	}
+	if !x.HasRecords() || !x.server.opts.Tasks.Start(func(context.Context) { x.end() }) {
+		x.end()
+	}
+}
+
+func (x *stream) end() {
+	x.Record()
+	x.reset()
+	x.client, x.out, x.control, x.buffer, x.armed = nil, nil, http.ResponseController{}, nil, false
+	streamPool.Put(x)
 }
 
 // overloadedWriteTimeout keeps the streams that the budget has refused from waiting for a client that does not read.
@@ -60,19 +106,29 @@ func (x *stream) arm() {
 }
 
 // Inform implements [exchange.Informer].
-func (x *stream) Inform(status int, header http.Header) {
+func (x *stream) Inform(status int, header *message.Header) {
 	out := x.out.Header()
-	exchange.CopyEndToEnd(out, header)
+	header.DelHopByHop()
+	header.CopyToMap(out)
 	_ = x.control.SetWriteDeadline(time.Now().Add(x.server.opts.WriteTimeout))
 	x.out.WriteHeader(status)
 	_ = x.control.SetWriteDeadline(time.Time{})
 	clear(out)
 }
 
-func (x *stream) ResponseHeader() http.Header { return x.out.Header() }
+func (x *stream) BodyBuffer() []byte {
+	if x.buffer == nil {
+		x.buffer = http1.MediumBuffers.Get()
+	}
+	return x.buffer.Bytes[:cap(x.buffer.Bytes)]
+}
 
-func (x *stream) WriteHead(status int) {
+func (x *stream) WriteHead(response *message.Response) {
 	header := x.out.Header()
+	response.Header.CopyToMap(header)
+	if response.Trailer != nil && len(response.Trailer.Announced) > 0 {
+		header["Trailer"] = []string{strings.Join(response.Trailer.Announced, ", ")}
+	}
 	if _, typed := header["Content-Type"]; !typed {
 		header["Content-Type"] = nil // Or net/http would guess one.
 	}
@@ -80,13 +136,13 @@ func (x *stream) WriteHead(status int) {
 		x.body.answering(x.Proxied)
 	}
 	if x.Close || x.server.retiring.Load() {
-		if client, ok := x.in.Context().Value(clientKey{}).(*quicClient); ok {
+		if client, ok := x.client.(*quicClient); ok {
 			client.retire()
 		} else {
 			header["Connection"] = []string{"close"}
 		}
 	}
-	x.out.WriteHeader(status)
+	x.out.WriteHeader(response.StatusCode)
 }
 
 func (x *stream) Write(p []byte) (int, error) {
@@ -109,11 +165,14 @@ func (x *stream) Flush() error {
 	return err
 }
 
-func (x *stream) End(trailer http.Header) {
+func (x *stream) End(trailer *message.Trailer) {
 	if !x.armed {
 		x.arm()
 	}
-	for name, values := range trailer {
+	if trailer.Received().Len() == 0 {
+		return
+	}
+	for name, values := range trailer.Map() {
 		x.out.Header()[http.TrailerPrefix+name] = values
 	}
 }

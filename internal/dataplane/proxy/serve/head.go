@@ -3,191 +3,128 @@ package serve
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
-	"net"
-	"net/http"
 	"slices"
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
-
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/http1"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
-// http2Preface is the part of HTTP/2's preface that parses as a request.
+// http2Preface is the part of HTTP/2's preface that looks like a request's head.
 const http2Preface = "PRI * HTTP/2.0\r\n\r\n"
 
-var (
-	errLongHead   = errors.New("the request's head is too large")
-	errNoHeadRoom = errors.New("the client has too many large heads open")
-)
-
-// headRecord keeps the bytes that the parser is given for a request's head, and bounds their size and time.
-type headRecord struct {
-	open     bool
-	raw      []byte
-	limit    int
-	deadline time.Time
-	// lines counts those in raw, and memory is what has been taken for them.
-	lines  int
-	memory budget.Account
-	// err stays, since bufio passes off what came before an error as a whole line.
-	err error
+// readHead returns a head, or why it is not read to its end. After an error, the client gets no answer.
+func (c *conn) readHead() (head []byte, refused *refusal, err error) {
+	head = c.reader.NextHead()
+	if head == nil {
+		head, refused, err = c.awaitHead()
+	}
+	// Counting is spared where the lines could not be too many.
+	tooManyLines := len(head) > 2*maxFields && bytes.Count(head, []byte("\n")) > maxFields+2
+	if len(head) > c.server.opts.MaxHeaderBytes || tooManyLines {
+		return nil, c.refuseLong(head), nil
+	}
+	return head, refused, err
 }
 
-// readMore is not called for a head that arrives in one piece, which so needs no deadline.
-func (h *headRecord) readMore(from net.Conn, p []byte) (n int, err error) {
-	if h.err == nil {
-		h.err = h.makeRoom()
+// awaitHead is for a head that arrives in pieces. It bounds their time, and pays for each before it reads the next.
+func (c *conn) awaitHead() (head []byte, refused *refusal, err error) {
+	opts := &c.server.opts
+	deadline := c.waitUntil
+	if c.used {
+		deadline = time.Now().Add(opts.HeaderTimeout)
 	}
-	if h.err != nil {
-		return 0, h.err
-	}
-	_ = from.SetReadDeadline(h.deadline)
-	if n, err = from.Read(p); n == 0 {
-		h.err = err
-	}
-	h.keep(p[:n])
-	return n, h.err
-}
-
-func (h *headRecord) keep(received []byte) {
-	h.raw = append(h.raw, received...)
-	h.lines += bytes.Count(received, []byte("\n"))
-}
-
-// makeRoom pays for what has arrived, which is all head, before more is read.
-func (h *headRecord) makeRoom() error {
-	if len(h.raw) >= h.limit || h.lines > maxFields+1 {
-		return errLongHead
-	}
-	owed := headCost(len(h.raw), h.lines) - h.memory.Taken()
-	if owed > 0 && !h.memory.Take(owed, budget.High) {
-		return errNoHeadRoom
-	}
-	return nil
-}
-
-func (h *headRecord) reset() {
-	if cap(h.raw) > 2*readBufferSize {
-		h.raw = nil
-	}
-}
-
-// readHead returns a request, and leaves its head in c.head. Otherwise it has done what answering there is to do.
-func (c *conn) readHead(deadline time.Time) (*http.Request, ending) {
-	h, opts := &c.head, &c.server.opts
-	buffered, _ := c.reader.Peek(c.reader.Buffered())
-	*h = headRecord{open: true, raw: h.raw[:0], limit: opts.MaxHeaderBytes, deadline: deadline}
-	h.memory.From, h.memory.Owner = opts.Budgets.Requests, budget.OwnerOf("", c.client.Info().Peer)
-	h.keep(buffered)
-	r, err := http.ReadRequest(c.reader)
-	h.memory.Close() // From here on, the request's route pays.
-	received := h.raw
-	h.open, h.raw = false, received[:len(received)-c.reader.Buffered()]
-	var status int
-	switch {
-	case errors.Is(h.err, errLongHead) || len(h.raw) > h.limit:
-		status = http.StatusRequestHeaderFieldsTooLarge
-		if line, _, _ := bytes.Cut(h.raw, []byte("\n")); len(line) > opts.MaxRequestLineBytes {
-			status = http.StatusRequestURITooLong
+	_ = c.stream.SetReadDeadline(deadline)
+	memory := budget.Account{From: opts.Budgets.Requests, Owner: budget.OwnerOf("", c.client.Info().Peer)}
+	defer memory.Close() // From then on, the request's route pays.
+	lineIsChecked := false
+	for head == nil {
+		received := c.reader.Buffered()
+		if !lineIsChecked && http1.CannotBeRequest(received) {
+			return nil, malformed, nil
 		}
-	case errors.Is(h.err, errNoHeadRoom):
-		status = http.StatusServiceUnavailable
-	case h.err != nil && !errors.Is(h.err, io.EOF):
-		h.reset()
-		return nil, closeNow
-	case err != nil && h.hasUnknownEncoding():
-		status = http.StatusNotImplemented
-	case err != nil || h.err != nil:
-		status = http.StatusBadRequest
-	case r.ProtoMajor == 1:
-		return r, keepOpen
-	case !c.used && c.client.Info().TLS == nil && string(h.raw) == http2Preface:
-		_ = c.stream.SetReadDeadline(time.Time{})
-		c.client.Multiplex()
-		if c.server.handoff.give(&replayed{c.client, slices.Clone(received)}) != nil {
-			return nil, closeNow
+		lineIsChecked = c.reader.Lines() > 0
+		if len(received) >= opts.MaxHeaderBytes || c.reader.Lines() > maxFields+1 {
+			return nil, c.refuseLong(received), nil
 		}
-		return nil, handOver
-	default:
-		status = http.StatusHTTPVersionNotSupported
+		owed := headCost(len(received), c.reader.Lines()) - memory.Taken()
+		if owed > 0 && !memory.Take(owed, budget.High) {
+			return nil, noRoom, nil
+		}
+		err := c.reader.Fill()
+		if errors.Is(err, io.EOF) {
+			return nil, malformed, nil
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		head = c.reader.NextHead()
 	}
-	h.reset()
-	text := fmt.Sprint(status, " ", http.StatusText(status))
-	_, _ = fmt.Fprintf(c, "HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%[1]s\n", text, len(text)+1)
-	return nil, closeGently
+	return head, nil, nil
 }
 
-func named(name []byte, want string) bool {
-	return len(name) == len(want) && bytes.EqualFold(name, []byte(want))
+func (c *conn) refuseLong(received []byte) *refusal {
+	line, _, _ := bytes.Cut(received, []byte("\n"))
+	if len(line) > c.server.opts.MaxRequestLineBytes {
+		return longLine
+	}
+	return longHead
 }
 
-func (h *headRecord) hasUnknownEncoding() bool {
-	for name, value := range exchange.Fields(h.raw) {
-		if named(name, "Transfer-Encoding") && !named(bytes.Trim(value, " \t"), "chunked") {
-			return true
-		}
+func (c *conn) handToHTTP2() ending {
+	_ = c.stream.SetReadDeadline(time.Time{})
+	c.client.Multiplex()
+	received := slices.Concat([]byte(http2Preface), c.reader.Buffered())
+	if c.server.handoff.give(&replayed{c.client, received}) != nil {
+		return closeNow
 	}
-	return false
+	return handOver
 }
 
-// check returns the status that refuses a parsed request and ends its connection, or zero. It makes the checks
-// that net/http's server adds to its parser, and refuses as nginx does what another reader might frame otherwise.
-func (h *headRecord) check(r *http.Request) (spelling exchange.Spelling, refusal int) {
-	var (
-		hosts, lengths, encodings int
-		hasCacheControl           bool
-	)
-	for name, value := range exchange.Fields(h.raw) {
-		switch {
-		case len(name) == 0:
-			return nil, http.StatusBadRequest
-		case named(name, "Host"):
-			// The parser drops this header, and reports the target's host if there is one.
-			if hosts++; r.URL.Host != "" && !httpguts.ValidHostHeader(string(bytes.Trim(value, " \t"))) {
-				return nil, http.StatusBadRequest
-			}
-		case named(name, "Content-Length"):
-			lengths++
-		case named(name, "Transfer-Encoding"):
-			encodings++
-		case named(name, "Cache-Control"):
-			hasCacheControl = true
-		}
-		spelling.Note(name, r.Header)
+// readHead fills in the exchange. It returns nil for a request that is to be routed.
+func (w *response) readHead(text []byte) *refusal {
+	head := &w.head
+	if err := head.Parse(w.arena.Keep(text), &w.header); err != nil {
+		w.header.Reset()
+		w.readNothing()
+		fault, _ := errors.AsType[*http1.Error](err)
+		return &refusal{fault.Status, exchange.MalformedRequest}
 	}
-	if !hasCacheControl {
-		delete(r.Header, "Cache-Control") // The parser makes one up from Pragma.
+	if head.Length != 0 {
+		w.beginBody()
 	}
-	modern := r.ProtoAtLeast(1, 1)
-	switch {
-	case lengths+encodings > 1, encodings > 0 && !modern, hosts == 0 && modern, !httpguts.ValidHostHeader(r.Host), !validFields(r.Header):
-		return nil, http.StatusBadRequest
-	case exchange.First(r.Header, "Expect") != "" && !expectsContinue(r.Header):
-		return nil, http.StatusExpectationFailed
+	refused := w.read(w.conn.client.Info(), requestLine{head.Method, head.Target, head.Proto, 1, head.Host})
+	w.Close = head.Close
+	expectation := w.header.Get("Expect")
+	if expectation == "" {
+		return refused
 	}
-	return spelling, 0
+	if !w.header.HasToken("Expect", "100-continue") {
+		w.Close = true
+		return unknownExpectation
+	}
+	if w.body != nil && !head.IsHTTP10 {
+		w.body.atStart = w.sendContinue
+	}
+	return refused
 }
 
-func validFields(header http.Header) bool {
-	for name, values := range header {
-		if !httpguts.ValidHeaderFieldName(name) {
-			return false
-		}
-		for _, value := range values {
-			if !httpguts.ValidHeaderFieldValue(value) {
-				return false
-			}
-		}
-	}
-	return true
+// readNothing fills in the exchange of a head that cannot be read, after which the connection cannot be either.
+func (w *response) readNothing() {
+	w.head = http1.RequestHead{}
+	w.read(w.conn.client.Info(), requestLine{major: 1})
+	w.Close = true
 }
 
-func expectsContinue(header http.Header) bool {
-	values := header["Expect"]
-	return len(values) > 0 && httpguts.HeaderValuesContainsToken(values[:1], "100-continue")
+func (w *response) beginBody() {
+	b := &clientBody{control: w.conn.stream, length: w.head.Length, timeout: w.server.opts.BodyTimeout}
+	if len(w.head.Announced) > 0 {
+		b.trailer = &message.Trailer{Announced: w.head.Announced}
+	}
+	b.source = new(http1.NewBody(w.conn.reader, w.head.Framing, b.trailer.Received()))
+	w.body = b
+	w.Out.Pauser = b
 }

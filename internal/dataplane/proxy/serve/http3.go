@@ -12,13 +12,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
-
 	"github.com/go-logr/logr"
 	"github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
 
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
 )
 
 // linger is how long a retired QUIC connection stays without a request, since closing it drops what the client has yet to receive.
@@ -94,7 +92,7 @@ func (c *quicClient) closeWhenIdle() {
 // It reports false if the client has too many streams waiting for that.
 func (c *quicClient) findBody(w http.ResponseWriter, r *http.Request, opts *Options) bool {
 	// These clients may wait for the backend before they send anything.
-	waits := strings.HasPrefix(exchange.First(r.Header, "Content-Type"), "application/grpc") || r.Header["Expect"] != nil
+	waits := strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") || r.Header["Expect"] != nil
 	if r.ContentLength >= 0 || waits || r.Method == http.MethodConnect {
 		return true
 	}

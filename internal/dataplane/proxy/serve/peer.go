@@ -2,68 +2,45 @@ package serve
 
 import (
 	"cmp"
-	"net/http"
 	"net/netip"
 	"strconv"
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/cidr"
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
-// isIdentity is true of the headers in which the proxy tells a backend who is calling. No peer may send them.
-func isIdentity(name string) bool {
-	switch name {
-	case "X-Consumer-Id", "X-Consumer-Username", "X-Consumer-Custom-Id", "X-Consumer-Groups", "X-Credential-Identifier",
-		"X-Credential-Username", "X-Anonymous-Consumer", "X-Authenticated-Groups",
-		"Ssl-Client-Verify", "Ssl-Client-Subject-Dn", "Ssl-Client-Issuer-Dn", "Ssl-Client-Cert":
-		return true
-	}
-	return false
+// proxysOwn are the fields that only the proxy, or for some a trusted peer, may send.
+const proxysOwn = message.Identity | message.Forwarded
+
+// passesForOwn is true of a name with underscores that CGI-style backends would take for one of those.
+func passesForOwn(name string) bool {
+	return message.ClassOf(strings.ReplaceAll(name, "_", "-"))&proxysOwn != 0
 }
 
-// isForwarded is true of the headers that only a trusted peer may send.
-func isForwarded(name string) bool {
-	switch name {
-	case "Forwarded", "X-Real-Ip", "X-Scheme", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Port", "X-Forwarded-Proto",
-		"X-Forwarded-Protocol", "X-Forwarded-Scheme", "X-Forwarded-Ssl", "X-Forwarded-Server", "X-Forwarded-Path", "X-Forwarded-Prefix",
-		"X-Forwarded-Uri", "X-Forwarded-Method", "X-Forwarded-Client-Cert", "X-Original-Forwarded-For", "X-Original-Forwarded-Host":
-		return true
+// scrub removes what the peer has no right to say, and keeps its forwarded headers as claimed.
+func (x *request) scrub() {
+	if !x.Header.HasClass(proxysOwn | message.Underscore) {
+		return
 	}
-	return false
-}
-
-// scrub removes what the peer has no right to say, and returns its forwarded headers, or nil. CGI-style
-// backends read an underscore as a hyphen, so those spellings go too.
-func scrub(header http.Header, trusted bool) (claimed http.Header) {
-	for name, values := range header {
-		switch {
-		case strings.IndexByte(name, '_') >= 0:
-			if meant := http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-")); isIdentity(meant) || isForwarded(meant) {
-				delete(header, name)
-			}
-		case isIdentity(name):
-			delete(header, name)
-		case isForwarded(name):
-			if claimed == nil {
-				claimed = http.Header{}
-			}
-			if claimed[name] = values; !trusted {
-				delete(header, name)
-			}
+	x.Header.DeleteFunc(func(f *message.Field) bool {
+		if f.In(message.Forwarded) {
+			x.claimed.AddField(*f)
+			x.Claimed = &x.claimed
+			return !x.Conn.Trusted
 		}
-	}
-	return claimed
+		return f.In(message.Identity) || f.In(message.Underscore) && passesForOwn(f.Name)
+	})
 }
 
-func dropReserved(trailer http.Header) {
-	scrub(trailer, false)
-	for name := range trailer {
-		if exchange.IsMisread(name) {
-			delete(trailer, name)
-		}
-	}
+// isReserved is true of the names that no trailer may bring to a backend.
+func isReserved(name string) bool {
+	return message.ClassOf(name)&message.Misread != 0 || passesForOwn(name)
+}
+
+func dropReserved(trailer *message.Header) {
+	trailer.DeleteFunc(func(f *message.Field) bool { return isReserved(f.Name) })
 }
 
 // believePeer takes the client's address, scheme and port from a trusted peer's headers.
@@ -72,30 +49,29 @@ func (x *request) believePeer() {
 	var client netip.Addr
 	if opts.RealIPHeader != "" {
 		client = cidr.RightmostUntrusted(header.Values(opts.RealIPHeader), opts.TrustedPeers)
-	} else if x.RealIP = cidr.RightmostUntrusted(header["X-Real-Ip"], opts.TrustedPeers); len(header["X-Forwarded-For"]) == 0 {
-		client = x.RealIP
 	} else {
-		client = cidr.RightmostUntrusted(header["X-Forwarded-For"], opts.TrustedPeers)
+		x.RealIP = cidr.RightmostUntrusted(header.Values("X-Real-Ip"), opts.TrustedPeers)
+		client = x.RealIP
+		if chain := header.Values("X-Forwarded-For"); chain != nil {
+			client = cidr.RightmostUntrusted(chain, opts.TrustedPeers)
+		}
 	}
 	if client.IsValid() {
 		x.Client, x.ClientText = client, client.String()
 	}
-	if scheme := strings.ToLower(lastEntry(header["X-Forwarded-Proto"])); (scheme == "http" || scheme == "https") && scheme != x.Scheme {
+	scheme := strings.ToLower(lastEntry(header.Joined("X-Forwarded-Proto")))
+	if (scheme == "http" || scheme == "https") && scheme != x.Scheme {
 		_, port := routing.SplitHost(x.Authority)
 		x.Scheme, x.Port, x.PortForwarded = scheme, cmp.Or(port, defaultPort(scheme)), true
 	}
-	if port := lastEntry(header["X-Forwarded-Port"]); validPort(port) {
+	if port := lastEntry(header.Joined("X-Forwarded-Port")); port != "" && validPort(port) {
 		x.Port, x.PortForwarded = port, true
 	}
 }
 
 // lastEntry is what the nearest peer wrote. Earlier entries may be the client's own.
-func lastEntry(lines []string) string {
-	if len(lines) == 0 {
-		return ""
-	}
-	line := lines[len(lines)-1]
-	return strings.TrimSpace(line[strings.LastIndexByte(line, ',')+1:])
+func lastEntry(list string) string {
+	return strings.TrimSpace(list[strings.LastIndexByte(list, ',')+1:])
 }
 
 func validPort(text string) bool {

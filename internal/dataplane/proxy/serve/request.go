@@ -3,6 +3,7 @@ package serve
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,39 +11,57 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
-// request is an Exchange with what only this stage needs. Each kind of [exchange.Writer] embeds one.
+// request is an Exchange with what only this stage needs, and the memory of its messages. Each kind of [exchange.Writer] embeds one.
 type request struct {
 	exchange.Exchange
 	server *Server
-	in     *http.Request
 	// body is nil if there is none.
-	body *clientBody
+	body            *clientBody
+	header, claimed message.Header
+	arena           message.Arena
 }
 
-// begin leaves it to the caller to give the body its control.
-func (x *request) begin(ctx context.Context, s *Server, r *http.Request, w exchange.Writer) {
-	x.server, x.in = s, r
+// requestLine is what every version of HTTP says of a request beside its fields.
+type requestLine struct {
+	method, target, proto string
+	major                 int
+	authority             string
+}
+
+// begin readies the exchange for a head.
+func (x *request) begin(ctx context.Context, s *Server, w exchange.Writer) {
+	x.server = s
 	x.Context, x.Started, x.Style, x.Writer = ctx, time.Now(), s.opts.Style, w
+	x.Header = &x.header
+	x.Out.Header, x.Out.Arena, x.Out.Informer = &x.header, &x.arena, w
 	x.DrawOn(s.opts.Budgets)
-	if r.ContentLength != 0 {
-		x.body = &clientBody{request: r, timeout: s.opts.BodyTimeout}
-	}
 }
 
-// respond answers with the status, or routes the request if that is zero. After an error, the response must be broken off.
-func (x *request) respond(status int) error {
+// reset readies the request for another use.
+func (x *request) reset() {
+	x.Reset()
+	x.header.Reset()
+	x.claimed.Reset()
+	x.arena.Reset()
+	x.server, x.body = nil, nil
+}
+
+// respond routes the request, unless it is refused. After an error, the response must be broken off.
+func (x *request) respond(refused *refusal) error {
 	defer x.done()
-	var response *http.Response
-	switch s := x.server; status {
-	case 0:
-		response = s.router.Route(&x.Exchange) //nolint:bodyclose // Send closes it.
-	case http.StatusOK:
-		response = answer.New(status, "", nil) //nolint:bodyclose // Send closes it.
+	var response *message.Response
+	switch refused {
+	case nil:
+		response = x.server.router.Route(&x.Exchange)
+	case serverOptions:
+		response = answer.New(refused.status, "", nil)
 	default:
-		response = s.router.Refuse(&x.Exchange, status) //nolint:bodyclose // Send closes it.
+		x.NoteCause(refused.cause)
+		response = x.server.router.Refuse(&x.Exchange, refused.status)
 	}
 	if x.Overloaded {
 		// A head alone needs no room in the client's window, so it is sent at once.
@@ -67,60 +86,68 @@ func (x *request) AllowSilence() {
 	}
 }
 
-// read fills in the Exchange from the request. It returns the status of a request that is not to be routed, or zero.
-func (x *request) read(c *exchange.Conn) int {
-	r := x.in
-	x.Conn, x.Proto, x.ProtoMajor = c, r.Proto, r.ProtoMajor
-	x.Method, x.Header, x.Authority, x.RequestURI, x.SNI = r.Method, r.Header, r.Host, originForm(r.RequestURI), c.SNI
+// read fills in the Exchange, whose header and body are there. It returns nil for a request that is to be routed.
+func (x *request) read(c *exchange.Conn, line requestLine) *refusal {
+	x.Conn, x.Proto, x.ProtoMajor = c, line.proto, line.major
+	x.Method, x.Authority, x.RequestURI, x.SNI = line.method, line.authority, originForm(line.target), c.SNI
 	x.Client, x.ClientText = c.Peer, c.PeerText
 	x.Scope, x.Scheme, x.PlainText = c.Port.Scope, "http", c.TLS == nil
 	if c.TLS != nil {
 		x.Scheme = "https"
 	}
-	if x.Host, x.Port = routing.SplitHost(r.Host); x.Port == "" {
+	x.Host, x.Port = routing.SplitHost(line.authority)
+	if x.Port == "" {
 		x.Port = defaultPort(x.Scheme)
 	}
-	x.Out = exchange.Request{
-		Method: r.Method, Host: r.Host, Header: r.Header, Length: r.ContentLength, Trailer: r.Trailer, Informer: x.Writer,
-		Duplex: strings.HasPrefix(exchange.First(r.Header, "Content-Type"), "application/grpc") && r.ProtoMajor > 1,
-	}
-	x.Framed = r.ContentLength != 0 || len(r.Header["Content-Length"]) > 0
+	x.Out.Method, x.Out.Host = line.method, line.authority
+	x.Out.Duplex = line.major > 1 && strings.HasPrefix(x.Header.Get("Content-Type"), "application/grpc")
+	x.Framed = x.body != nil || x.Header.HasClass(message.Framing)
 	if x.body != nil {
-		x.Out.Rest = x.body
-		dropReserved(r.Trailer)
+		x.Out.Rest, x.Out.Length, x.Out.Trailer = x.body, x.body.length, x.body.trailer
+		if x.body.trailer != nil {
+			x.body.trailer.Announced = slices.DeleteFunc(x.body.trailer.Announced, isReserved)
+		}
 	}
-	size, fields := measureHead(r)
-	x.HeadBytes = headCost(size, fields)
-	if r.ProtoMajor > 1 {
+	x.HeadBytes = headCost(len(line.target)+x.Header.Size(), x.Header.Len())
+	if line.major > 1 {
 		x.HeadBytes += streamCost
 	}
 	x.CountRounds()
-	switch {
-	case fields > maxFields:
-		return http.StatusRequestHeaderFieldsTooLarge
-	case x.Rounds >= exchange.MaxRounds:
-		return http.StatusLoopDetected
-	case len(r.Method)+len(r.RequestURI)+len("  HTTP/1.1\r\n") > x.server.opts.MaxRequestLineBytes:
-		return http.StatusRequestURITooLong
-	case r.Method == http.MethodConnect || r.Method == http.MethodTrace:
-		return http.StatusMethodNotAllowed
-	case r.Method == http.MethodOptions && r.RequestURI == "*":
-		return http.StatusOK
-	case repeatsSingleHeader(r.Header):
-		return http.StatusBadRequest
-	}
-	// HTTP/2 lets through what HTTP/1.1's request line cannot hold.
-	if x.SetTarget(x.RequestURI) != nil || !validHost(r.Host, x.Host) || !validPort(x.Port) || !httpguts.ValidHeaderFieldName(r.Method) {
-		return http.StatusBadRequest
+	if refused := x.check(line); refused != nil {
+		return refused
 	}
 	x.Out.Path, x.Out.Query = x.RawPath, x.RawQuery
 	x.Out.BareQuery = x.RawQuery == "" && strings.HasSuffix(x.RequestURI, "?")
-	delete(r.Header, "Host")
-	x.Claimed = scrub(r.Header, c.Trusted)
+	x.Header.Del("Host")
+	x.scrub()
 	if c.Trusted {
 		x.believePeer()
 	}
-	return 0
+	return nil
+}
+
+// check also cleans the target.
+func (x *request) check(line requestLine) *refusal {
+	switch {
+	case x.Header.Len() > maxFields:
+		return longHead
+	case x.Rounds >= exchange.MaxRounds:
+		return looping
+	case len(line.method)+len(line.target)+len("  HTTP/1.1\r\n") > x.server.opts.MaxRequestLineBytes:
+		return longLine
+	case line.method == http.MethodConnect || line.method == http.MethodTrace:
+		return forbiddenMethod
+	case line.method == http.MethodOptions && line.target == "*":
+		return serverOptions
+	case repeatsSingleField(x.Header):
+		return malformed
+	}
+	// HTTP/2 lets through what HTTP/1.1's request line cannot hold.
+	fitsHTTP1 := line.major == 1 || message.IsToken(line.method) && httpguts.ValidHostHeader(line.authority)
+	if !fitsHTTP1 || !validHost(x.Host) || !validPort(x.Port) || x.SetTarget(x.RequestURI) != nil {
+		return malformed
+	}
+	return nil
 }
 
 // originForm drops the scheme and host of a target in absolute form.
@@ -139,22 +166,17 @@ func originForm(target string) string {
 	return "/" + strings.TrimPrefix(rest[at:], "/")
 }
 
-// validHost also refuses a name that would pass for one of the table's wildcard keys.
-func validHost(authority, host string) bool {
-	return httpguts.ValidHostHeader(authority) && !strings.HasPrefix(host, ".") && !strings.HasSuffix(host, ".") &&
-		(strings.HasPrefix(host, "[") || strings.IndexByte(host, ':') < 0)
+// validHost refuses a name that would pass for one of the table's wildcard keys.
+func validHost(host string) bool {
+	hasOuterDot := strings.HasPrefix(host, ".") || strings.HasSuffix(host, ".")
+	hasSecondPort := !strings.HasPrefix(host, "[") && strings.IndexByte(host, ':') >= 0
+	return !hasOuterDot && !hasSecondPort
 }
 
-// repeatsSingleHeader is true where a guard and a backend could each heed another of two values. The list is nginx's.
-func repeatsSingleHeader(header http.Header) bool {
-	for name, values := range header {
-		if len(values) < 2 {
-			continue
-		}
-		switch name {
-		case "Authorization", "Content-Range", "Expect", "If-Match", "If-Modified-Since", "If-None-Match", "If-Range", "If-Unmodified-Since":
-			return true
-		}
+// repeatsSingleField is true where a guard and a backend could each heed another of two values.
+func repeatsSingleField(header *message.Header) bool {
+	if !header.HasClass(message.Single) {
+		return false
 	}
-	return false
+	return slices.ContainsFunc(header.Fields(), func(f message.Field) bool { return f.In(message.Single) && header.Count(f.Name) > 1 })
 }

@@ -1,19 +1,16 @@
 package serve
 
 import (
-	"bufio"
 	"net"
 	"net/http"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
-	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/http1"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
-
-var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 8<<10) }}
 
 // framing is how a client learns where a response's body ends.
 type framing int
@@ -28,19 +25,40 @@ const (
 // response is the [exchange.Writer] of an HTTP/1 request. It writes the framing headers itself, whatever it is given.
 type response struct {
 	request
+	output
+}
+
+// output is what a response has beside its request.
+type output struct {
 	conn *conn
+	head http1.RequestHead
 	// out is nil until the final head.
-	out     *bufio.Writer
+	out     *http1.Buffer
 	framing framing
 	// left is what the body still lacks of its length.
 	left int64
+	// failed is why the client cannot be written to.
+	failed error
+	// waitsToBeSent is true once all that is left to do is [response.Send].
+	waitsToBeSent bool
 
 	// interim guards the connection until the final head, since a transport's goroutine may send a 1xx response.
 	interim  sync.Mutex
 	answered bool
 }
 
-var _ exchange.Writer = (*response)(nil)
+var (
+	_            exchange.Writer = (*response)(nil)
+	responsePool                 = sync.Pool{New: func() any { return new(response) }}
+)
+
+func (c *conn) beginResponse() *response {
+	w, _ := responsePool.Get().(*response)
+	w.conn, c.current = c, w
+	c.client.Begin()
+	w.begin(c.ctx, c.server, w)
+	return w
+}
 
 func (w *response) sendInterim(head []byte) {
 	w.interim.Lock()
@@ -59,117 +77,143 @@ func (w *response) endInterim() {
 func (w *response) sendContinue() { w.sendInterim([]byte("HTTP/1.1 100 Continue\r\n\r\n")) }
 
 // Inform implements [exchange.Informer].
-func (w *response) Inform(status int, header http.Header) {
-	if !w.in.ProtoAtLeast(1, 1) {
+func (w *response) Inform(status int, header *message.Header) {
+	if w.head.IsHTTP10 {
 		return
 	}
-	exchange.DropNamedByConnection(header)
-	head := exchange.AppendStatusLine(nil, status, nil)
-	for name, values := range header {
-		if !routing.IsHopByHop(name) && !routing.IsFraming(name) {
-			head = exchange.Spelling(nil).AppendField(head, name, values)
-		}
-	}
+	header.DelHopByHop()
+	head := http1.AppendStatusLine(nil, &message.Response{StatusCode: status})
+	head = http1.AppendFields(head, header, message.Framing)
 	w.sendInterim(append(head, "\r\n"...))
 }
 
-func (w *response) ResponseHeader() http.Header { return w.conn.header }
-
-func (w *response) WriteHead(status int) {
+func (w *response) WriteHead(response *message.Response) {
 	w.endInterim()
-	c, header := w.conn, w.conn.header
-	length, sized := contentLength(header)
+	length, sized := declaredLength(response)
 	switch {
-	case status == http.StatusNotModified:
-		delete(header, "Content-Type")
+	case !http1.StatusHasBody(response.StatusCode):
 		sized = false
-	case status == http.StatusNoContent || status < http.StatusOK:
-		sized = false
-	case w.in.Method == http.MethodHead:
+	case w.head.Method == http.MethodHead:
 	case sized:
-		w.framing, w.left = byLength, length
-	case w.in.ProtoAtLeast(1, 1):
-		w.framing = byChunks
-	default:
+		w.framing, w.left = byLength, length.bytes
+	case w.head.IsHTTP10:
 		w.framing = byClosing
+	default:
+		w.framing = byChunks
 	}
-	w.Close = w.Close || w.framing == byClosing || status < http.StatusOK || c.server.retiring.Load()
-	// The rest of a body must never be read as the next request.
-	if body := w.body; body != nil && (body.answering(w.Proxied) || w.Close || !body.discard(c.server.opts.BodyTimeout)) {
-		w.Close = true
-	}
+	w.Close = w.mustClose(response.StatusCode)
+	w.out = w.buffers().Get()
 
-	w.out, _ = writers.Get().(*bufio.Writer)
-	w.out.Reset(c)
-	head := w.appendFields(exchange.AppendStatusLine(w.out.AvailableBuffer(), status, w.Response), header)
-	if _, dated := header["Date"]; !dated {
-		head = append(time.Now().UTC().AppendFormat(append(head, "Date: "...), http.TimeFormat), "\r\n"...)
+	header := response.Header
+	head := http1.AppendStatusLine(w.out.Bytes, response)
+	head = http1.AppendFields(head, header, message.Framing|message.HopByHop)
+	if !header.Has("Date") {
+		head = append(head, "Date: "...)
+		head = time.Now().UTC().AppendFormat(head, http.TimeFormat)
+		head = append(head, "\r\n"...)
 	}
 	if sized {
-		head = append(head, w.Out.AnswerSpelling.Of("Content-Length", header["Content-Length"])...)
-		head = append(strconv.AppendInt(append(head, ": "...), length, 10), "\r\n"...)
+		head = http1.AppendLength(head, length.name, length.bytes)
 	} else if w.framing == byChunks {
-		head = append(head, "Transfer-Encoding: chunked\r\n"...)
+		head = http1.AppendChunkedFraming(head, response.Trailer)
+	}
+	w.out.Bytes = append(w.appendConnection(head, header), "\r\n"...)
+}
+
+// lengthField is a Content-Length, with its name as it was written.
+type lengthField struct {
+	name  string
+	bytes int64
+}
+
+// declaredLength is not valid if a trailer is to follow, which takes chunks.
+func declaredLength(response *message.Response) (length lengthField, valid bool) {
+	fields := response.Header.Fields()
+	for i := range fields {
+		if f := &fields[i]; f.In(message.Framing) && f.Is("Content-Length") {
+			parsed, err := strconv.ParseUint(f.Value, 10, 63)
+			return lengthField{f.Name, int64(parsed)}, err == nil && !response.Trailer.Expected()
+		}
+	}
+	return length, false
+}
+
+func (w *response) mustClose(status int) bool {
+	closes := w.Close || w.framing == byClosing || status < http.StatusOK || w.server.retiring.Load()
+	if w.body == nil {
+		return closes
+	}
+	// The rest of a body must never be read as the next request.
+	halfRead := w.body.answering(w.Proxied)
+	return closes || halfRead || !w.body.canBeDiscarded()
+}
+
+// buffers returns the pool that suits the body. A large buffer saves system calls, but a client that does not read would hold it.
+func (w *response) buffers() *http1.BufferPool {
+	switch {
+	case w.framing == noBody || w.framing == byLength && w.left <= int64(http1.SmallBuffers.Size/2):
+		return http1.SmallBuffers
+	case w.left > int64(http1.MediumBuffers.Size) && w.ReserveIfSpare(http1.LargeBuffers.Size):
+		return http1.LargeBuffers
+	default:
+		return http1.MediumBuffers
+	}
+}
+
+func (w *response) appendConnection(head []byte, header *message.Header) []byte {
+	offersUpgrade := header.Has("Upgrade")
+	if offersUpgrade {
+		head = http1.AppendField(head, "Upgrade", header.Joined("Upgrade"))
 	}
 	switch {
 	case w.Close:
-		head = append(head, "Connection: close\r\n"...)
-	case !w.in.ProtoAtLeast(1, 1):
-		head = append(head, "Connection: keep-alive\r\n"...)
+		return http1.AppendField(head, "Connection", "close")
+	case w.head.IsHTTP10:
+		return http1.AppendField(head, "Connection", "keep-alive")
+	case offersUpgrade:
+		return http1.AppendField(head, "Connection", "Upgrade")
 	default:
-		head = w.Out.AnswerSpelling.AppendField(head, "Connection", header["Connection"])
+		return head
 	}
-	_, _ = w.out.Write(append(head, "\r\n"...)) // The writer keeps its error.
 }
 
-func contentLength(header http.Header) (length int64, valid bool) {
-	text := exchange.First(header, "Content-Length")
-	if text == "" {
-		return 0, false
+func (w *response) BodyBuffer() []byte {
+	const tooLittle = 512
+	if cap(w.out.Bytes)-len(w.out.Bytes) < tooLittle {
+		_ = w.Flush() // The next one has the error.
 	}
-	parsed, err := strconv.ParseUint(text, 10, 63)
-	return int64(parsed), err == nil
-}
-
-// appendFields sorts the headers, and leaves out those that describe the message's end or the connection.
-func (w *response) appendFields(head []byte, header http.Header) []byte {
-	names := w.conn.names[:0]
-	for name := range header {
-		if name != "Connection" && !routing.IsFraming(name) {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	for _, name := range names {
-		head = w.Out.AnswerSpelling.AppendField(head, name, header[name])
-	}
-	clear(names)
-	w.conn.names = names
-	return head
+	return http1.FreeSpace(w.out.Bytes, w.framing == byChunks)
 }
 
 func (w *response) Write(p []byte) (int, error) {
-	switch {
-	case w.framing == noBody || len(p) == 0:
+	if w.framing == noBody {
 		return len(p), nil
-	case w.framing == byChunks:
-		_, _ = w.out.Write(append(strconv.AppendInt(w.out.AvailableBuffer(), int64(len(p)), 16), "\r\n"...))
-		n, _ := w.out.Write(p)
-		_, err := w.out.WriteString("\r\n")
-		return n, err
-	case w.framing == byLength:
-		if w.left -= int64(len(p)); w.left < 0 {
+	}
+	if w.framing == byLength {
+		w.left -= int64(len(p))
+		if w.left < 0 {
 			return 0, http.ErrContentLength
 		}
 	}
-	return w.out.Write(p)
+	w.out.Bytes = http1.AppendPiece(w.out.Bytes, p, w.framing == byChunks)
+	return len(p), w.failed
 }
 
-func (w *response) Flush() error { return w.out.Flush() }
+func (w *response) Flush() error {
+	if w.failed == nil && len(w.out.Bytes) > 0 {
+		_, w.failed = w.conn.Write(w.out.Bytes)
+	}
+	w.out.Bytes = w.out.Bytes[:0]
+	return w.failed
+}
 
-func (w *response) End(trailer http.Header) {
+func (w *response) End(trailer *message.Trailer) {
 	if w.framing == byChunks {
-		_, _ = w.out.Write(append(w.appendFields(append(w.out.AvailableBuffer(), "0\r\n"...), trailer), "\r\n"...))
+		w.out.Bytes = http1.AppendLastChunk(w.out.Bytes, trailer)
+	}
+	// A large buffer is paid for only until the exchange is done.
+	if len(w.out.Bytes) > http1.MediumBuffers.Size {
+		_ = w.Flush() // Send has the error.
 	}
 }
 
@@ -179,33 +223,53 @@ func (w *response) Hijack() (conn net.Conn, early []byte, err error) {
 	if w.body != nil {
 		w.body.stop()
 	}
-	c.watch.stop()
 	_ = c.stream.SetWriteDeadline(time.Now().Add(c.server.opts.WriteTimeout))
-	early, _ = c.reader.Peek(c.reader.Buffered())
-	return c.stream, early, nil
+	return c.stream, c.reader.Buffered(), nil
 }
 
-// finish sends what is left of a response that did not break off, and says what becomes of the connection.
+// finish sees to the rest of a response, and says what becomes of the connection. After an error, that rest is not sent.
 func (w *response) finish(err error) ending {
 	w.endInterim()
-	if w.out == nil {
+	if w.out == nil || err != nil {
+		w.end()
 		return closeNow
 	}
-	if err == nil {
-		err = w.out.Flush()
-	}
-	w.out.Reset(nil)
-	writers.Put(w.out)
-	w.out = nil
-	w.conn.watch.stop()
-	switch unread := w.body != nil && !w.body.hasEnded(); {
-	case err != nil || w.left != 0:
-		return closeNow
-	case !w.Close && !unread:
+	c, body := w.conn, w.body
+	cutShort, closes, clientCloses := w.left != 0, w.Close, w.head.Close
+	unread := body != nil && !body.hasEnded()
+	nextHasCome := len(c.reader.Buffered()) > 0
+	if !cutShort && !closes && !unread && !nextHasCome {
+		w.waitsToBeSent = true
 		return keepOpen
-	case w.in.Close && !unread && w.conn.reader.Buffered() == 0:
-		return closeNow
-	default:
-		return closeGently
 	}
+	switch {
+	case w.Send() != nil || cutShort:
+		return closeNow
+	case closes && clientCloses && !unread && !nextHasCome:
+		return closeNow
+	case closes || unread && !body.discard(c.server.opts.BodyTimeout):
+		return closeGently
+	default:
+		return keepOpen
+	}
+}
+
+// Send implements [rawsocket.Sender]. It is the last use of the response.
+func (w *response) Send() error {
+	err := w.Flush()
+	w.end()
+	return err
+}
+
+func (w *response) end() {
+	c := w.conn
+	c.current = nil
+	if w.out != nil {
+		w.out.Release()
+	}
+	defer c.client.End()
+	w.Record()
+	w.reset()
+	w.output = output{}
+	responsePool.Put(w)
 }

@@ -14,13 +14,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
-
 	"github.com/go-logr/logr"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/rawsocket"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // Options configure a Server.
@@ -51,21 +52,24 @@ type Requester interface {
 type Client interface {
 	net.Conn
 	Requester
+	// Socket is beneath the connection.
+	Socket() *rawsocket.Conn
 	// Multiplex says, before any write of HTTP/2, that many streams will share the connection.
 	Multiplex()
 }
 
 // Router is the next stage.
 type Router interface {
-	Route(x *exchange.Exchange) *http.Response
-	Refuse(x *exchange.Exchange, status int) *http.Response
+	Route(x *exchange.Exchange) *message.Response
+	Refuse(x *exchange.Exchange, status int) *message.Response
 }
 
-// Server reads HTTP/1 with net/http's parser on a loop of its own, and HTTP/2 with net/http's server.
+// Server reads HTTP/1 itself, and HTTP/2 with net/http's server.
 type Server struct {
 	ctx     context.Context
 	opts    Options
 	conns   connSet
+	hangups rawsocket.Hangups
 	router  Router
 	sender  *answer.Sender
 	http    *http.Server
@@ -105,13 +109,14 @@ func New(ctx context.Context, router Router, sender *answer.Sender, opts Options
 func (s *Server) Take(client Client) error {
 	c := &conn{server: s, client: client, stream: client, waitUntil: time.Now().Add(s.opts.HeaderTimeout)}
 	if secured, ok := client.Info().TLS.(*tls.Conn); ok {
-		if c.stream = secured; secured.ConnectionState().NegotiatedProtocol == "h2" {
+		c.stream = secured
+		if secured.ConnectionState().NegotiatedProtocol == "h2" {
 			client.Multiplex()
 			return s.handoff.give(secured)
 		}
 	}
 	s.conns.add(c)
-	go c.run()
+	go c.start()
 	return nil
 }
 
@@ -135,6 +140,9 @@ func (s *Server) Shutdown(ctx context.Context) {
 	_ = s.http.Shutdown(ctx)
 	_ = s.handoff.Close()
 }
+
+// Close follows the end of all connections.
+func (s *Server) Close() { s.hangups.Close() }
 
 // serverLog keeps clients' mistakes, which anyone can cause, out of the default log.
 type serverLog struct{ log logr.Logger }

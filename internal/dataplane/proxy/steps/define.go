@@ -2,7 +2,6 @@ package steps
 
 import (
 	"fmt"
-	"net/http"
 	"reflect"
 	"weak"
 
@@ -10,14 +9,15 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/intern"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
 // DefineEdit is define for a step that only edits the response.
-func DefineEdit[F routing.Filter](edit func(F, *exchange.Exchange, *http.Response)) struct{} {
+func DefineEdit[F routing.Filter](edit func(F, *exchange.Exchange, *message.Response)) struct{} {
 	return Define(func(spec F, _ *Site) (pipeline.Step, error) {
 		return pipeline.Func(func(x *exchange.Exchange) exchange.Result {
-			x.OnResponse(func(response *http.Response) { edit(spec, x, response) })
+			x.OnResponse(func(response *message.Response) { edit(spec, x, response) })
 			return exchange.Continue()
 		}), nil
 	})
@@ -100,12 +100,12 @@ func (s *sharedStep) Release() {
 	}
 }
 
-// Refuse answers with the message, or without one with the page of the route's style.
-func Refuse(x *exchange.Exchange, status int, message routing.Template) *http.Response {
-	if len(message) == 0 {
+// Refuse answers with the reason, or without one with the page of the route's style.
+func Refuse(x *exchange.Exchange, status int, reason routing.Template) *message.Response {
+	if len(reason) == 0 {
 		return answer.Error(x, status)
 	}
-	return answer.Message(x, status, message.Expand(&x.Values))
+	return answer.Message(x, status, reason.Expand(&x.Values))
 }
 
 // CheckStatus lets zero stand for the step's default.

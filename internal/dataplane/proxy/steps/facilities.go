@@ -3,7 +3,6 @@ package steps
 import (
 	"context"
 	"crypto/tls"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -15,14 +14,25 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/upstream"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/export"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 // Unexpected answers, and logs, a failure of a server that a step depends on.
-func (s *Services) Unexpected(x *exchange.Exchange, what string, err error) *http.Response {
-	s.Backends.LogFailure(x, fmt.Errorf("%s: %w", what, err))
+func (s *Services) Unexpected(x *exchange.Exchange, what string, err error) *message.Response {
+	s.DependencyFailed(x, what, err)
 	return answer.Message(x, http.StatusInternalServerError, "An unexpected error occurred")
+}
+
+// DependencyFailed notes and logs that a request fails with a server that a step depends on.
+func (s *Services) DependencyFailed(x *exchange.Exchange, what string, err error) {
+	if x.Context.Err() != nil {
+		x.NoteCause(exchange.ClientLeft)
+		return
+	}
+	x.NoteCause(exchange.DependencyFailed)
+	s.Backends.LogDependencyFailure(x, what, err)
 }
 
 // Facilities are what the administrator provides for limits and for Kong's plugins.

@@ -15,6 +15,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
@@ -91,11 +92,11 @@ func (s *Site) Chain(specs []routing.Filter) (chain pipeline.Chain, errs []error
 
 // Unavailable is the step of whatever cannot be carried out.
 func Unavailable(x *exchange.Exchange) exchange.Result {
-	return exchange.Answer(answer.Error(x, http.StatusServiceUnavailable))
+	return exchange.Answer(answer.Fail(x, http.StatusServiceUnavailable, exchange.RouteClosed))
 }
 
 // SideBackend answers a request that a step has made.
-type SideBackend func(x *exchange.Exchange) *http.Response
+type SideBackend func(x *exchange.Exchange) *message.Response
 
 // SideBackend prepares a backend that a step, and not a route, names.
 func (s *Site) SideBackend(spec *routing.Backend) (SideBackend, error) {
@@ -106,7 +107,7 @@ func (s *Site) SideBackend(spec *routing.Backend) (SideBackend, error) {
 		errs = append(errs, errors.New("its backend cannot have plugins"))
 	}
 	policy := &routing.Policy{}
-	return func(x *exchange.Exchange) *http.Response {
+	return func(x *exchange.Exchange) *message.Response {
 		result := chain.Run(x)
 		response := result.Response
 		if result.Action != exchange.Answered {

@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"encoding/hex"
 	"fmt"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 // Extract returns the caller's context, which is zero if it sent none that is well-formed, and what Preserve means.
-func Extract(p *filterspec.Propagation, header http.Header) (Context, filterspec.TraceFormat) {
+func Extract(p *filterspec.Propagation, header *message.Header) (Context, filterspec.TraceFormat) {
 	for _, format := range p.Extract {
 		if c := readFormat(format, header); c.Trace != (TraceID{}) {
 			return c, format
@@ -25,7 +25,7 @@ func Extract(p *filterspec.Propagation, header http.Header) (Context, filterspec
 }
 
 // Inject tells the next server its place in the trace.
-func Inject(p *filterspec.Propagation, header http.Header, c Context, preserved filterspec.TraceFormat) {
+func Inject(p *filterspec.Propagation, header *message.Header, c Context, preserved filterspec.TraceFormat) {
 	for _, name := range p.Clear {
 		header.Del(name)
 	}
@@ -93,7 +93,7 @@ func entry(list, separator, name string) string {
 	return ""
 }
 
-func readFormat(f filterspec.TraceFormat, h http.Header) Context {
+func readFormat(f filterspec.TraceFormat, h *message.Header) Context {
 	switch f {
 	case filterspec.FormatW3C:
 		if p := split(h.Get("Traceparent"), "-"); len(p[0]) == 2 && p[0] != "ff" && len(p[1]) == 32 && len(p[2]) == 16 && len(p[3]) == 2 {
@@ -132,7 +132,7 @@ func readFormat(f filterspec.TraceFormat, h http.Header) Context {
 	return Context{}
 }
 
-func writeFormat(f filterspec.TraceFormat, h http.Header, c Context) {
+func writeFormat(f filterspec.TraceFormat, h *message.Header, c Context) {
 	trace, span, sampled := c.Trace.String(), c.Span.String(), "0"
 	if c.Sampling == Sampled {
 		sampled = "1"

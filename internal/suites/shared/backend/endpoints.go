@@ -47,6 +47,7 @@ func Endpoints(service *corev1.Service, in Inputs) *routing.Config {
 			addresses, starting := addressesOf(found, family, port.Name, service.Spec.PublishNotReadyAddresses)
 			if len(addresses) > 0 || len(endpoints.Starting) == 0 {
 				endpoints.Addresses, endpoints.Starting = addresses, starting
+				endpoints.Pods = podsOf(found, addresses)
 			}
 			if len(addresses) > 0 {
 				break

@@ -25,6 +25,8 @@ func now() int64 { return int64(time.Since(epoch)) }
 // Member is one endpoint. It outlives changes to its Service's other endpoints.
 type Member struct {
 	Address string
+	// Pod is empty if it is not known.
+	Pod string
 	// ID is the same on every replica.
 	ID uint64
 
@@ -95,9 +97,11 @@ func (p *Pool) Members() []*Member {
 		}
 		next := &view{endpoints, make([]*Member, len(endpoints.Addresses))}
 		for i, address := range endpoints.Addresses {
-			if next.members[i] = known[address]; next.members[i] == nil {
-				next.members[i] = &Member{Address: address, ID: xxhash.Sum64String(address)}
+			member, pod := known[address], endpoints.PodOf(i)
+			if member == nil || member.Pod != pod {
+				member = &Member{Address: address, Pod: pod, ID: xxhash.Sum64String(address)}
 			}
+			next.members[i] = member
 		}
 		if p.view.CompareAndSwap(previous, next) {
 			return next.members

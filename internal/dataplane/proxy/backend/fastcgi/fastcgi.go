@@ -20,6 +20,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/upstream"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // Types of record.
@@ -34,13 +35,13 @@ const (
 const maxRecord = 1<<16 - 1
 
 // Exchange sends a request of known length, and returns the head of its response, whose Body the caller closes.
-func Exchange(ctx context.Context, dialer *upstream.Dialer, request *exchange.Request, peer upstream.Peer) (*http.Response, error) {
+func Exchange(ctx context.Context, dialer *upstream.Dialer, request *exchange.Request, peer upstream.Peer) (*message.Response, error) {
 	raw, err := dialer.Dial(ctx, "tcp", peer.Address, peer.Connect)
 	if err != nil {
 		return nil, err
 	}
 	c := &conn{Conn: raw, peer: peer, in: bufio.NewReader(raw), stop: context.AfterFunc(ctx, func() { _ = raw.Close() })}
-	var response *http.Response
+	var response *message.Response
 	if err = c.send(request); err == nil {
 		response, err = c.receive(request.Method)
 	}
@@ -106,10 +107,14 @@ func appendLength(to []byte, text string) []byte {
 
 func paramsOf(request *exchange.Request) map[string]string {
 	all := map[string]string{"HTTP_HOST": request.Host}
-	for name, values := range request.Header {
+	for name, values := range request.Header.Map() {
 		// X_User would pass for X-User.
 		if !strings.Contains(name, "_") {
-			all["HTTP_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_"))] = strings.Join(values, map[bool]string{false: ", ", true: "; "}[name == "Cookie"])
+			separator := ", "
+			if name == "Cookie" {
+				separator = "; "
+			}
+			all["HTTP_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_"))] = strings.Join(values, separator)
 		}
 	}
 	maps.Copy(all, request.Params)
@@ -122,7 +127,7 @@ func paramsOf(request *exchange.Request) map[string]string {
 	return all
 }
 
-func (c *conn) receive(method string) (*http.Response, error) {
+func (c *conn) receive(method string) (*message.Response, error) {
 	limited := &io.LimitedReader{R: c, N: upstream.MaxResponseHead}
 	output := bufio.NewReader(limited)
 	fields, err := textproto.NewReader(output).ReadMIMEHeader()
@@ -130,22 +135,24 @@ func (c *conn) receive(method string) (*http.Response, error) {
 		return nil, fmt.Errorf("reading the FastCGI response's head: %w", err)
 	}
 	limited.N = 1<<63 - 1
-	response := &http.Response{StatusCode: http.StatusOK, Header: http.Header(fields), ContentLength: -1, Body: struct {
+	response := &message.Response{StatusCode: http.StatusOK, ContentLength: -1, Body: struct {
 		io.Reader
 		io.Closer
 	}{output, c}}
 	if status := fields.Get("Status"); status != "" {
 		code, _, _ := strings.Cut(status, " ")
 		if response.StatusCode, err = strconv.Atoi(code); err != nil || response.StatusCode < http.StatusOK || response.StatusCode > 599 {
-			return nil, fmt.Errorf("the FastCGI response has the status %.20q", status)
+			return nil, fmt.Errorf("%w: it has the status %.20q", upstream.ErrMalformed, status)
 		}
 	} else if fields.Get("Location") != "" {
 		response.StatusCode = http.StatusFound
 	}
 	// The records frame the body, whatever the script claims.
-	if fields.Del("Status"); method != http.MethodHead {
+	if method != http.MethodHead {
 		fields.Del("Content-Length")
 	}
+	fields.Del("Status")
+	response.Header = message.FromMap(http.Header(fields))
 	return response, nil
 }
 
@@ -177,7 +184,7 @@ func (c *conn) nextRecord() error {
 		return err
 	}
 	if head[0] != 1 {
-		return errors.New("the backend does not speak FastCGI")
+		return fmt.Errorf("%w: it is not FastCGI", upstream.ErrMalformed)
 	}
 	if c.left, c.padding, c.ended = int(binary.BigEndian.Uint16(head[4:])), int(head[6]), head[1] == endRequest; head[1] != stdout {
 		c.left, c.padding = 0, c.padding+c.left

@@ -1,30 +1,33 @@
 package upstream
 
 import (
-	"bufio"
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
-	"math"
 	"net"
 	"net/http"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/http1"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/rawsocket"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
-// watchAfter is how long a read waits before it has the request's context watched. Watching is a
-// tenth of a request's garbage, so a prompt answer is spared it.
-const watchAfter = 20 * time.Millisecond
+// checkAfter is how long a connection may have been idle and still be used without a check, for a request that can be repeated.
+// Whatever a backend sends in so short a time could as well have been on its way during the check.
+const checkAfter = time.Millisecond
 
-// conn is a plain HTTP/1.1 connection, which one goroutine uses at a time.
+// conn is an HTTP/1.1 connection, which one request uses at a time. It is the [message.Source] of that one's response.
 type conn struct {
-	raw net.Conn
-	// socket is nil where there is none to be had.
-	socket    *socket
-	address   string
+	socket rawsocket.Conn
+	// stream is the socket, or TLS over it.
+	stream    net.Conn
+	pool      *idlePool
 	idleSince time.Time
 	use
 }
@@ -33,158 +36,264 @@ type conn struct {
 type use struct {
 	ctx    context.Context
 	peer   Peer
-	reader *bufio.Reader
-	// unwatch is nil until the context is watched.
-	unwatch func() bool
-	// unchecked is true until a pooled connection is known to be open, with nothing to read.
-	unchecked bool
-	// unsent is the rest of the request, which the first read sends.
-	unsent []byte
-	// head collects what is read until the response's head has been parsed.
-	head *[]byte
-	// allowance is how much more may be read.
-	allowance       int64
+	watch  exchange.Watch
+	reader *http1.Reader
+	// began is when the exchange did.
+	began time.Time
+	// unsent is the request, until the first read sends it in this order.
+	unsent *Request
+	order  rawsocket.Order
+	// noWait has reads take only what has come.
+	noWait bool
+	// upload is nil unless a goroutine is sending the body.
+	upload *upload
+
+	response *message.Response
+	head     http1.ResponseHead
+	// headBytes counts those of informational responses too.
+	headBytes int
+	continued bool
+	body      http1.Body
+
 	wrote, answered bool
+	// spoilt is true if the connection can serve no other request.
+	spoilt bool
 }
 
 var (
-	errLongHead = errors.New("the response's headers are too large")
-	errStale    = errors.New("the backend has closed the idle connection, or sent something on it")
+	// ErrMalformed means that the backend's answer is not what was asked for.
+	ErrMalformed = errors.New("the response is not valid")
+	// ErrAnsweredInTLS means that a backend has answered plain text with a TLS alert.
+	ErrAnsweredInTLS = errors.New("the backend speaks TLS")
 
-	buffers     = sync.Pool{New: func() any { return new([]byte) }}
-	readers     = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
-	headRequest = &http.Request{Method: http.MethodHead}
+	errLongHead  = fmt.Errorf("%w: its head is too large", ErrMalformed)
+	errOddStatus = fmt.Errorf("%w: it switches protocols unasked", ErrMalformed)
+	errStale     = errors.New("the backend has closed the idle connection, or sent something on it")
 )
 
-func newConn(raw net.Conn, address string) *conn {
-	c := &conn{raw: raw, address: address}
-	c.socket = socketOf(raw, &c.use)
-	return c
+// exchange sends the request and reads the head of its final response. After an error, the caller releases the connection.
+func (c *conn) exchange(ctx context.Context, request *Request, peer Peer) (*message.Response, error) {
+	c.ctx, c.peer, c.began = ctx, peer, time.Now()
+	c.reader = http1.NewReader((*connReader)(c))
+	c.watch = exchange.CloseWhenDone(ctx, &c.socket)
+	c.response = request.Arena.NewResponse(c)
+	var err error
+	if fitsOneWrite(request) {
+		err = c.sendWhole(request)
+	} else {
+		err = c.sendInPieces(request)
+	}
+	for err == nil && !c.hasFinalHead() {
+		err = c.readHead(request)
+	}
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	return c.finishResponse(request)
 }
 
-func (c *conn) close() { _ = c.raw.Close() }
-
-// begin sends the request and reads the head of its final response. The caller then calls end.
-func (c *conn) begin(ctx context.Context, request *Request, peer Peer) (response *http.Response, err error) {
-	c.use = use{ctx: ctx, peer: peer, unchecked: !c.idleSince.IsZero(), allowance: MaxResponseHead}
-	c.reader, _ = readers.Get().(*bufio.Reader)
-	c.reader.Reset(c)
-	if _, timed := ctx.Deadline(); timed || peer.Read > 0 && peer.Read <= watchAfter {
-		c.watch()
+// sendWhole leaves it to the first read to send over a connection that has been used, which spares a system call.
+func (c *conn) sendWhole(request *Request) error {
+	c.unsent = request
+	if c.idleSince.IsZero() {
+		return c.Send()
 	}
-
-	c.head, _ = buffers.Get().(*[]byte)
-	*c.head = (*c.head)[:0]
-	defer func() {
-		buffers.Put(c.head)
-		c.head = nil
-	}()
-	buffer, _ := buffers.Get().(*[]byte)
-	if *buffer, err = appendRequest(request, (*buffer)[:0]); err == nil {
-		c.unsent = *buffer
-		_, err = c.reader.Peek(1)
+	c.order = rawsocket.ReadFirst
+	if repeatable(request) && c.began.Sub(c.idleSince) < checkAfter {
+		c.order = rawsocket.SendFirst
 	}
+	return nil
+}
+
+// Send implements [rawsocket.Sender].
+func (c *conn) Send() error {
+	request := c.unsent
 	c.unsent = nil
-	buffers.Put(buffer)
-	if errors.Is(err, io.EOF) {
-		return nil, io.ErrUnexpectedEOF
-	} else if err != nil {
-		return nil, err
+	buffers := http1.SmallBuffers
+	if len(request.Held) > buffers.Size/2 {
+		buffers = http1.LargeBuffers
 	}
-
-	var asked *http.Request
-	if request.Method == http.MethodHead {
-		asked = headRequest
-	}
-	for {
-		if response, err = http.ReadResponse(c.reader, asked); err != nil {
-			return nil, err
-		}
-		switch status := response.StatusCode; {
-		case status >= http.StatusOK:
-			c.allowance, request.AnswerSpelling = math.MaxInt64, exchange.SpellingOf(finalHead(*c.head), response.Header)
-			return response, nil
-		case status < http.StatusContinue || status == http.StatusSwitchingProtocols:
-			return nil, errOddStatus
-		case status != http.StatusContinue && request.Informer != nil:
-			request.Informer.Inform(status, response.Header)
-		}
-	}
-}
-
-// end reports whether the connection is still open, and all that was received has been read.
-func (c *conn) end() (sound bool) {
-	sound = (c.unwatch == nil || c.unwatch()) && c.reader.Buffered() == 0
-	c.reader.Reset(nil)
-	readers.Put(c.reader)
-	c.use = use{}
-	return sound
-}
-
-func (c *conn) watch() {
-	if c.unwatch == nil {
-		c.unwatch = context.AfterFunc(c.ctx, c.close)
-	}
-}
-
-func (c *conn) Read(p []byte) (int, error) {
-	if c.allowance <= 0 {
-		return 0, errLongHead
-	}
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := c.read(p[:min(int64(len(p)), c.allowance)])
-	if c.allowance -= int64(n); c.head != nil {
-		*c.head = append(*c.head, p[:n]...)
-	}
-	c.answered = c.answered || n > 0
-	return n, err
-}
-
-func (c *conn) read(p []byte) (n int, err error) {
-	silentSince := time.Now()
-	if c.unwatch == nil && (len(c.unsent) == 0 || c.socket != nil) {
-		_ = c.raw.SetReadDeadline(silentSince.Add(watchAfter))
-		if len(c.unsent) == 0 {
-			n, err = c.raw.Read(p)
-		} else {
-			n, err = c.socket.trade(p)
-		}
-		if n > 0 || err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
-			return n, err
-		}
-	}
-	c.watch()
-	if len(c.unsent) > 0 {
-		if err := c.send(); err != nil {
-			return 0, err
-		}
-		silentSince = time.Now()
-	}
-	_ = c.raw.SetReadDeadline(Deadline(silentSince, c.peer.Read))
-	return c.raw.Read(p)
-}
-
-func (c *conn) send() error {
-	if c.unchecked && !c.quiet() {
-		return errStale
-	}
-	_ = c.raw.SetWriteDeadline(Deadline(time.Now(), c.peer.Write))
-	n, err := c.raw.Write(c.unsent)
-	c.unchecked, c.unsent, c.wrote = false, nil, c.wrote || n > 0
+	out := buffers.Get()
+	defer out.Release()
+	out.Bytes = append(appendHead(out.Bytes, request), request.Held...)
+	_ = c.socket.SetWriteDeadline(Deadline(c.began, c.peer.Write))
+	n, err := c.stream.Write(out.Bytes)
+	c.wrote = n > 0
 	return err
 }
 
-// quiet reports whether the backend has neither closed the unused connection nor sent anything on it.
-func (c *conn) quiet() bool {
-	if c.socket != nil {
-		return c.socket.quiet()
+// connReader is a conn as the source of its buffer.
+type connReader conn
+
+func (r *connReader) Read(p []byte) (n int, err error) {
+	c := (*conn)(r)
+	switch {
+	case c.noWait:
+		n, err = c.socket.ReadNow(c.stream, p)
+	case c.unsent != nil:
+		n, err = c.sendAndRead(p)
+	default:
+		n, err = c.await(p)
 	}
-	_ = c.raw.SetReadDeadline(time.Now().Add(200 * time.Microsecond))
-	_, err := c.raw.Read(make([]byte, 1))
-	return errors.Is(err, os.ErrDeadlineExceeded)
+	c.answered = c.answered || n > 0 && c.wrote
+	return n, err
 }
+
+func (c *conn) sendAndRead(p []byte) (int, error) {
+	_ = c.socket.SetReadDeadline(Deadline(c.began, c.peer.Read))
+	n, sent, err := c.socket.ReadAfter(c, c.order, c.stream, p)
+	if !sent {
+		return 0, errStale
+	}
+	return n, err
+}
+
+// await reads, for as long as the backend is not silent in both directions.
+func (c *conn) await(p []byte) (int, error) {
+	silentSince := time.Now()
+	for {
+		_ = c.socket.SetReadDeadline(Deadline(silentSince, c.peer.Read))
+		n, err := c.stream.Read(p)
+		if n > 0 || c.upload == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return n, err
+		}
+		silentSince = c.upload.silentSince(c.hasFinalHead())
+		if time.Since(silentSince) >= c.peer.Read {
+			return 0, err
+		}
+	}
+}
+
+func (c *conn) hasFinalHead() bool {
+	return c.head.Status >= http.StatusOK || c.head.Status == http.StatusSwitchingProtocols
+}
+
+// readHead reads one head, and passes it on if it is an informational response's.
+func (c *conn) readHead(request *Request) error {
+	text := c.reader.NextHead()
+	for text == nil {
+		if err := c.checkPartialHead(); err != nil {
+			return err
+		}
+		if err := c.reader.Fill(); err != nil {
+			return err
+		}
+		text = c.reader.NextHead()
+	}
+	c.headBytes += len(text)
+	if c.headBytes > MaxResponseHead {
+		return errLongHead
+	}
+	header := c.response.Header
+	c.head = http1.ResponseHead{}
+	if err := c.head.Parse(request.Arena.Keep(text), request.Method, header); err != nil {
+		return fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	if c.hasFinalHead() {
+		return nil
+	}
+	if c.head.Status == http.StatusContinue {
+		c.continued = true
+	} else if request.Informer != nil {
+		request.Informer.Inform(c.head.Status, header)
+	}
+	header.Reset()
+	return nil
+}
+
+// checkPartialHead tells another protocol by its first bytes, since no empty line may ever come.
+func (c *conn) checkPartialHead() error {
+	const start, tlsAlert = "HTTP/", "\x15\x03"
+	received := c.reader.Buffered()
+	known := min(len(received), len(start))
+	switch {
+	case bytes.HasPrefix(received, []byte(tlsAlert)):
+		return ErrAnsweredInTLS
+	case string(received[:known]) != start[:known]:
+		return fmt.Errorf("%w: it is not HTTP/1", ErrMalformed)
+	case c.headBytes+len(received) > MaxResponseHead:
+		return errLongHead
+	default:
+		return nil
+	}
+}
+
+// explain prefers what has ended the upload, since that closes the connection.
+func (c *conn) explain(err error) error {
+	if c.upload != nil {
+		err = cmp.Or(c.upload.fatalError(), err)
+	}
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+func (c *conn) finishResponse(request *Request) (*message.Response, error) {
+	head, response := &c.head, c.response
+	response.StatusCode, response.ProtoMajor, response.ContentLength = head.Status, 1, head.ContentLength
+	response.Reason, response.ReasonStatus = head.Reason, head.Status
+	if head.Status == http.StatusSwitchingProtocols {
+		return c.upgrade(request)
+	}
+	if head.Chunked {
+		response.Trailer = &message.Trailer{Announced: head.Announced}
+	}
+	c.spoilt = c.spoilt || head.Close
+	c.body = http1.NewBody(c.reader, head.Framing, response.Trailer.Received())
+	if head.Length == 0 {
+		response.Body = http.NoBody
+		c.Release(true)
+	}
+	return response, nil
+}
+
+// Arrived implements [message.Source].
+func (c *conn) Arrived() bool { return len(c.reader.Buffered()) > 0 }
+
+// Read implements [message.Source].
+func (c *conn) Read(p []byte) (int, error) {
+	n, err := c.body.Read(p)
+	if err == nil && c.head.Length > 0 {
+		n, err = c.topUp(p, n)
+	}
+	if err == nil || errors.Is(err, io.EOF) {
+		return n, err
+	}
+	return n, causeOr(c.ctx, c.explain(err))
+}
+
+// topUp adds what else has come of a long body, so that it is passed on in fewer writes.
+func (c *conn) topUp(p []byte, n int) (int, error) {
+	c.noWait = true
+	var err error
+	for err == nil && n < len(p) {
+		var more int
+		more, err = c.body.Read(p[n:])
+		n += more
+	}
+	c.noWait = false
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return n, nil
+	}
+	return n, err
+}
+
+// Release implements [message.Source].
+func (c *conn) Release(whole bool) {
+	stillOpen := c.watch.Stop()
+	reusable := whole && stillOpen && !c.spoilt && !c.Arrived() && (c.upload == nil || c.upload.succeeded())
+	c.reader.Release()
+	c.use = use{}
+	if reusable {
+		c.pool.put(c)
+	} else {
+		c.close()
+	}
+}
+
+// close sends no TLS alert, for which it might have to wait.
+func (c *conn) close() { _ = c.socket.Close() }
 
 // Deadline is when a time-out of a [Peer] ends. It is zero for no limit.
 func Deadline(from time.Time, timeout time.Duration) time.Time {

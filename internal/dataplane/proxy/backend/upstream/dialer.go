@@ -15,6 +15,9 @@ import (
 // ErrForbiddenAddress means that an address leads to the proxy's own machine or its cloud's metadata.
 var ErrForbiddenAddress = errors.New("loopback, link-local and metadata addresses are refused")
 
+// ErrNotResolved means that a name has no address.
+var ErrNotResolved = errors.New("the name cannot be resolved")
+
 // Dialer resolves a name, refuses forbidden addresses, and connects to the very address that it checked.
 type Dialer struct {
 	// Connect is nil for a net.Dialer, and Resolve for the system's resolver.
@@ -24,18 +27,15 @@ type Dialer struct {
 
 // Dial connects to a host:port. Every error is a [DialError].
 func (d *Dialer) Dial(ctx context.Context, network, address string, timeout time.Duration) (net.Conn, error) {
-	if timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
+	ctx, cancel := withLimit(ctx, timeout)
+	defer cancel()
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, &DialError{err}
 	}
 	candidates, err := d.resolve(ctx, host)
 	if err != nil {
-		return nil, &DialError{err}
+		return nil, &DialError{fmt.Errorf("%w: %w", ErrNotResolved, err)}
 	}
 	candidates = slices.DeleteFunc(slices.Clone(candidates), cidr.Forbidden)
 	err = fmt.Errorf("%s: %w", host, ErrForbiddenAddress)
@@ -46,6 +46,14 @@ func (d *Dialer) Dial(ctx context.Context, network, address string, timeout time
 		}
 	}
 	return nil, &DialError{err}
+}
+
+// withLimit is context.WithTimeout, for a time-out of a [Peer].
+func withLimit(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if timeout <= 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, timeout)
 }
 
 // connect leaves time for the addresses that follow, in case this one never answers.

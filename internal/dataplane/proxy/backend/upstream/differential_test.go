@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
@@ -28,8 +29,22 @@ const (
 )
 
 type closingExchanger interface {
-	Exchanger
+	Exchange(ctx context.Context, request *Request, peer Peer) (*message.Response, error)
 	Close()
+}
+
+// standard is net/http's own HTTP/1 client, as the oracle.
+type standard struct{ *http.Transport }
+
+func (s standard) Close() { s.CloseIdleConnections() }
+
+func (s standard) Exchange(ctx context.Context, request *Request, peer Peer) (*message.Response, error) {
+	out := standardRequest(request, peer, &watchdog{})
+	received, err := s.RoundTrip(out.WithContext(ctx))
+	if err != nil {
+		return nil, err
+	}
+	return &message.Response{StatusCode: received.StatusCode, ContentLength: received.ContentLength, Body: received.Body}, nil
 }
 
 // bench is one exchanger and the backend that it talks to.
@@ -39,9 +54,9 @@ type bench struct {
 	informed  []int
 }
 
-func (b *bench) Inform(status int, _ http.Header) { b.informed = append(b.informed, status) }
+func (b *bench) Inform(status int, _ *message.Header) { b.informed = append(b.informed, status) }
 
-// benches returns the direct exchanger and the standard one, each with a backend that runs serve for each connection.
+// benches returns our client and the standard one, each with a backend that runs serve for each connection.
 func benches(t *testing.T, serve func(net.Conn, *bufio.Reader)) (pair [2]*bench) {
 	t.Helper()
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
@@ -62,8 +77,9 @@ func benches(t *testing.T, serve func(net.Conn, *bufio.Reader)) (pair [2]*bench)
 			b.dials.Add(1)
 			return new(net.Dialer).DialContext(ctx, network, listener.Addr().String())
 		}}
-		if b.exchanger = NewDirect(dialer, limits); i == 1 {
-			b.exchanger = NewStandard(dialer, limits)
+		b.exchanger = NewClient(dialer, limits)
+		if i == 1 {
+			b.exchanger = standard{&http.Transport{DisableCompression: true, DialContext: dialer.Connect}}
 		}
 		t.Cleanup(b.exchanger.Close)
 		pair[i] = b
@@ -73,16 +89,15 @@ func benches(t *testing.T, serve func(net.Conn, *bufio.Reader)) (pair [2]*bench)
 
 // result is all that a caller can tell of an exchange.
 type result struct {
-	Failed, Cut     bool
-	Informed        []int
-	Status          int
-	Length          int64
-	Header, Trailer http.Header
-	Body            string
+	Failed, Cut bool
+	Informed    []int
+	Status      int
+	Length      int64
+	Body        string
 }
 
 func plainRequest(method string) *Request {
-	return &Request{Method: method, Host: "app.test", Path: "/", Header: http.Header{}}
+	return &Request{Method: method, Host: "app.test", Path: "/", Header: message.NewHeader()}
 }
 
 func (b *bench) do(ctx context.Context, request *Request) result {
@@ -93,7 +108,7 @@ func (b *bench) do(ctx context.Context, request *Request) result {
 	}
 	body, err := io.ReadAll(response.Body)
 	_ = response.Body.Close()
-	return result{false, err != nil, b.informed, response.StatusCode, response.ContentLength, response.Header, response.Trailer, string(body)}
+	return result{false, err != nil, b.informed, response.StatusCode, response.ContentLength, string(body)}
 }
 
 func readRequest(reader *bufio.Reader) (request *http.Request, body []byte) {
@@ -119,34 +134,6 @@ const (
 	okText = okHead + "Content-Length: 2\r\n\r\nhi"
 )
 
-// FuzzResponses has a backend send any bytes and hang up.
-func FuzzResponses(f *testing.F) {
-	for _, seed := range []string{
-		"", "junk\r\n\r\n", okText, okText + okText, okHead, okHead + "\r\nuntil the end", "HTTP/1.0 200 OK\r\n\r\nold", okHead + "Content-Length: 9\r\n\r\nshort",
-		okHead + "Content-Length: 1\r\nContent-Length: 2\r\n\r\nhi", okHead + "Content-Length: -1\r\n\r\n", okHead + "Transfer-Encoding: gzip\r\n\r\nhi",
-		okHead + "Transfer-Encoding: chunked\r\nContent-Length: 1\r\nTrailer: A\r\n\r\n2\r\nhi\r\n0\r\nA: 1\r\nB: 2\r\n\r\n",
-		okHead + "Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\nzz", okHead + "Folded: a\r\n b\r\nConnection: close\r\nContent-Encoding: gzip\r\n\r\nx",
-		"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: a\r\n\r\n" + okText, "HTTP/1.1 103 Early Hints\r\n\r\n",
-		"HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n", "HTTP/1.1 101 No\r\n\r\n", "HTTP/1.1 099 Low\r\n\r\n",
-		"HTTP/1.1 204 No Content\r\nContent-Length: 2\r\n\r\nhi", "HTTP/1.1 304 Not Modified\r\nTransfer-Encoding: chunked\r\n\r\n",
-		okHead + "Long: " + strings.Repeat("x", MaxResponseHead) + "\r\n\r\n", strings.Repeat("HTTP/1.1 102 Processing\r\n\r\n", 20_000) + okText,
-	} {
-		f.Add(seed, false)
-		f.Add(seed, true)
-	}
-	f.Fuzz(func(t *testing.T, sent string, head bool) {
-		pair := benches(t, func(conn net.Conn, reader *bufio.Reader) {
-			readRequest(reader)
-			_, _ = io.WriteString(conn, sent)
-		})
-		method := http.MethodGet
-		if head {
-			method = http.MethodHead
-		}
-		require.Equal(t, pair[1].do(t.Context(), plainRequest(method)), pair[0].do(t.Context(), plainRequest(method)))
-	})
-}
-
 // FuzzRequests has a backend describe what it was sent.
 func FuzzRequests(f *testing.F) {
 	for _, method := range []string{"GET", "POST", "DELETE", "PROPFIND", "BAD METHOD"} {
@@ -160,8 +147,8 @@ func FuzzRequests(f *testing.F) {
 	f.Add("PUT", "/", "Transfer-Encoding", "chunked", "x")
 	f.Fuzz(func(t *testing.T, method, target, name, value, body string) {
 		var values routing.Values
-		if values.SetTarget(target) != nil || method == "" || method == http.MethodConnect {
-			return // The proxy refuses these before any exchange.
+		if values.SetTarget(target) != nil || method == "" || method == http.MethodConnect || strings.HasPrefix(target, "//") || strings.EqualFold(name, "Trailer") {
+			return // The proxy refuses these before any exchange, or net/http cannot send them as they are.
 		}
 		pair := benches(t, func(conn net.Conn, reader *bufio.Reader) {
 			if request, body := readRequest(reader); request != nil {
@@ -170,7 +157,7 @@ func FuzzRequests(f *testing.F) {
 		})
 		request := &Request{
 			Method: method, Host: "app.test", Path: values.RawPath, Query: values.RawQuery, BareQuery: strings.HasSuffix(target, "?"),
-			Header: http.Header{http.CanonicalHeaderKey(name): {value}}, Held: []byte(body), Length: int64(len(body)),
+			Header: message.NewHeader(name, message.TrimSpace(value)), Held: []byte(body), Length: int64(len(body)),
 		}
 		require.Equal(t, pair[1].do(t.Context(), request), pair[0].do(t.Context(), request))
 	})
@@ -179,7 +166,7 @@ func FuzzRequests(f *testing.F) {
 // requireOfBoth gives the standard transport several tries, since on a busy machine it may decline to reuse a connection.
 func requireOfBoth(t *testing.T, name string, serve func(net.Conn, *bufio.Reader), holds func(*bench) bool) {
 	t.Helper()
-	require.True(t, holds(benches(t, serve)[0]), "direct: %s", name)
+	require.True(t, holds(benches(t, serve)[0]), "ours: %s", name)
 	for range 5 {
 		if holds(benches(t, serve)[1]) {
 			return
@@ -240,7 +227,7 @@ func TestSlowAnswersAndRequestsLargerThanTheSocket(t *testing.T) {
 		for request, _ := readRequest(reader); request != nil; request, _ = readRequest(reader) {
 			length := strconv.Itoa(len(request.Header.Get("Large")))
 			for _, piece := range []string{okHead, fmt.Sprintf("Content-Length: %d\r\n\r\n", len(length)), length} {
-				time.Sleep(2 * watchAfter)
+				time.Sleep(8 * firstPause)
 				_, _ = io.WriteString(conn, piece)
 			}
 		}

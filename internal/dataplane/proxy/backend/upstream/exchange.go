@@ -5,18 +5,10 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/http"
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
-	"github.com/signalbox-dev/signalbox/internal/routing"
 )
-
-// Exchanger sends a request and returns the head of its response, whose Body
-// the caller closes. After a 101 the Body is an io.ReadWriteCloser.
-type Exchanger interface {
-	Exchange(ctx context.Context, request *Request, peer Peer) (*http.Response, error)
-}
 
 // Request is what a backend is asked.
 type Request = exchange.Request
@@ -59,13 +51,4 @@ func IsTimeout(err error) bool {
 func IsDialError(err error) bool {
 	var dial *DialError
 	return errors.As(err, &dial)
-}
-
-// escapedPath is the form that both exchanges send. net/http cannot send a
-// path that starts with two slashes unless it is validly escaped.
-func escapedPath(r *Request) string {
-	if len(r.Path) > 1 && r.Path[1] == '/' {
-		return routing.EscapeURL(r.Path)
-	}
-	return r.Path
 }

@@ -1,88 +1,150 @@
 package upstream
 
 import (
-	"slices"
+	"strings"
 	"sync"
 	"time"
 )
 
-// idleConns are the unused connections, by address and oldest first.
+// idleConns are the unused connections. Each endpoint's have a lock of their own.
 type idleConns struct {
 	limits Limits
+	// pools holds an *idlePool for each poolKey.
+	pools sync.Map
 
-	mu        sync.Mutex
-	byAddress map[string]*[]*conn
-	reaper    *time.Timer
-	closed    bool
+	// mu guards the reaper, which runs while there are pools.
+	mu     sync.Mutex
+	reaper *time.Timer
+	closed bool
 }
 
+type poolKey struct{ address, tls string }
+
+// idlePool is one endpoint's unused connections, oldest first.
+type idlePool struct {
+	all *idleConns
+	key poolKey
+
+	mu    sync.Mutex
+	conns []*conn
+	// removed is true once the pool is no longer listed.
+	removed bool
+}
+
+func (all *idleConns) of(peer Peer) *idlePool {
+	key := poolKey{address: peer.Address}
+	if peer.TLS != nil {
+		key.tls = peer.TLS.key
+	}
+	return all.find(key)
+}
+
+func (all *idleConns) find(key poolKey) *idlePool {
+	stored, found := all.pools.Load(key)
+	if !found {
+		return all.add(poolKey{address: strings.Clone(key.address), tls: key.tls})
+	}
+	pool, _ := stored.(*idlePool)
+	return pool
+}
+
+func (all *idleConns) add(key poolKey) *idlePool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	pool := &idlePool{all: all, key: key}
+	if all.closed {
+		pool.removed = true
+		return pool
+	}
+	stored, _ := all.pools.LoadOrStore(key, pool)
+	pool, _ = stored.(*idlePool)
+	if all.reaper == nil {
+		all.reaper = time.AfterFunc(all.reapInterval(), all.reap)
+	}
+	return pool
+}
+
+func (all *idleConns) reapInterval() time.Duration { return all.limits.IdleTimeout / 8 }
+
 // take returns the newest connection, or nil.
-func (p *idleConns) take(address string) (c *conn) {
+func (p *idlePool) take() *conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if stack := p.byAddress[address]; stack != nil && len(*stack) > 0 {
-		last := len(*stack) - 1
-		c, (*stack)[last] = (*stack)[last], nil
-		*stack = (*stack)[:last]
+	last := len(p.conns) - 1
+	if last < 0 {
+		return nil
 	}
+	c := p.conns[last]
+	p.conns[last] = nil
+	p.conns = p.conns[:last]
 	return c
 }
 
-func (p *idleConns) put(c *conn) {
+func (p *idlePool) put(c *conn) {
 	c.idleSince = time.Now()
-	p.mu.Lock()
-	stack := p.byAddress[c.address]
-	if stack == nil {
-		if p.byAddress == nil {
-			p.byAddress = map[string]*[]*conn{}
-		}
-		stack = new([]*conn)
-		p.byAddress[c.address] = stack
+	kept, removed := p.keep(c)
+	if removed {
+		// The pool was empty because its connections were all in use.
+		c.pool = p.all.find(p.key)
+		kept, _ = c.pool.keep(c)
 	}
-	keep := !p.closed && len(*stack) < p.limits.IdlePerAddress
-	if keep {
-		*stack = append(*stack, c)
-		if p.reaper == nil {
-			p.reaper = time.AfterFunc(p.limits.IdleTimeout, p.reap)
-		}
-	}
-	p.mu.Unlock()
-	if !keep {
+	if !kept {
 		c.close()
 	}
 }
 
-func (p *idleConns) reap() {
-	var expired []*conn
+func (p *idlePool) keep(c *conn) (kept, removed bool) {
 	p.mu.Lock()
-	for address, stack := range p.byAddress {
-		*stack = slices.DeleteFunc(*stack, func(c *conn) bool {
-			old := p.closed || time.Since(c.idleSince) >= p.limits.IdleTimeout
-			if old {
-				expired = append(expired, c)
-			}
-			return old
-		})
-		if len(*stack) == 0 {
-			delete(p.byAddress, address)
+	defer p.mu.Unlock()
+	if p.removed || len(p.conns) >= p.all.limits.IdlePerAddress {
+		return false, p.removed
+	}
+	p.conns = append(p.conns, c)
+	return true, false
+}
+
+// closeOlder closes the connections that have been idle that long, and reports whether any are left.
+func (p *idlePool) closeOlder(than time.Duration) (anyLeft bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for len(p.conns) > 0 && time.Since(p.conns[0].idleSince) >= than {
+		p.conns[0].close()
+		p.conns[0] = nil
+		p.conns = p.conns[1:]
+	}
+	if len(p.conns) == 0 {
+		p.removed = true
+		p.all.pools.Delete(p.key)
+	}
+	return !p.removed
+}
+
+func (all *idleConns) reap() {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	limit := all.limits.IdleTimeout
+	if all.closed {
+		limit = 0
+	}
+	anyLeft := false
+	for _, stored := range all.pools.Range {
+		pool, _ := stored.(*idlePool)
+		if pool.closeOlder(limit) {
+			anyLeft = true
 		}
 	}
-	if p.reaper != nil {
-		p.reaper.Stop()
-		p.reaper = nil
+	if all.reaper != nil {
+		all.reaper.Stop()
+		all.reaper = nil
 	}
-	if len(p.byAddress) > 0 {
-		p.reaper = time.AfterFunc(p.limits.IdleTimeout/8, p.reap)
-	}
-	p.mu.Unlock()
-	for _, c := range expired {
-		c.close()
+	if anyLeft {
+		all.reaper = time.AfterFunc(all.reapInterval(), all.reap)
 	}
 }
 
-func (p *idleConns) close() {
-	p.mu.Lock()
-	p.closed = true
-	p.mu.Unlock()
-	p.reap()
+func (all *idleConns) close() {
+	all.mu.Lock()
+	all.closed = true
+	all.mu.Unlock()
+	all.reap()
 }

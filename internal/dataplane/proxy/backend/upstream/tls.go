@@ -42,20 +42,28 @@ func NewTLS(spec *routing.BackendTLS) *TLS {
 
 // DialTLS connects and completes a handshake within the time-out. Every error is a [DialError].
 func (d *Dialer) DialTLS(ctx context.Context, address string, timeout time.Duration, settings *TLS, protocols ...string) (net.Conn, error) {
-	if timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
+	ctx, cancel := withLimit(ctx, timeout)
+	defer cancel()
 	conn, err := d.Dial(ctx, "tcp", address, 0)
 	if err != nil {
 		return nil, err
 	}
+	return settings.handshake(ctx, conn, address, protocols...)
+}
+
+// ErrHandshake is in every error of a TLS handshake, and ErrCertificate in those that come from checking the backend.
+var (
+	ErrHandshake   = errors.New("the TLS handshake failed")
+	ErrCertificate = errors.New("the backend's certificate is refused")
+)
+
+// handshake closes the connection if it fails. Every error is a [DialError].
+func (t *TLS) handshake(ctx context.Context, conn net.Conn, address string, protocols ...string) (net.Conn, error) {
 	host, _, _ := net.SplitHostPort(address)
-	secured := tls.Client(conn, settings.config(host, protocols))
+	secured := tls.Client(conn, t.config(host, protocols))
 	if err := secured.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()
-		return nil, &DialError{err}
+		return nil, &DialError{fmt.Errorf("%w: %w", ErrHandshake, err)}
 	}
 	return secured, nil
 }
@@ -77,7 +85,12 @@ func (t *TLS) config(host string, protocols []string) *tls.Config {
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return spec.Client.TLS, nil }
 	}
 	if spec.Verify {
-		config.VerifyConnection = func(state tls.ConnectionState) error { return t.verify(state.PeerCertificates, name) }
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			if err := t.verify(state.PeerCertificates, name); err != nil {
+				return fmt.Errorf("%w: %w", ErrCertificate, err)
+			}
+			return nil
+		}
 	}
 	return config
 }

@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
+	"net/http"
 	"sync"
 	"time"
+
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
-// watchdog cancels an exchange whose backend is silent. Progress in either
+// watchdog cancels an HTTP/2 exchange whose backend is silent. Progress in either
 // direction restarts it, and time spent waiting for the client does not count.
 type watchdog struct {
 	peer   Peer
@@ -53,12 +57,18 @@ func (w *watchdog) stop() {
 type watchedRequest struct {
 	body io.Reader
 	dog  *watchdog
+	// converted is given the trailer's fields at the body's end. Both may be nil.
+	trailer   *message.Trailer
+	converted http.Header
 }
 
 func (r *watchedRequest) Read(p []byte) (int, error) {
 	r.dog.note(func() { r.dog.sending, r.dog.starved = false, true })
 	n, err := r.body.Read(p)
 	r.dog.note(func() { r.dog.sending, r.dog.starved = err == nil, false })
+	if r.trailer != nil && errors.Is(err, io.EOF) {
+		maps.Copy(r.converted, r.trailer.Map())
+	}
 	return n, err
 }
 
@@ -66,22 +76,28 @@ func (r *watchedRequest) Read(p []byte) (int, error) {
 func (*watchedRequest) Close() error { return nil }
 
 type watchedResponse struct {
-	body io.ReadCloser
-	dog  *watchdog
-	ctx  context.Context
+	received *http.Response
+	// trailer is nil once it has been filled in.
+	trailer *message.Trailer
+	dog     *watchdog
+	ctx     context.Context
 }
 
 func (r *watchedResponse) Read(p []byte) (int, error) {
 	r.dog.note(func() { r.dog.awaiting = true })
-	n, err := r.body.Read(p)
+	n, err := r.received.Body.Read(p)
 	r.dog.note(func() { r.dog.awaiting = false })
+	if r.trailer != nil && errors.Is(err, io.EOF) {
+		r.trailer.AddMap(r.received.Trailer)
+		r.trailer = nil
+	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = blame(r.ctx, err)
+		err = causeOr(r.ctx, err)
 	}
 	return n, err
 }
 
 func (r *watchedResponse) Close() error {
 	r.dog.stop()
-	return r.body.Close()
+	return r.received.Body.Close()
 }

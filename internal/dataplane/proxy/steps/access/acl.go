@@ -9,6 +9,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -17,7 +18,7 @@ var _ = steps.DefineGuard(func(spec *filterspec.ACL, _ *steps.Site) (pipeline.Gu
 
 type acl struct{ *filterspec.ACL }
 
-func (a acl) Check(x *exchange.Exchange) *http.Response {
+func (a acl) Check(x *exchange.Exchange) *message.Response {
 	var (
 		groups         []string
 		header         = "X-Consumer-Groups"
@@ -44,7 +45,7 @@ func (a acl) Check(x *exchange.Exchange) *http.Response {
 	case !known || inAny(a.Deny) || len(a.Deny) > 0 && partial || len(a.Allow) > 0 && !inAny(a.Allow):
 		return answer.Message(x, http.StatusForbidden, "You cannot consume this service")
 	case !a.HideGroups:
-		exchange.SetOrDelete(x.Header, header, routing.HeaderText(strings.Join(groups, ", ")))
+		x.Header.SetOrDelete(header, routing.HeaderText(strings.Join(groups, ", ")))
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -17,7 +18,7 @@ var _ = steps.DefineGuard(func(spec *filterspec.AddressList, _ *steps.Site) (pip
 
 type addressList struct{ *filterspec.AddressList }
 
-func (a addressList) Check(x *exchange.Exchange) *http.Response {
+func (a addressList) Check(x *exchange.Exchange) *message.Response {
 	if x.Client.IsValid() && !cidr.Covers(a.Deny, x.Client) && (len(a.Allow) == 0 || cidr.Covers(a.Allow, x.Client)) {
 		return nil
 	}

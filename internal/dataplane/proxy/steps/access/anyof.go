@@ -8,6 +8,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -47,8 +48,8 @@ func newAnyOf(spec *filterspec.AnyOf, site *steps.Site) (pipeline.Guard, error) 
 	return a, nil
 }
 
-func (a *anyOf) Check(x *exchange.Exchange) *http.Response {
-	var refusal *http.Response
+func (a *anyOf) Check(x *exchange.Exchange) *message.Response {
+	var refusal *message.Response
 	for _, guard := range a.guards {
 		response := guard.Check(x)
 		if response == nil {

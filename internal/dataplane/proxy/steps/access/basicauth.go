@@ -13,6 +13,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/routing/htpasswd"
@@ -46,19 +47,19 @@ func newBasicAuth(spec *filterspec.BasicAuth, site *steps.Site) (pipeline.Guard,
 }
 
 // Check tries the first header that names a known user.
-func (a *basicAuth) Check(x *exchange.Exchange) *http.Response {
+func (a *basicAuth) Check(x *exchange.Exchange) *message.Response {
 	for _, name := range a.headers {
-		user, password, ok := basicCredentials(exchange.First(x.Header, name))
+		user, password, ok := basicCredentials(x.Header.Get(name))
 		// A caller who goes on as the anonymous consumer must not show the backend a password either.
 		if a.Consumers != nil && !a.KeepCredentials {
-			delete(x.Header, name)
+			x.Header.Del(name)
 		}
 		if !ok {
 			continue
 		}
 		known, right, err := a.verify(x, user, password)
 		if err != nil {
-			return answer.Error(x, http.StatusServiceUnavailable)
+			return answer.Fail(x, http.StatusServiceUnavailable, exchange.ProcessorBudget)
 		}
 		if right {
 			x.Identify("basic", user)
@@ -79,7 +80,7 @@ func (a *basicAuth) hide(x *exchange.Exchange) {
 			hideAuthorization(x)
 		}
 		for _, name := range a.headers {
-			delete(x.Header, name)
+			x.Header.Del(name)
 		}
 	}
 }
@@ -134,8 +135,8 @@ func basicCredentials(authorization string) (user, password string, ok bool) {
 
 // hideAuthorization keeps the password from the backend, but not from later guards.
 func hideAuthorization(x *exchange.Exchange) {
-	if sent := x.Header["Authorization"]; sent != nil {
+	if sent := x.Header.Values("Authorization"); sent != nil {
 		x.Authorization = sent
 	}
-	delete(x.Header, "Authorization")
+	x.Header.Del("Authorization")
 }

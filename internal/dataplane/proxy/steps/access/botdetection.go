@@ -12,6 +12,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/limit"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -19,8 +20,8 @@ type robotMatch bool
 
 var _ = steps.DefineGuard(func(spec *filterspec.BotDetection, site *steps.Site) (pipeline.Guard, error) {
 	cache := steps.ShareCache[limit.Key, robotMatch](site)
-	return pipeline.GuardFunc(func(x *exchange.Exchange) *http.Response {
-		agents := x.Header["User-Agent"]
+	return pipeline.GuardFunc(func(x *exchange.Exchange) *message.Response {
+		agents := x.Header.Values("User-Agent")
 		if len(agents) > 1 {
 			return answer.Message(x, http.StatusBadRequest, "Only one User-Agent header allowed")
 		}

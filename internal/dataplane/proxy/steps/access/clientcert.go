@@ -7,6 +7,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
@@ -24,10 +25,13 @@ func (c ClientCertificate) Run(x *exchange.Exchange) exchange.Result {
 		}
 		if c.RequireHTTPS != nil {
 			if result := c.RequireHTTPS.Run(x); !result.Continues() {
+				x.Step = "require-https"
 				return result
 			}
 		}
 		if refusal := checkCertificate(x, auth); refusal != nil {
+			x.NoteCause(exchange.GuardRefused)
+			x.Step = "client-certificate"
 			return exchange.Answer(refusal)
 		}
 	}
@@ -40,7 +44,7 @@ func SameAuth(a, b *routing.ClientAuth) bool {
 }
 
 // checkCertificate applies a host's ClientAuth. A plain-text request counts as one without a certificate.
-func checkCertificate(x *exchange.Exchange, auth *routing.ClientAuth) *http.Response {
+func checkCertificate(x *exchange.Exchange, auth *routing.ClientAuth) *message.Response {
 	if x.Conn.TLS != nil && !SameAuth(x.Conn.ClientAuth, auth) {
 		return answer.Misdirected(x)
 	}
@@ -61,12 +65,12 @@ func checkCertificate(x *exchange.Exchange, auth *routing.ClientAuth) *http.Resp
 		return answer.Error(x, http.StatusForbidden)
 	}
 	if id.Leaf != nil {
-		x.SetHeader("Ssl-Client-Subject-Dn", id.Subject)
-		x.SetHeader("Ssl-Client-Issuer-Dn", id.Issuer)
+		x.Header.Set("Ssl-Client-Subject-Dn", id.Subject)
+		x.Header.Set("Ssl-Client-Issuer-Dn", id.Issuer)
 		if auth.PassCertificate {
-			x.SetHeader("Ssl-Client-Cert", id.Detail(routing.VarClientCertificate))
+			x.Header.Set("Ssl-Client-Cert", id.Detail(routing.VarClientCertificate))
 		}
 	}
-	x.SetHeader("Ssl-Client-Verify", id.Detail(routing.VarClientVerify))
+	x.Header.Set("Ssl-Client-Verify", id.Detail(routing.VarClientVerify))
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -31,9 +32,9 @@ func Identify(x *exchange.Exchange, consumer exchange.Consumer, credential *rout
 		{Name: "X-Anonymous-Consumer", Value: anonymous},
 	} {
 		if header.Value == "" {
-			delete(x.Header, header.Name)
+			x.Header.Del(header.Name)
 		} else {
-			x.SetHeader(header.Name, routing.HeaderText(header.Value))
+			x.Header.Set(header.Name, routing.HeaderText(header.Value))
 		}
 	}
 }
@@ -41,8 +42,8 @@ func Identify(x *exchange.Exchange, consumer exchange.Consumer, credential *rout
 var noConsumer routing.Consumer
 
 // unauthorized is the 401 of Kong's authentication plugins.
-func unauthorized(x *exchange.Exchange, challenge, message string) *http.Response {
-	response := answer.Message(x, http.StatusUnauthorized, message)
+func unauthorized(x *exchange.Exchange, challenge, reason string) *message.Response {
+	response := answer.Message(x, http.StatusUnauthorized, reason)
 	response.Header.Set("WWW-Authenticate", challenge)
 	return response
 }
@@ -50,7 +51,7 @@ func unauthorized(x *exchange.Exchange, challenge, message string) *http.Respons
 // Authenticate adds what the steps that identify consumers have in common. check identifies the caller, or refuses.
 func Authenticate(spec filterspec.Authentication, site *steps.Site, check pipeline.Guard) pipeline.GuardFunc {
 	directory := site.Directory
-	return func(x *exchange.Exchange) *http.Response {
+	return func(x *exchange.Exchange) *message.Response {
 		if spec.SkipPreflight && x.Method == http.MethodOptions || spec.Anonymous != "" && x.Credential != nil {
 			return nil
 		}

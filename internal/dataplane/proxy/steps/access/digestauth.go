@@ -17,6 +17,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -37,9 +38,9 @@ type digestAuth struct {
 	used *steps.Ref[*budget.Cache[usedProof, struct{}]]
 }
 
-func (a *digestAuth) Check(x *exchange.Exchange) *http.Response {
+func (a *digestAuth) Check(x *exchange.Exchange) *message.Response {
 	challenge := &digest.Challenge{Realm: a.Realm, Algorithm: "MD5", QOP: []string{"auth"}}
-	if sent, err := digest.ParseCredentials(exchange.First(x.Header, "Authorization")); err == nil && a.proves(sent, *challenge, x) {
+	if sent, err := digest.ParseCredentials(x.Header.Get("Authorization")); err == nil && a.proves(sent, *challenge, x) {
 		replayed := a.used.MustGet(x).Add(x.Namespace(), usedProof(strings.Clone(sent.Response)), struct{}{})
 		if !replayed && a.fresh(sent.Nonce) {
 			x.Identify("digest", sent.Username)

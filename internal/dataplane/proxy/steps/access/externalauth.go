@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -23,6 +22,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/forwarded"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/limit"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/scripting"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -38,7 +38,7 @@ type externalAuth struct {
 // authResponse is the part of an authentication server's answer that matters.
 type authResponse struct {
 	status int
-	header http.Header
+	header *message.Header
 	// expires is zero for an answer that is not to be kept.
 	expires time.Time
 	// vary names the request's headers that the answer depends on, and variant stands for their values.
@@ -55,30 +55,30 @@ func newExternalAuth(spec *filterspec.ExternalAuth, site *steps.Site) (pipeline.
 
 func (a *externalAuth) dropForged(x *exchange.Exchange) {
 	for _, name := range a.ResponseHeaders {
-		exchange.DropHeader(x.Header, name)
+		x.Header.DelAlike(name)
 	}
 }
 
-func (a *externalAuth) Check(x *exchange.Exchange) *http.Response {
+func (a *externalAuth) Check(x *exchange.Exchange) *message.Response {
 	for i := range a.Before {
 		scripting.Assign(x, &a.Before[i])
 	}
 	v, err := a.decide(x)
 	if err != nil {
-		a.services.Backends.LogFailure(x, fmt.Errorf("external authentication: %w", err))
+		a.services.DependencyFailed(x, "external authentication", err)
 		return answer.Error(x, http.StatusInternalServerError)
 	}
 	if len(a.Assign) > 0 {
-		x.Upstream = &http.Response{StatusCode: v.status, Header: v.header}
+		x.Upstream = &message.Response{StatusCode: v.status, Header: v.header}
 		for i := range a.Assign {
 			scripting.Assign(x, &a.Assign[i])
 		}
 		x.Upstream = nil
 	}
-	if cookies := v.header["Set-Cookie"]; len(cookies) > 0 && a.Subrequest != filterspec.BareSubrequest {
-		x.OnResponse(func(response *http.Response) {
+	if cookies := v.header.Values("Set-Cookie"); len(cookies) > 0 && a.Subrequest != filterspec.BareSubrequest {
+		x.OnResponse(func(response *message.Response) {
 			if a.AlwaysSetCookie || response.StatusCode < http.StatusBadRequest {
-				response.Header["Set-Cookie"] = slices.Concat(response.Header["Set-Cookie"], cookies)
+				response.Header.SetValues("Set-Cookie", slices.Concat(response.Header.Values("Set-Cookie"), cookies))
 			}
 		})
 	}
@@ -95,22 +95,22 @@ func (a *externalAuth) Check(x *exchange.Exchange) *http.Response {
 	case v.status == http.StatusUnauthorized || v.status == http.StatusForbidden:
 		response := answer.Error(x, v.status)
 		if v.status == http.StatusUnauthorized {
-			steps.SetValues(response.Header, "Www-Authenticate", slices.Clone(v.header["Www-Authenticate"]))
+			response.Header.SetValues("Www-Authenticate", v.header.Values("Www-Authenticate"))
 		}
 		return a.offerSignIn(x, response)
 	default:
-		a.services.Backends.LogFailure(x, fmt.Errorf("external authentication: the server answered %d", v.status))
+		a.services.DependencyFailed(x, "external authentication", fmt.Errorf("the server answered %d", v.status))
 		return answer.Error(x, http.StatusInternalServerError)
 	}
 }
 
 // offerSignIn turns a 401 into the redirect to the sign-in page, if there is one.
-func (a *externalAuth) offerSignIn(x *exchange.Exchange, refusal *http.Response) *http.Response {
+func (a *externalAuth) offerSignIn(x *exchange.Exchange, refusal *message.Response) *message.Response {
 	if refusal.StatusCode != http.StatusUnauthorized || len(a.SignIn) == 0 {
 		return refusal
 	}
 	response := answer.Redirect(http.StatusFound, steps.AbsoluteURL(x, a.signIn(x)))
-	steps.SetValues(response.Header, "Www-Authenticate", refusal.Header["Www-Authenticate"])
+	response.Header.SetValues("Www-Authenticate", refusal.Header.Values("Www-Authenticate"))
 	return response
 }
 
@@ -140,11 +140,14 @@ func (a *externalAuth) decide(x *exchange.Exchange) (*authResponse, error) {
 	return v, err
 }
 
-func (a *externalAuth) questionHeader(x *exchange.Exchange) http.Header {
-	header := x.Fork().Header
+func (a *externalAuth) questionHeader(x *exchange.Exchange) *message.Header {
+	header := x.Header.Clone()
+	for _, name := range [...]string{"Connection", "Upgrade", "Expect"} {
+		header.Del(name)
+	}
 	set := func(name, value string) {
-		exchange.DropHeader(header, name)
-		exchange.SetOrDelete(header, name, value)
+		header.DelAlike(name)
+		header.SetOrDelete(name, value)
 	}
 	switch a.Subrequest {
 	case filterspec.ForwardedSubrequest:
@@ -211,15 +214,20 @@ func (a *externalAuth) ask(x *exchange.Exchange, target string) (*authResponse, 
 		_, _ = io.CopyN(io.Discard, response.Body, 64<<10)
 	}
 	_ = response.Body.Close()
-	v := &authResponse{status: response.StatusCode, header: http.Header{}}
-	for _, name := range append([]string{"Set-Cookie", "Www-Authenticate"}, a.ResponseHeaders...) {
-		v.header[http.CanonicalHeaderKey(name)] = response.Header.Values(name)
-	}
-	if len(a.Assign) > 0 {
-		maps.Copy(v.header, response.Header)
-	}
+	v := &authResponse{status: response.StatusCode, header: a.keptOf(response.Header)}
 	if len(a.CacheKey) > 0 {
 		v.allowCaching(request.Header, response.Header, cmp.Or(a.CacheFor[v.status], a.CacheFor[0]), time.Now())
 	}
 	return v, nil
+}
+
+// keptOf copies the fields that are of use, so that a cached answer holds no more than those.
+func (a *externalAuth) keptOf(header *message.Header) *message.Header {
+	var kept message.Header
+	for _, f := range header.Fields() {
+		if len(a.Assign) > 0 || f.Is("Set-Cookie") || f.Is("Www-Authenticate") || slices.ContainsFunc(a.ResponseHeaders, f.Is) {
+			kept.AddField(f)
+		}
+	}
+	return kept.Clone()
 }

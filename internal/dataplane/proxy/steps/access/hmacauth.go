@@ -18,6 +18,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -42,22 +43,22 @@ var (
 // maxSignedHeaders keeps a list that repeats a long header from costing many times the request's size.
 const maxSignedHeaders = 100
 
-func (a *hmacAuth) Check(x *exchange.Exchange) *http.Response {
+func (a *hmacAuth) Check(x *exchange.Exchange) *message.Response {
 	const unverifiable, mismatch = "HMAC signature cannot be verified", "HMAC signature does not match"
-	if len(x.Header["Authorization"])+len(x.Header["Proxy-Authorization"]) == 0 {
+	if !x.Header.Has("Authorization") && !x.Header.Has("Proxy-Authorization") {
 		return unauthorized(x, a.challenge, "Unauthorized")
 	}
 	if !a.recent(x, "X-Date") && !a.recent(x, "Date") {
 		return unauthorized(x, a.challenge, unverifiable+", a valid date or x-date header is required for HMAC Authentication")
 	}
 	source := "Proxy-Authorization"
-	fields := hmacForm().FindStringSubmatch(exchange.First(x.Header, source))
+	fields := hmacForm().FindStringSubmatch(x.Header.Get(source))
 	if fields == nil {
 		source = "Authorization"
-		fields = hmacForm().FindStringSubmatch(exchange.First(x.Header, source))
+		fields = hmacForm().FindStringSubmatch(x.Header.Get(source))
 	}
 	if a.Hide {
-		delete(x.Header, source)
+		x.Header.Del(source)
 	}
 	if fields == nil {
 		return unauthorized(x, a.challenge, unverifiable)
@@ -76,7 +77,7 @@ func (a *hmacAuth) Check(x *exchange.Exchange) *http.Response {
 		if refusal != nil {
 			return refusal
 		}
-		sum, digest := sha256.Sum256(body), exchange.First(x.Header, "Digest")
+		sum, digest := sha256.Sum256(body), x.Header.Get("Digest")
 		if (digest != "" || len(body) > 0) && digest != "SHA-256="+base64.StdEncoding.EncodeToString(sum[:]) {
 			return unauthorized(x, a.challenge, mismatch)
 		}
@@ -86,7 +87,7 @@ func (a *hmacAuth) Check(x *exchange.Exchange) *http.Response {
 }
 
 func (a *hmacAuth) recent(x *exchange.Exchange, header string) bool {
-	date, err := http.ParseTime(exchange.First(x.Header, header))
+	date, err := http.ParseTime(x.Header.Get(header))
 	return err == nil && x.Started.Truncate(time.Second).Sub(date).Abs() <= a.ClockSkew
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -81,7 +82,7 @@ func (p *jwtAuth) tokens(x *exchange.Exchange) (tokens []string) {
 	return slices.DeleteFunc(slices.Compact(tokens), func(token string) bool { return token == "" })
 }
 
-func (p *jwtAuth) Check(x *exchange.Exchange) *http.Response {
+func (p *jwtAuth) Check(x *exchange.Exchange) *message.Response {
 	tokens, challenge := p.tokens(x), WithError(p.challenge, "invalid_token")
 	var fault map[string]string
 	switch len(tokens) {

@@ -8,6 +8,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -28,10 +29,10 @@ type keyAuth struct {
 	headers []string
 }
 
-func (p *keyAuth) Check(x *exchange.Exchange) *http.Response {
+func (p *keyAuth) Check(x *exchange.Exchange) *message.Response {
 	var body payload.BodyFields
 	if p.InBody {
-		var refusal *http.Response
+		var refusal *message.Response
 		// A body too large to search may still come with a key elsewhere.
 		if body, refusal = payload.RequestFields(x); refusal != nil && refusal.StatusCode != http.StatusRequestEntityTooLarge {
 			return refusal
@@ -68,7 +69,7 @@ func (p *keyAuth) Check(x *exchange.Exchange) *http.Response {
 }
 
 func HideKey(x *exchange.Exchange, name string, body payload.BodyFields) {
-	exchange.DropHeader(x.Header, name)
+	x.Header.DelAlike(name)
 	if query := payload.ParseForm(x.Out.Query); len(query.Values(name)) > 0 {
 		query.Remove(name)
 		x.Out.Query = query.String()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/limit"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -54,9 +54,9 @@ type ldapAuth struct {
 	verdicts  *steps.Ref[*budget.Cache[limit.Key, ldapVerdict]]
 }
 
-func (a *ldapAuth) Check(x *exchange.Exchange) *http.Response {
+func (a *ldapAuth) Check(x *exchange.Exchange) *message.Response {
 	for _, header := range [...]string{"Proxy-Authorization", "Authorization"} {
-		scheme, encoded, _ := strings.Cut(exchange.First(x.Header, header), " ")
+		scheme, encoded, _ := strings.Cut(x.Header.Get(header), " ")
 		user, password, ok := basicCredentials("Basic " + encoded)
 		// A directory takes a bind without a password for an anonymous one, and lets it succeed.
 		if !ok || !strings.EqualFold(scheme, a.Scheme) || user == "" || password == "" {
@@ -68,8 +68,8 @@ func (a *ldapAuth) Check(x *exchange.Exchange) *http.Response {
 		}
 		if right {
 			if a.Hide {
-				delete(x.Header, "Proxy-Authorization")
-				delete(x.Header, "Authorization")
+				x.Header.Del("Proxy-Authorization")
+				x.Header.Del("Authorization")
 			}
 			// A directory ignores case and spaces, with which one user could otherwise have many quotas.
 			name := strings.ToLower(strings.Join(strings.Fields(user), " "))

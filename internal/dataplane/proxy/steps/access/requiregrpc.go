@@ -9,6 +9,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -22,15 +23,15 @@ func (requireGRPC) Phase() pipeline.Phase { return pipeline.Rewrite }
 
 func (r requireGRPC) Run(x *exchange.Exchange) exchange.Result {
 	switch {
-	case !strings.HasPrefix(exchange.First(x.Header, "Content-Type"), payload.GRPCMedia):
+	case !strings.HasPrefix(x.Header.Get("Content-Type"), payload.GRPCMedia):
 		return exchange.Answer(answer.Message(x, http.StatusUnsupportedMediaType, "Non-gRPC request matched gRPC route"))
 	case x.ProtoMajor < 2:
 		response := answer.Message(x, http.StatusUpgradeRequired, "Please use HTTP2 protocol")
 		response.Header.Set("Upgrade", "HTTP/2")
 		return exchange.Answer(response)
 	case r.TLS && !x.Secure():
-		header := http.Header{"Content-Type": {payload.GRPCMedia}, "Grpc-Status": {"1"}, "Grpc-Message": {"gRPC request matched gRPCs route"}}
-		return exchange.Answer(&http.Response{StatusCode: http.StatusOK, Body: http.NoBody, Header: header})
+		header := message.NewHeader("Content-Type", payload.GRPCMedia, "Grpc-Status", "1", "Grpc-Message", "gRPC request matched gRPCs route")
+		return exchange.Answer(&message.Response{StatusCode: http.StatusOK, Body: http.NoBody, Header: header})
 	default:
 		return exchange.Continue()
 	}

@@ -34,7 +34,7 @@ func (r *requireHTTPS) Run(x *exchange.Exchange) exchange.Result {
 		return exchange.Continue()
 	}
 	if r.Status == http.StatusUpgradeRequired {
-		response := answer.Error(x, r.Status)
+		response := answer.Fail(x, r.Status, exchange.GuardRefused)
 		response.Header.Set("Upgrade", "TLS/1.2, HTTP/1.1")
 		return exchange.Answer(response)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -23,8 +24,8 @@ type webhookSignature struct{ *filterspec.WebhookSignature }
 // maxWebhookSignatures bounds how often one body is hashed. A sender lists two while it changes its secret.
 const maxWebhookSignatures = 4
 
-func (w webhookSignature) Check(x *exchange.Exchange) *http.Response {
-	id, stamp, signatures := exchange.First(x.Header, "Webhook-Id"), exchange.First(x.Header, "Webhook-Timestamp"), strings.Fields(exchange.First(x.Header, "Webhook-Signature"))
+func (w webhookSignature) Check(x *exchange.Exchange) *message.Response {
+	id, stamp, signatures := x.Header.Get("Webhook-Id"), x.Header.Get("Webhook-Timestamp"), strings.Fields(x.Header.Get("Webhook-Signature"))
 	sent, err := strconv.ParseFloat(stamp, 64)
 	if id == "" || err != nil || !(float64(x.Started.Unix())-sent <= w.Tolerance.Seconds()) || len(signatures) == 0 || len(signatures) > maxWebhookSignatures {
 		return answer.Message(x, http.StatusBadRequest, "Bad request")

@@ -8,10 +8,11 @@ import (
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/limit"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // LifetimeOf follows nginx: X-Accel-Expires decides, then Cache-Control, then Expires, and last the setting.
-func LifetimeOf(reply http.Header, configured time.Duration, now time.Time) time.Duration {
+func LifetimeOf(reply *message.Header, configured time.Duration, now time.Time) time.Duration {
 	if text := reply.Get("X-Accel-Expires"); text != "" {
 		if moment, err := strconv.ParseInt(strings.TrimPrefix(text, "@"), 10, 64); err == nil && text[0] == '@' {
 			return time.Unix(moment, 0).Sub(now)
@@ -19,7 +20,7 @@ func LifetimeOf(reply http.Header, configured time.Duration, now time.Time) time
 		return parseSeconds(text)
 	}
 	ages := map[string]string{}
-	for _, directive := range ListedValues(reply["Cache-Control"]) {
+	for _, directive := range ListedValues(reply.Values("Cache-Control")) {
 		name, value, _ := strings.Cut(directive, "=")
 		if name == "no-store" || name == "no-cache" || name == "private" {
 			return 0
@@ -31,7 +32,7 @@ func LifetimeOf(reply http.Header, configured time.Duration, now time.Time) time
 			return parseSeconds(age)
 		}
 	}
-	if len(reply["Expires"]) > 0 {
+	if reply.Has("Expires") {
 		moment, _ := http.ParseTime(reply.Get("Expires")) // A malformed date counts as a past one.
 		return moment.Sub(now)
 	}
@@ -46,12 +47,13 @@ func parseSeconds(text string) time.Duration {
 	return time.Duration(count) * time.Second
 }
 
-// ListedValues returns the entries of a comma-separated header, in lower case.
+// ListedValues returns the entries of a comma-separated header, in lower case. They are copies, which a cache may keep.
 func ListedValues(lines []string) []string {
-	return strings.FieldsFunc(strings.ToLower(strings.Join(lines, ",")), func(r rune) bool { return r == ',' || r == ';' || r == ' ' || r == '\t' })
+	list := strings.Clone(strings.ToLower(strings.Join(lines, ",")))
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ';' || r == ' ' || r == '\t' })
 }
 
-func VariantOf(question http.Header, vary []string) limit.Key {
+func VariantOf(question *message.Header, vary []string) limit.Key {
 	var values []byte
 	for _, name := range vary {
 		values = fmt.Appendf(values, "%q", question.Values(name))

@@ -20,6 +20,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/limit"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -35,9 +36,9 @@ type proxyCache struct {
 // directives are a Cache-Control header.
 type directives map[string]string
 
-func directivesOf(header http.Header) directives {
+func directivesOf(header *message.Header) directives {
 	found := directives{}
-	for _, directive := range ListedValues(header["Cache-Control"]) {
+	for _, directive := range ListedValues(header.Values("Cache-Control")) {
 		name, value, _ := strings.Cut(directive, "=")
 		found[name] = value
 	}
@@ -51,24 +52,24 @@ func (d directives) has(names ...string) bool {
 	})
 }
 
-func (c *proxyCache) tell(x *exchange.Exchange, response *http.Response, name, value string) {
-	if slices.Contains(c.Tell, name) || len(x.Header["Kong-Debug"]) > 0 {
+func (c *proxyCache) tell(x *exchange.Exchange, response *message.Response, name, value string) {
+	if slices.Contains(c.Tell, name) || x.Header.Has("Kong-Debug") {
 		response.Header.Set(name, value)
 	}
 }
 
 func (c *proxyCache) Run(x *exchange.Exchange) exchange.Result {
-	x.BeforeBackend(func() *http.Response { return c.lookUp(x) })
+	x.BeforeBackend(func() *message.Response { return c.lookUp(x) })
 	return exchange.Continue()
 }
 
-func (c *proxyCache) lookUp(x *exchange.Exchange) *http.Response {
+func (c *proxyCache) lookUp(x *exchange.Exchange) *message.Response {
 	var asked directives
 	if c.Directives {
 		asked = directivesOf(x.Header)
 	}
 	if !slices.Contains(c.Methods, x.Out.Method) || x.Out.Upgrade || asked.has("no-store", "no-cache") {
-		x.OnResponse(func(response *http.Response) { c.tell(x, response, "X-Cache-Status", "Bypass") })
+		x.OnResponse(func(response *message.Response) { c.tell(x, response, "X-Cache-Status", "Bypass") })
 		return nil
 	}
 	name, status := c.name(x), "Miss"
@@ -79,9 +80,10 @@ func (c *proxyCache) lookUp(x *exchange.Exchange) *http.Response {
 	case entry != nil:
 		status = "Refresh"
 	case asked.has("only-if-cached"):
+		x.ReplaceCause(exchange.StepAnswered, c.FilterName())
 		return answer.JSON(http.StatusGatewayTimeout, payload.MessageBody("Gateway Timeout"))
 	}
-	x.OnResponse(func(response *http.Response) {
+	x.OnResponse(func(response *message.Response) {
 		if !c.keep(x, name, response) {
 			status = "Bypass"
 		}
@@ -99,7 +101,7 @@ func keyWithCookies(name string, cookies []string) limit.Key {
 // find returns nil if nothing is stored for this caller.
 func (c *proxyCache) find(x *exchange.Exchange, name string) *storedResponse {
 	store := c.store.MustGet(x)
-	if own := store.get(keyWithCookies(name, x.Header["Cookie"])); c.isStored(x, own) {
+	if own := store.get(keyWithCookies(name, x.Header.Values("Cookie"))); c.isStored(x, own) {
 		return own
 	}
 	if common := store.get(keyWithCookies(name, nil)); c.isStored(x, common) && common.public {
@@ -117,17 +119,17 @@ func (c *proxyCache) isStored(x *exchange.Exchange, entry *storedResponse) bool 
 }
 
 // keep reports whether the response is one to be stored.
-func (c *proxyCache) keep(x *exchange.Exchange, name string, response *http.Response) bool {
+func (c *proxyCache) keep(x *exchange.Exchange, name string, response *message.Response) bool {
 	entry := c.entryFor(x, response)
 	if entry == nil {
 		return false
 	}
-	cookies := x.Header["Cookie"]
+	cookies := x.Header.Values("Cookie")
 	if entry.public {
 		cookies = nil
 	}
 	c.store.MustGet(x).keep(x, keyWithCookies(name, cookies), entry, response)
-	delete(entry.header, "Set-Cookie") // It is one client's.
+	entry.header.Del("Set-Cookie") // It is one client's.
 	return true
 }
 
@@ -143,12 +145,14 @@ func (d directives) accept(entry *storedResponse, now time.Time) bool {
 	}
 }
 
-func (c *proxyCache) hit(x *exchange.Exchange, entry *storedResponse, name string) *http.Response {
+func (c *proxyCache) hit(x *exchange.Exchange, entry *storedResponse, name string) *message.Response {
 	response := entry.response()
-	if x.Proxied = true; x.Out.Method == http.MethodHead {
-		exchange.SetOrDelete(response.Header, "Content-Length", exchange.First(entry.header, "Content-Length"))
+	x.Proxied = true
+	x.NoteCause(exchange.CacheHit)
+	if x.Out.Method == http.MethodHead {
+		response.Header.SetOrDelete("Content-Length", entry.header.Get("Content-Length"))
 	}
-	delete(response.Header, "Age")
+	response.Header.Del("Age")
 	c.tell(x, response, "Age", strconv.Itoa(int(max(x.Started.Sub(entry.stored), 0).Seconds())))
 	c.tell(x, response, "X-Cache-Status", "Hit")
 	c.tell(x, response, "X-Cache-Key", name)
@@ -177,17 +181,19 @@ func (c *proxyCache) name(x *exchange.Exchange) string {
 }
 
 // entryFor returns nil for a response that is not to be kept.
-func (c *proxyCache) entryFor(x *exchange.Exchange, response *http.Response) *storedResponse {
+func (c *proxyCache) entryFor(x *exchange.Exchange, response *message.Response) *storedResponse {
 	// Kong heeds these only under cache_control, and so gives one caller another's response.
 	allowed := directivesOf(response.Header)
 	if allowed.has("private", "no-store") {
 		return nil
 	}
-	now, lifetime, vary := time.Now(), c.TTL, ListedValues(response.Header["Vary"])
+	now, lifetime, vary := time.Now(), c.TTL, ListedValues(response.Header.Values("Vary"))
 	if c.Directives {
-		lifetime = LifetimeOf(http.Header{"Cache-Control": response.Header["Cache-Control"], "Expires": response.Header["Expires"]}, 0, now)
+		heeded := response.Header.Clone()
+		heeded.Del("X-Accel-Expires")
+		lifetime = LifetimeOf(heeded, 0, now)
 	}
-	name, parameters, err := mime.ParseMediaType(strings.ToLower(strings.Join(response.Header["Content-Type"], ",")))
+	name, parameters, err := mime.ParseMediaType(strings.ToLower(strings.Join(response.Header.Values("Content-Type"), ",")))
 	wanted := func(want filterspec.MediaType) bool {
 		matches, _ := path.Match(want.Name, name)
 		return matches && maps.Equal(want.Parameters, parameters)

@@ -11,6 +11,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/limit"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -29,11 +30,11 @@ func anyHolds(x *exchange.Exchange, conditions []routing.Template) bool {
 }
 
 func (c *cache) Run(x *exchange.Exchange) exchange.Result {
-	x.BeforeBackend(func() *http.Response { return c.lookUp(x) })
+	x.BeforeBackend(func() *message.Response { return c.lookUp(x) })
 	return exchange.Continue()
 }
 
-func (c *cache) lookUp(x *exchange.Exchange) *http.Response {
+func (c *cache) lookUp(x *exchange.Exchange) *message.Response {
 	if !slices.Contains(c.Methods, x.Method) || x.Out.Upgrade {
 		return nil
 	}
@@ -50,18 +51,20 @@ func (c *cache) lookUp(x *exchange.Exchange) *http.Response {
 		x.CacheStatus = "MISS"
 	case time.Now().Before(entry.expires):
 		x.CacheStatus, x.Proxied = "HIT", true
+		x.NoteCause(exchange.CacheHit)
 		return entry.response()
 	default:
 		x.CacheStatus = "EXPIRED"
 	}
 	// The backend must send the whole answer, or there is nothing to keep.
 	for _, name := range [...]string{"If-Modified-Since", "If-Unmodified-Since", "If-None-Match", "If-Match", "Range", "If-Range"} {
-		delete(x.Header, name)
+		x.Header.Del(name)
 	}
-	x.OnResponse(func(response *http.Response) {
+	x.OnResponse(func(response *message.Response) {
 		if entry != nil && slices.Contains(c.StaleOn, response.StatusCode) {
-			steps.ReplaceResponse(x, response, entry.response()) //nolint:bodyclose // The server closes it.
+			steps.ReplaceResponse(x, response, entry.response())
 			x.CacheStatus, x.Proxied = "STALE", true
+			x.NoteCause(exchange.CacheHit)
 		} else if x.Proxied && x.Method != http.MethodHead && steps.HasBody(response) && !anyHolds(x, c.NoStore) {
 			c.keep(x, store, key, response)
 		}
@@ -69,17 +72,17 @@ func (c *cache) lookUp(x *exchange.Exchange) *http.Response {
 	return nil
 }
 
-func (c *cache) keep(x *exchange.Exchange, store *responseStore, key limit.Key, response *http.Response) {
-	heeded, now := cmp.Or(x.Upstream, response).Header.Clone(), time.Now() //nolint:bodyclose // Only its header is read.
+func (c *cache) keep(x *exchange.Exchange, store *responseStore, key limit.Key, response *message.Response) {
+	heeded, now := cmp.Or(x.Upstream, response).Header.Clone(), time.Now()
 	for _, name := range c.Ignore {
-		delete(heeded, name)
+		heeded.Del(name)
 	}
 	configured, listedStatus := c.For[response.StatusCode]
 	if !listedStatus {
 		configured = c.For[0]
 	}
-	vary, lifetime := ListedValues(heeded["Vary"]), LifetimeOf(heeded, configured, now)
-	if lifetime > 0 && heeded["Set-Cookie"] == nil && !slices.Contains(vary, "*") {
+	vary, lifetime := ListedValues(heeded.Values("Vary")), LifetimeOf(heeded, configured, now)
+	if lifetime > 0 && !heeded.Has("Set-Cookie") && !slices.Contains(vary, "*") {
 		store.keep(x, key, &storedResponse{stored: now, expires: now.Add(lifetime), vary: vary, variant: VariantOf(x.Header, vary)}, response)
 	}
 }

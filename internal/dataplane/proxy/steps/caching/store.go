@@ -3,9 +3,7 @@ package caching
 
 import (
 	"context"
-	"fmt"
 	"io"
-	"net/http"
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
@@ -14,6 +12,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/limit"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // All caches of responses share one store.
@@ -25,7 +24,7 @@ const (
 
 type storedResponse struct {
 	status          int
-	header          http.Header
+	header          *message.Header
 	body            []byte
 	stored, expires time.Time
 	vary            []string
@@ -34,8 +33,8 @@ type storedResponse struct {
 	public bool
 }
 
-func (s *storedResponse) response() *http.Response {
-	response := &http.Response{StatusCode: s.status, Header: s.header.Clone()}
+func (s *storedResponse) response() *message.Response {
+	response := &message.Response{StatusCode: s.status, Header: s.header.Clone()}
 	answer.SetBody(response, s.body)
 	return response
 }
@@ -58,14 +57,14 @@ func (s *responseStore) get(key limit.Key) *storedResponse {
 }
 
 // keep stores the entry once the response's body has passed whole, if it is small enough and memory is not short.
-func (s *responseStore) keep(x *exchange.Exchange, key limit.Key, entry *storedResponse, response *http.Response) {
-	if response.ContentLength > maxStoredBody || len(response.Trailer) > 0 {
+func (s *responseStore) keep(x *exchange.Exchange, key limit.Key, entry *storedResponse, response *message.Response) {
+	if response.ContentLength > maxStoredBody || response.Trailer.Expected() {
 		return
 	}
 	entry.status, entry.header = response.StatusCode, response.Header.Clone()
 	copier := payload.CopyWhileReading(x, nil, response.Body, func(body []byte) {
 		entry.body = body
-		size := cap(body) + len(fmt.Sprint(entry.header)) + storedOverhead
+		size := cap(body) + entry.header.Size() + storedOverhead
 		s.entries.AddSized(x.Namespace(), key, entry, size)
 	})
 	response.Body = struct {

@@ -6,16 +6,14 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
-
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 func isPreflight(x *exchange.Exchange) bool {
-	return x.Method == http.MethodOptions && exchange.First(x.Header, "Origin") != "" && len(x.Header["Access-Control-Request-Method"]) > 0
+	return x.Method == http.MethodOptions && x.Header.Get("Origin") != "" && x.Header.Has("Access-Control-Request-Method")
 }
 
 // matchesWhole reports whether an expression's first match is all of the text.
@@ -27,14 +25,14 @@ func matchesWhole(expressions []*regexp.Regexp, text string) bool {
 }
 
 // varyByOrigin keeps caches from giving one origin another's answer.
-func varyByOrigin(header http.Header) {
-	if !httpguts.HeaderValuesContainsToken(header["Vary"], "Origin") {
+func varyByOrigin(header *message.Header) {
+	if !header.HasToken("Vary", "Origin") {
 		header.Add("Vary", "Origin")
 	}
 }
 
 // allowOrigin replaces what the backend has said of the origin and of credentials.
-func allowOrigin(header http.Header, origin string, spec *filterspec.CORS) {
+func allowOrigin(header *message.Header, origin string, spec *filterspec.CORS) {
 	header.Set("Access-Control-Allow-Origin", origin)
 	if spec.Credentials {
 		header.Set("Access-Control-Allow-Credentials", "true")
@@ -44,21 +42,21 @@ func allowOrigin(header http.Header, origin string, spec *filterspec.CORS) {
 	expose(header, spec)
 }
 
-func expose(header http.Header, spec *filterspec.CORS) {
+func expose(header *message.Header, spec *filterspec.CORS) {
 	if spec.Expose != "" {
 		header.Set("Access-Control-Expose-Headers", spec.Expose)
 	}
 }
 
 // allowRequests sets the headers of an answer to a preflight. A negative maxAge is left out.
-func allowRequests(header http.Header, methods, headers string, maxAge int) {
-	exchange.SetOrDelete(header, "Access-Control-Allow-Methods", methods)
-	exchange.SetOrDelete(header, "Access-Control-Allow-Headers", headers)
+func allowRequests(header *message.Header, methods, headers string, maxAge int) {
+	header.SetOrDelete("Access-Control-Allow-Methods", methods)
+	header.SetOrDelete("Access-Control-Allow-Headers", headers)
 	if maxAge >= 0 {
 		header.Set("Access-Control-Max-Age", strconv.Itoa(maxAge))
 	}
 }
 
 func requestedHeaders(x *exchange.Exchange) string {
-	return strings.Join(x.Header["Access-Control-Request-Headers"], ", ")
+	return x.Header.Joined("Access-Control-Request-Headers")
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -15,10 +16,10 @@ var _ = steps.Define(func(spec *filterspec.CORS, _ *steps.Site) (pipeline.Step, 
 type gatewayCORS struct{ *filterspec.CORS }
 
 func (c gatewayCORS) Run(x *exchange.Exchange) exchange.Result {
-	origin := exchange.First(x.Header, "Origin")
+	origin := x.Header.Get("Origin")
 	allowed := origin != "" && (c.AnyOrigin || matchesWhole(c.Origins, origin))
 	preflight := isPreflight(x)
-	x.OnResponse(func(response *http.Response) {
+	x.OnResponse(func(response *message.Response) {
 		varyByOrigin(response.Header)
 		if !allowed {
 			return
@@ -34,10 +35,10 @@ func (c gatewayCORS) Run(x *exchange.Exchange) exchange.Result {
 	return exchange.Continue()
 }
 
-func (c gatewayCORS) allowRequested(x *exchange.Exchange, header http.Header) {
+func (c gatewayCORS) allowRequested(x *exchange.Exchange, header *message.Header) {
 	methods := c.Methods
 	if methods == "*" {
-		methods = exchange.First(x.Header, "Access-Control-Request-Method")
+		methods = x.Header.Get("Access-Control-Request-Method")
 	}
 	headers := c.Headers
 	if headers == "*" {

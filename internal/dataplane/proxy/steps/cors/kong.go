@@ -9,6 +9,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -18,13 +19,13 @@ var _ = steps.Define(func(spec *filterspec.KongCORS, _ *steps.Site) (pipeline.St
 type kongCORS struct{ *filterspec.KongCORS }
 
 func (c kongCORS) Run(x *exchange.Exchange) exchange.Result {
-	sent := exchange.First(x.Header, "Origin")
+	sent := x.Header.Get("Origin")
 	preflight := isPreflight(x)
 	if preflight && c.PassPreflights || c.NeedsOrigin && sent == "" {
 		return exchange.Continue()
 	}
 	origin := c.allowedOrigin(sent)
-	x.OnResponse(func(response *http.Response) {
+	x.OnResponse(func(response *message.Response) {
 		c.setOrigin(response.Header, origin)
 		if preflight {
 			c.allowRequested(x, response.Header)
@@ -60,22 +61,22 @@ func (c kongCORS) allowedOrigin(sent string) string {
 }
 
 // setOrigin keeps the backend's own Access-Control-Allow-Credentials.
-func (c kongCORS) setOrigin(header http.Header, origin string) {
+func (c kongCORS) setOrigin(header *message.Header, origin string) {
 	if origin != "*" {
 		varyByOrigin(header)
 	}
-	exchange.SetOrDelete(header, "Access-Control-Allow-Origin", origin)
+	header.SetOrDelete("Access-Control-Allow-Origin", origin)
 	if c.Credentials && origin != "" && origin != "*" {
 		header.Set("Access-Control-Allow-Credentials", "true")
 	}
 }
 
-func (c kongCORS) allowRequested(x *exchange.Exchange, header http.Header) {
+func (c kongCORS) allowRequested(x *exchange.Exchange, header *message.Header) {
 	allowRequests(header, c.Methods, cmp.Or(c.Headers, requestedHeaders(x)), c.MaxAge)
 	if c.NoPreflightCache {
 		header.Set("Access-Control-Max-Age", "-1")
 	}
-	if c.PrivateNetwork && exchange.First(x.Header, "Access-Control-Request-Private-Network") == "true" {
+	if c.PrivateNetwork && x.Header.Get("Access-Control-Request-Private-Network") == "true" {
 		header.Set("Access-Control-Allow-Private-Network", "true")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -15,8 +16,8 @@ var _ = steps.Define(func(spec *filterspec.NginxCORS, _ *steps.Site) (pipeline.S
 type nginxCORS struct{ *filterspec.NginxCORS }
 
 func (c nginxCORS) Run(x *exchange.Exchange) exchange.Result {
-	origin := c.allowedOrigin(exchange.First(x.Header, "Origin"))
-	x.OnResponse(func(response *http.Response) {
+	origin := c.allowedOrigin(x.Header.Get("Origin"))
+	x.OnResponse(func(response *message.Response) {
 		if !c.AnyOrigin {
 			varyByOrigin(response.Header)
 		}

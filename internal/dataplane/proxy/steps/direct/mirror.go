@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"math/rand/v2"
-	"net/http"
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
@@ -13,6 +12,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -48,7 +48,7 @@ func (m *mirror) Run(x *exchange.Exchange) exchange.Result {
 		return exchange.Continue()
 	}
 	fork := x.Fork()
-	x.BeforeBackend(func() *http.Response {
+	x.BeforeBackend(func() *message.Response {
 		m.sendWithBody(x, fork)
 		return nil
 	})

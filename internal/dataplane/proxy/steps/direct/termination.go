@@ -3,7 +3,6 @@ package direct
 import (
 	"cmp"
 	"encoding/json"
-	"net/http"
 	"net/url"
 	"os"
 	"strconv"
@@ -14,6 +13,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -24,9 +24,11 @@ var _ = steps.Define(func(spec *filterspec.Termination, _ *steps.Site) (pipeline
 type termination struct{ *filterspec.Termination }
 
 func (p termination) Run(x *exchange.Exchange) exchange.Result {
-	switch {
-	case p.Trigger != "" && len(payload.HeaderValues(x.Header, p.Trigger))+len(payload.ParseForm(x.Out.Query).Values(p.Trigger)) == 0:
+	if p.Trigger != "" && len(payload.HeaderValues(x.Header, p.Trigger))+len(payload.ParseForm(x.Out.Query).Values(p.Trigger)) == 0 {
 		return exchange.Continue()
+	}
+	x.NoteCause(exchange.StepAnswered)
+	switch {
 	case p.Echo:
 		return exchange.Answer(p.echoRequest(x))
 	case p.Body != "":
@@ -38,7 +40,7 @@ func (p termination) Run(x *exchange.Exchange) exchange.Result {
 	}
 }
 
-func (p termination) echoRequest(x *exchange.Exchange) *http.Response {
+func (p termination) echoRequest(x *exchange.Exchange) *message.Response {
 	whole, err := x.HoldBody(payload.MaxEditedBody)
 	if err != nil {
 		return answer.BodyError(x, err)
@@ -46,7 +48,7 @@ func (p termination) echoRequest(x *exchange.Exchange) *http.Response {
 	if whole && !x.Reserve(payload.EditingCost*len(x.Out.Held)) {
 		return answer.BodyError(x, exchange.ErrNoRoom)
 	}
-	headers := payload.Flatten(x.Header, strings.ToLower)
+	headers := payload.Flatten(x.Header.Map(), strings.ToLower)
 	headers["host"] = x.Authority
 	query, _ := url.ParseQuery(x.Out.Query) // The well-formed pairs are still shown.
 	port, _ := strconv.Atoi(x.Port)

@@ -52,11 +52,9 @@ func (i *Inspection) reserve(size parsed) error {
 
 func measureHead(x *exchange.Exchange) parsed {
 	size := parsed{bytes: int64(len(x.RequestURI)), fields: int64(strings.Count(x.RequestURI, "&"))}
-	for _, values := range x.Header {
-		for _, value := range values {
-			size.bytes += int64(len(value))
-			size.fields += 1 + int64(strings.Count(value, ";"))
-		}
+	for _, f := range x.Header.Fields() {
+		size.bytes += int64(len(f.Value))
+		size.fields += 1 + int64(strings.Count(f.Value, ";"))
 	}
 	return size
 }
@@ -64,7 +62,7 @@ func measureHead(x *exchange.Exchange) parsed {
 func (i *Inspection) measureBody(body io.Reader) (size parsed) {
 	switch processor := i.tx.BodyProcessor(); {
 	case processor == "MULTIPART":
-		return measureMultipart(body, exchange.First(i.x.Header, "Content-Type"))
+		return measureMultipart(body, i.x.Header.Get("Content-Type"))
 	case processor == "" && !i.rules.ParsesAnyBody:
 		return size
 	case processor == "XML":

@@ -2,6 +2,7 @@
 package firewall
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/corazawaf/coraza/v3/types"
@@ -9,6 +10,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/seclang"
 )
@@ -62,17 +64,18 @@ func (i *Inspection) evaluate(process func() error) error {
 }
 
 // verdict returns nil to let a message pass. err is why some of it was not examined: rules that block then refuse it with status.
-func (i *Inspection) verdict(err error, status int) *http.Response {
+func (i *Inspection) verdict(err error, status int) *message.Response {
 	if err != nil && !i.tx.IsInterrupted() {
 		i.tx.Refuse(status)
 	}
 	if !i.tx.IsInterrupted() {
 		return nil
 	}
+	i.x.NoteCause(cmp.Or(exchange.CauseOfBodyError(err), exchange.GuardRefused))
 	return interrupt(i.x, i.tx.Interruption())
 }
 
-func interrupt(x *exchange.Exchange, how *types.Interruption) *http.Response {
+func interrupt(x *exchange.Exchange, how *types.Interruption) *message.Response {
 	if how.Action == "redirect" && how.Status/100 == 3 {
 		return answer.Redirect(how.Status, routing.HeaderText(how.Data))
 	}

@@ -11,10 +11,11 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/budget"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // Request returns nil if the rules let the request pass.
-func (i *Inspection) Request() *http.Response {
+func (i *Inspection) Request() *message.Response {
 	x, tx := i.x, i.tx
 	if tx.IsRuleEngineOff() {
 		return nil
@@ -61,14 +62,12 @@ func (i *Inspection) examineHead() error {
 // addRequestHeaders puts back the framing, which rules check too.
 func addRequestHeaders(tx types.Transaction, x *exchange.Exchange) {
 	tx.AddRequestHeader("Host", x.Authority)
-	for name, values := range x.Header {
-		for _, value := range values {
-			tx.AddRequestHeader(name, value)
-		}
+	for _, f := range x.Header.Fields() {
+		tx.AddRequestHeader(f.Name, f.Value)
 	}
 	if x.Out.Length < 0 && x.ProtoMajor == 1 {
 		tx.AddRequestHeader("Transfer-Encoding", "chunked")
-	} else if x.Out.Length >= 0 && x.Framed && x.Header["Content-Length"] == nil {
+	} else if x.Out.Length >= 0 && x.Framed && !x.Header.Has("Content-Length") {
 		tx.AddRequestHeader("Content-Length", strconv.FormatInt(x.Out.Length, 10))
 	}
 }

@@ -6,19 +6,18 @@ import (
 	"net/http"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // Response returns nil if the rules let the response pass.
-func (i *Inspection) Response(response *http.Response) *http.Response {
+func (i *Inspection) Response(response *message.Response) *message.Response {
 	tx := i.tx
 	if tx == nil || i.abandoned || tx.IsRuleEngineOff() {
 		return nil
 	}
 	err := i.evaluate(func() error {
-		for name, values := range response.Header {
-			for _, value := range values {
-				tx.AddResponseHeader(name, value)
-			}
+		for _, f := range response.Header.Fields() {
+			tx.AddResponseHeader(f.Name, f.Value)
 		}
 		tx.ProcessResponseHeaders(response.StatusCode, i.x.Proto)
 		return nil
@@ -29,7 +28,7 @@ func (i *Inspection) Response(response *http.Response) *http.Response {
 	return i.verdict(err, http.StatusBadGateway)
 }
 
-func (i *Inspection) examineResponseBody(response *http.Response) error {
+func (i *Inspection) examineResponseBody(response *message.Response) error {
 	if i.tx.IsResponseBodyAccessible() && i.tx.IsResponseBodyProcessable() {
 		kept := &keptBody{inspection: i, from: response.Body}
 		err := i.evaluate(func() error {

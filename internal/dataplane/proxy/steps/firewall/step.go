@@ -12,6 +12,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/internal/routing/seclang"
 )
@@ -41,23 +42,24 @@ type modSecurity struct {
 	waf *steps.Ref[*seclang.WAF]
 }
 
-func (m *modSecurity) Check(x *exchange.Exchange) *http.Response {
+func (m *modSecurity) Check(x *exchange.Exchange) *message.Response {
 	waf, err := m.waf.Get(x)
 	if err != nil {
-		return answer.Error(x, http.StatusServiceUnavailable)
+		return answer.Fail(x, http.StatusServiceUnavailable, exchange.RouteClosed)
 	}
-	id := cmp.Or(m.TransactionID.Expand(&x.Values), exchange.NewID())
+	id := cmp.Or(m.TransactionID.Expand(&x.Values), x.NewID())
 	inspection := Begin(x, waf, m.Rules, id)
 	x.OnDone(inspection.End)
 	if refusal := inspection.Request(); refusal != nil {
 		inspection.End()
 		return refusal
 	}
-	x.OnResponse(func(response *http.Response) {
+	x.OnResponse(func(response *message.Response) {
 		defer inspection.End()
-		if refusal := inspection.Response(response); refusal != nil { //nolint:bodyclose // The server closes it.
+		if refusal := inspection.Response(response); refusal != nil {
 			_ = response.Body.Close()
 			*response = *refusal
+			x.Step = m.FilterName()
 		}
 	})
 	return nil

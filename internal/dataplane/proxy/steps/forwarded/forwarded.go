@@ -2,14 +2,10 @@
 package forwarded
 
 import (
-	"maps"
-	"net/http"
 	"strings"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
-	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/internal/message"
 )
 
 // Set tells who is calling, and how. It runs before matching, so that a match sees what the backend would.
@@ -18,12 +14,12 @@ func Set(x *exchange.Exchange) {
 	if x.Conn.Trusted {
 		chain = x.ClaimedForAnd(chain)
 	}
-	x.SetHeader("X-Forwarded-For", chain)
-	x.SetHeader("X-Real-Ip", x.ClientText)
-	x.SetHeader("X-Forwarded-Proto", x.Scheme)
-	x.SetHeader("X-Forwarded-Port", x.Port)
+	x.Header.Set("X-Forwarded-For", chain)
+	x.Header.Set("X-Real-Ip", x.ClientText)
+	x.Header.Set("X-Forwarded-Proto", x.Scheme)
+	x.Header.Set("X-Forwarded-Port", x.Port)
 	if !peerNamedHost(x) {
-		x.SetHeader("X-Forwarded-Host", x.Authority)
+		x.Header.Set("X-Forwarded-Host", x.Authority)
 	}
 }
 
@@ -31,14 +27,7 @@ func Set(x *exchange.Exchange) {
 var standardHeaders = []string{"X-Forwarded-For", "X-Real-Ip", "X-Forwarded-Proto", "X-Forwarded-Port", "X-Forwarded-Host"}
 
 func peerNamedHost(x *exchange.Exchange) bool {
-	return x.Conn.Trusted && len(x.Claimed["X-Forwarded-Host"]) > 0
-}
-
-// correct gives a header one value, and costs nothing if it has that.
-func correct(x *exchange.Exchange, name, value string) {
-	if values := x.Header[name]; len(values) != 1 || values[0] != value {
-		x.SetHeader(name, value)
-	}
+	return x.Conn.Trusted && x.Claimed.Has("X-Forwarded-Host")
 }
 
 // Prepare turns the headers of a request that has been matched into the backend's. asProduct is [AsNginx], [AsKong] or nil.
@@ -49,7 +38,7 @@ func Prepare(x *exchange.Exchange, asProduct func(*exchange.Exchange)) {
 		x.Original = clientHeaders(x)
 	}
 	dropHopByHop(x)
-	x.RequestID = exchange.First(x.Header, "X-Request-Id")
+	x.RequestID = x.Header.Get("X-Request-Id")
 	if asProduct != nil {
 		asProduct(x)
 	}
@@ -59,33 +48,32 @@ func Prepare(x *exchange.Exchange, asProduct func(*exchange.Exchange)) {
 }
 
 // clientHeaders undoes [Set] in a copy, and adds what the peer claimed.
-func clientHeaders(x *exchange.Exchange) http.Header {
+func clientHeaders(x *exchange.Exchange) *message.Header {
 	header := x.Header.Clone()
 	for _, name := range standardHeaders {
-		delete(header, name)
+		header.Del(name)
 	}
-	maps.Copy(header, x.Claimed)
+	header.Override(x.Claimed)
 	return header
 }
 
 // dropHopByHop keeps only what asks for an upgrade or for trailers.
 func dropHopByHop(x *exchange.Exchange) {
 	header := x.Header
-	upgrade := upgradeOf(x)
-	trailers := httpguts.HeaderValuesContainsToken(header["Te"], "trailers")
-	// No client may have the proxy's own headers removed.
-	exchange.DropNamedByConnection(header, standardHeaders...)
-	for name := range header {
-		if routing.IsHopByHop(name) || name == "Content-Length" || exchange.IsMisread(name) {
-			delete(header, name)
-		}
+	header.DelClass(message.Framing | message.Misread)
+	if !header.HasClass(message.HopByHop) {
+		return
 	}
+	upgrade := upgradeOf(x)
+	trailers := header.HasToken("Te", "trailers")
+	// No client may have the proxy's own headers removed.
+	header.DelHopByHop(standardHeaders...)
 	if trailers {
-		header["Te"] = []string{"trailers"}
+		header.Add("Te", "trailers")
 	}
 	if upgrade != "" {
-		header["Connection"] = []string{"Upgrade"}
-		header["Upgrade"] = []string{upgrade}
+		header.Add("Connection", "Upgrade")
+		header.Add("Upgrade", upgrade)
 		x.Out.Upgrade = true
 	}
 }
@@ -93,10 +81,10 @@ func dropHopByHop(x *exchange.Exchange) {
 // upgradeOf returns the protocol that the client may switch to, or "".
 func upgradeOf(x *exchange.Exchange) string {
 	canUpgrade := x.ProtoMajor == 1 && x.Proto != "HTTP/1.0"
-	if !canUpgrade || !httpguts.HeaderValuesContainsToken(x.Header["Connection"], "upgrade") {
+	if !canUpgrade || !x.Header.HasToken("Connection", "upgrade") {
 		return ""
 	}
-	protocol := exchange.First(x.Header, "Upgrade")
+	protocol := x.Header.Get("Upgrade")
 	// A tunnel that speaks HTTP itself would carry requests past every route's guards.
 	lower := strings.ToLower(protocol)
 	if strings.Contains(lower, "h2") || strings.Contains(lower, "http") || strings.Contains(lower, "tls") {

@@ -2,9 +2,7 @@ package forwarded
 
 import (
 	"cmp"
-	"maps"
 	"net"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,12 +11,13 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/cidr"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
 var standardForwarding routing.Forwarding
 
+// SettingsOf returns what ingress-nginx's ConfigMap says of the request's forwarded headers.
 func SettingsOf(x *exchange.Exchange) *routing.Forwarding {
 	if x.Route == nil {
 		return &standardForwarding
@@ -30,19 +29,15 @@ func SettingsOf(x *exchange.Exchange) *routing.Forwarding {
 func AsNginx(x *exchange.Exchange) {
 	header, f := x.Header, SettingsOf(x)
 	if !f.Underscores {
-		for name := range header {
-			if strings.IndexByte(name, '_') >= 0 {
-				delete(header, name)
-				delete(x.Original, name)
-			}
-		}
+		header.DelClass(message.Underscore)
+		x.Original.DelClass(message.Underscore)
 	}
 	if !x.PortForwarded {
 		setListenerPort(x)
 	}
-	claimedFor := x.Claimed["X-Forwarded-For"]
+	claimedFor := x.Claimed.Values("X-Forwarded-For")
 	if f.Header != "" && f.Header != "X-Forwarded-For" {
-		claimedFor = slices.Concat(x.Claimed[f.Header], header[f.Header])
+		claimedFor = slices.Concat(x.Claimed.Values(f.Header), header.Values(f.Header))
 	}
 	if f.RealIP && cidr.Covers(f.From, x.Conn.Peer) {
 		if client := cidr.RightmostUntrusted(claimedFor, f.From); client.IsValid() {
@@ -52,22 +47,22 @@ func AsNginx(x *exchange.Exchange) {
 			believeForwarded(x)
 		}
 	}
-	steps.SetValues(header, "X-Original-Forwarded-For", claimedFor)
-	steps.SetValues(header, "X-Original-Forwarded-Host", x.Claimed["X-Forwarded-Host"])
+	header.SetValues("X-Original-Forwarded-For", claimedFor)
+	header.SetValues("X-Original-Forwarded-Host", x.Claimed.Values("X-Forwarded-Host"))
 	if x.RequestID == "" && !f.NoRequestID {
-		x.RequestID = exchange.NewID()
-		x.SetHeader("X-Request-Id", x.RequestID)
+		x.RequestID = x.NewID()
+		x.Header.Set("X-Request-Id", x.RequestID)
 	}
-	x.SetHeader("X-Forwarded-Scheme", x.Scheme)
-	x.SetHeader("X-Scheme", x.Scheme)
+	x.Header.Set("X-Forwarded-Scheme", x.Scheme)
+	x.Header.Set("X-Scheme", x.Scheme)
 	if f.Append {
-		correct(x, "X-Forwarded-For", x.ClaimedForAnd(x.Conn.PeerText))
+		x.Header.Set("X-Forwarded-For", x.ClaimedForAnd(x.Conn.PeerText))
 	} else {
-		correct(x, "X-Forwarded-For", x.ClientText)
+		x.Header.Set("X-Forwarded-For", x.ClientText)
 	}
-	correct(x, "X-Real-Ip", x.ClientText)
-	correct(x, "X-Forwarded-Proto", x.Scheme)
-	correct(x, "X-Forwarded-Port", x.Port)
+	x.Header.Set("X-Real-Ip", x.ClientText)
+	x.Header.Set("X-Forwarded-Proto", x.Scheme)
+	x.Header.Set("X-Forwarded-Port", x.Port)
 }
 
 // setListenerPort heeds no port in the Host header. A balancer that ends TLS shows it by the port in its PROXY header.
@@ -91,9 +86,9 @@ func isOwnPort(c *exchange.Conn, port uint16) bool {
 }
 
 func believeForwarded(x *exchange.Exchange) {
-	maps.Copy(x.Header, x.Claimed)
+	x.Header.Override(x.Claimed)
 	first := func(name string) string {
-		entry, _, _ := strings.Cut(exchange.First(x.Claimed, name), ",")
+		entry, _, _ := strings.Cut(x.Claimed.Get(name), ",")
 		return strings.TrimSpace(entry)
 	}
 	if scheme := first("X-Forwarded-Proto"); scheme == "http" || scheme == "https" {
@@ -105,7 +100,7 @@ func believeForwarded(x *exchange.Exchange) {
 	if host := first("X-Forwarded-Host"); host != "" && httpguts.ValidHostHeader(host) {
 		x.ForwardedHost, x.Out.Host = host, host
 	}
-	correct(x, "X-Forwarded-Host", x.Out.Host)
+	x.Header.Set("X-Forwarded-Host", x.Out.Host)
 }
 
 // NginxHeaders are the headers that ingress-nginx sets only in an Ingress's own locations.
@@ -115,18 +110,19 @@ var NginxHeaders = []string{
 }
 
 // AsClientSent takes the proxy's own forwarded headers back, except those to keep. Only a trusted peer's return in their place.
-func AsClientSent(x *exchange.Exchange, header http.Header, keep ...string) {
+func AsClientSent(x *exchange.Exchange, header *message.Header, keep ...string) {
 	f := SettingsOf(x)
 	trusted := x.Conn.Trusted || f.Trust && cidr.Covers(f.From, x.Conn.Peer)
 	for _, name := range NginxHeaders {
 		if slices.Contains(keep, name) {
 			continue
 		}
-		if delete(header, name); trusted {
-			steps.SetValues(header, name, x.Claimed[name])
+		header.Del(name)
+		if trusted {
+			header.SetValues(name, x.Claimed.Values(name))
 		}
 	}
-	if header["Authorization"] == nil {
-		steps.SetValues(header, "Authorization", x.Authorization)
+	if !header.Has("Authorization") {
+		header.SetValues("Authorization", x.Authorization)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -32,8 +33,8 @@ const (
 	FormMedia      = "application/x-www-form-urlencoded"
 )
 
-func RequestMedia(header http.Header) string {
-	text := strings.ToLower(strings.Join(header["Content-Type"], ","))
+func RequestMedia(header *message.Header) string {
+	text := strings.ToLower(strings.Join(header.Values("Content-Type"), ","))
 	found, first := "", len(text)
 	for _, media := range [...]string{JSONMedia, multipartMedia, FormMedia} {
 		if at := strings.Index(text, media); at >= 0 && at < first {
@@ -43,8 +44,8 @@ func RequestMedia(header http.Header) string {
 	return found
 }
 
-func IsJSONResponse(header http.Header) bool {
-	for entry := range strings.SplitSeq(strings.Join(header["Content-Type"], ","), ",") {
+func IsJSONResponse(header *message.Header) bool {
+	for entry := range strings.SplitSeq(strings.Join(header.Values("Content-Type"), ","), ",") {
 		if name, _, _ := strings.Cut(entry, ";"); strings.EqualFold(strings.TrimSpace(name), JSONMedia) {
 			return true
 		}
@@ -56,18 +57,18 @@ func IsJSONResponse(header http.Header) bool {
 const EditingCost = 3
 
 // WholeBody reads the request's body into memory, or refuses the request.
-func WholeBody(x *exchange.Exchange) (body []byte, refusal *http.Response) {
+func WholeBody(x *exchange.Exchange) (body []byte, refusal *message.Response) {
 	if whole, err := x.HoldBody(MaxEditedBody); err != nil {
 		return nil, answer.BodyError(x, err)
 	} else if !whole {
-		return nil, answer.Error(x, http.StatusRequestEntityTooLarge)
+		return nil, answer.Fail(x, http.StatusRequestEntityTooLarge, exchange.BodyTooLarge)
 	}
 	return x.Out.Held, nil
 }
 
 // RequestFields parses a JSON, form or multipart body. It returns nil for any
 // other, and for one that is malformed, unless the request has to be refused.
-func RequestFields(x *exchange.Exchange) (body BodyFields, refusal *http.Response) {
+func RequestFields(x *exchange.Exchange) (body BodyFields, refusal *message.Response) {
 	media := RequestMedia(x.Header)
 	if media == "" {
 		return nil, nil
@@ -94,7 +95,7 @@ func RequestFields(x *exchange.Exchange) (body BodyFields, refusal *http.Respons
 		if !x.Reserve(partsCost(x.Out.Held)) {
 			return nil, answer.BodyError(x, exchange.ErrNoRoom)
 		}
-		if form := parseMultipart(x.Out.Held, exchange.First(x.Header, "Content-Type")); form != nil {
+		if form := parseMultipart(x.Out.Held, x.Header.Get("Content-Type")); form != nil {
 			return form, nil
 		}
 	default:

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -24,19 +25,21 @@ type Fields interface {
 	Add(name string, v filterspec.FieldValue)
 }
 
-type HeaderFields http.Header
+// HeaderFields are a header's.
+type HeaderFields struct{ Header *message.Header }
 
-func (h HeaderFields) Values(name string) []string { return http.Header(h).Values(name) }
-func (h HeaderFields) Remove(name string)          { exchange.DropHeader(http.Header(h), name) }
+func (h HeaderFields) Values(name string) []string { return h.Header.Values(name) }
+func (h HeaderFields) Remove(name string)          { h.Header.DelAlike(name) }
+
 func (h HeaderFields) Add(name string, v filterspec.FieldValue) {
-	http.Header(h).Add(name, routing.HeaderText(v.Text))
+	h.Header.Add(name, routing.HeaderText(v.Text))
 }
 
 func (h HeaderFields) Rename(from, to string) {
 	values := h.Values(from)
 	h.Remove(from)
 	h.Remove(to)
-	h[http.CanonicalHeaderKey(to)] = values
+	h.Header.SetValues(to, values)
 }
 
 // FormFields is a query or a form. Pairs that are not edited keep their order and escapes.
@@ -203,7 +206,7 @@ func (j JSONFields) Add(name string, v filterspec.FieldValue) {
 }
 
 // HeaderValues takes an underscore in the name for a hyphen if it finds nothing otherwise, as Kong does.
-func HeaderValues(header http.Header, name string) []string {
+func HeaderValues(header *message.Header, name string) []string {
 	if values := header.Values(name); len(values) > 0 {
 		return values
 	}
@@ -217,8 +220,8 @@ func SentValues(x *exchange.Exchange, name string) []string {
 		return []string{x.Authority}
 	case canonical == "Content-Length" && x.Framed && x.Out.Length >= 0:
 		return []string{strconv.FormatInt(x.Out.Length, 10)}
-	case len(x.Claimed[canonical]) > 0:
-		return x.Claimed[canonical]
+	case x.Claimed.Has(canonical):
+		return x.Claimed.Values(canonical)
 	default:
 		return HeaderValues(x.Header, name)
 	}

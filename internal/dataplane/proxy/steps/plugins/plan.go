@@ -36,6 +36,7 @@ func (p *plan) run(x *exchange.Exchange, answered bool) (result exchange.Result)
 		remaining = remaining[1:]
 		if !answered {
 			result = i.link.Run(x)
+			i.link.NoteAnswer(x, result)
 			answered = !result.Continues()
 		} else if i.link.AfterAnswer != nil {
 			i.link.AfterAnswer(x)

@@ -30,6 +30,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/export"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 	"github.com/signalbox-dev/signalbox/pkg/report"
@@ -72,10 +73,10 @@ func TestAnyNumberOfKindsRunInOrder(t *testing.T) {
 		want = append([]string{name}, want...)
 	}
 	x := &exchange.Exchange{}
-	x.Header = http.Header{}
+	x.Header = message.NewHeader()
 	choice := plugins.Choice{Route: plugins.Prepare(specs, steps.OnRoute, newSite(), &findings), Counter: emptyDirectory{}}
 	require.True(t, choice.Link().Run(x).Continues())
-	require.Equal(t, want, x.Header["X-Ran"])
+	require.Equal(t, want, x.Header.Values("X-Ran"))
 }
 
 // FuzzSettings checks that any config either closes the route with a finding that
@@ -111,7 +112,7 @@ func FuzzSettings(f *testing.F) {
 			request := &exchange.Exchange{Context: t.Context(), Conn: &exchange.Conn{}, Owner: &report.Object{}, Route: &routing.Route{}}
 			request.DrawOn(budget.NewSet(budget.Sizes{Memory: 1 << 20}))
 			require.NoError(t, request.SetTarget("/a?b=c"))
-			request.Header = http.Header{"Content-Type": {"application/json"}, "Origin": {"https://a.test"}}
+			request.Header = message.NewHeader("Content-Type", "application/json", "Origin", "https://a.test")
 			request.Out = exchange.Request{Path: "/a", Header: request.Header, Held: []byte(`{"a":1}`), Length: 7}
 			response := choice.Link().Run(request).Response
 			if findings.Refused() {
@@ -127,7 +128,7 @@ func FuzzSettings(f *testing.F) {
 			require.True(t, answer.ValidStatus(response.StatusCode))
 			require.True(t, json.Valid(request.Out.Held))
 			require.NotRegexp(t, `[\x00-\x20#?]`, request.Out.Path+request.Out.Query)
-			for _, header := range []http.Header{request.Header, response.Header} {
+			for _, header := range []http.Header{request.Header.Map(), response.Header.Map()} {
 				for name, values := range header {
 					require.True(t, httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(strings.Join(values, "")), name)
 				}

@@ -10,6 +10,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/limit"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -17,7 +18,7 @@ var _ = steps.DefineGuard(newConcurrencyLimit)
 
 func newConcurrencyLimit(spec *filterspec.ConcurrencyLimit, site *steps.Site) (pipeline.Guard, error) {
 	all := steps.ShareZero[limit.Slots](site)
-	return pipeline.GuardFunc(func(x *exchange.Exchange) *http.Response {
+	return pipeline.GuardFunc(func(x *exchange.Exchange) *message.Response {
 		if cidr.Covers(spec.Exempt, x.Client) {
 			return nil
 		}

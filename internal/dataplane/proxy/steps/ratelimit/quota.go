@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/limit"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -86,7 +86,7 @@ func newCounter(sharing *filterspec.Sharing, site *steps.Site) (*counter, error)
 
 func storeFailed(s *steps.Services, x *exchange.Exchange, err error) {
 	s.LimitStoreErrors.Inc()
-	s.Backends.LogFailure(x, fmt.Errorf("the rate limit's Redis: %w", err))
+	s.Backends.LogDependencyFailure(x, "the rate limit's Redis", err)
 }
 
 // take counts on this replica while Redis fails, if it may, so that an outage neither lifts the limit nor stops traffic.
@@ -102,7 +102,8 @@ func (c *counter) take(x *exchange.Exchange, usage limit.Usage) (left limit.Coun
 	return c.fallback.MustGet(x).Take(usage)
 }
 
-func cannotCount(x *exchange.Exchange) *http.Response {
+func cannotCount(x *exchange.Exchange) *message.Response {
+	x.NoteCause(exchange.DependencyFailed)
 	return answer.Message(x, http.StatusInternalServerError, "An unexpected error occurred")
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/limit"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -35,7 +36,7 @@ func newRateLimit(spec *filterspec.RateLimit, site *steps.Site) (pipeline.Guard,
 	}
 }
 
-func tooMany(x *exchange.Exchange, l *filterspec.RateLimit) *http.Response {
+func tooMany(x *exchange.Exchange, l *filterspec.RateLimit) *message.Response {
 	return steps.Refuse(x, cmp.Or(l.Status, http.StatusTooManyRequests), l.Message)
 }
 
@@ -48,7 +49,7 @@ type bucketLimit struct {
 	shared *steps.Ref[*limit.Redis]
 }
 
-func (l *bucketLimit) Check(x *exchange.Exchange) *http.Response {
+func (l *bucketLimit) Check(x *exchange.Exchange) *message.Response {
 	if cidr.Covers(l.Exempt, x.Client) || l.take(x) {
 		return nil
 	}
@@ -74,7 +75,7 @@ type quotaLimit struct {
 	counts     *counter
 }
 
-func (l *quotaLimit) Check(x *exchange.Exchange) *http.Response {
+func (l *quotaLimit) Check(x *exchange.Exchange) *message.Response {
 	if cidr.Covers(l.Exempt, x.Client) {
 		return nil
 	}
@@ -85,7 +86,7 @@ func (l *quotaLimit) Check(x *exchange.Exchange) *http.Response {
 		return cannotCount(x)
 	}
 	if l.ReportQuota {
-		x.OnResponse(func(response *http.Response) { l.report(response.Header, left, ok, now) })
+		x.OnResponse(func(response *message.Response) { l.report(response.Header, left, ok, now) })
 	}
 	if ok {
 		return nil
@@ -97,7 +98,6 @@ var periodNames = [...]string{
 	limit.Second: "Second", limit.Minute: "Minute", limit.Hour: "Hour", limit.Day: "Day", limit.Month: "Month", limit.Year: "Year",
 }
 
-// The headers' names are canonical already.
 var limitHeaders, remainingHeaders = periodHeaders("X-Ratelimit-Limit-"), periodHeaders("X-Ratelimit-Remaining-")
 
 func periodHeaders(prefix string) (names [len(periodNames)]string) {
@@ -107,13 +107,9 @@ func periodHeaders(prefix string) (names [len(periodNames)]string) {
 	return names
 }
 
-func (l *quotaLimit) report(header http.Header, left limit.Counts, admitted bool, now time.Time) {
-	// The headers share one list, and the two that repeat a number share its text.
-	values, tightest := make([]string, 0, 4), -1
-	set := func(name string, value int64) {
-		values = append(values, strconv.FormatInt(value, 10))
-		header[name] = slices.Clip(values[len(values)-1:])
-	}
+func (l *quotaLimit) report(header *message.Header, left limit.Counts, admitted bool, now time.Time) {
+	tightest := -1
+	set := func(name string, value int64) { header.Set(name, strconv.FormatInt(value, 10)) }
 	for period, allowed := range l.Quota {
 		if allowed == 0 {
 			continue
@@ -125,7 +121,8 @@ func (l *quotaLimit) report(header http.Header, left limit.Counts, admitted bool
 		}
 	}
 	reset := max(limit.Period(tightest).End(now).Unix()-now.Unix(), 1)
-	header["Ratelimit-Limit"], header["Ratelimit-Remaining"] = header[limitHeaders[tightest]], header[remainingHeaders[tightest]]
+	header.Set("Ratelimit-Limit", header.Get(limitHeaders[tightest]))
+	header.Set("Ratelimit-Remaining", header.Get(remainingHeaders[tightest]))
 	set("Ratelimit-Reset", reset)
 	if !admitted {
 		set("Retry-After", reset)

@@ -11,6 +11,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/limit"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -32,12 +33,12 @@ type allowance struct {
 	least int64
 }
 
-func (l *responseLimit) Check(x *exchange.Exchange) *http.Response {
+func (l *responseLimit) Check(x *exchange.Exchange) *message.Response {
 	allowances := make([]allowance, 0, len(l.Quotas))
-	x.OnResponse(func(response *http.Response) { l.charge(x, response, allowances) })
+	x.OnResponse(func(response *message.Response) { l.charge(x, response, allowances) })
 	for _, q := range l.Quotas {
 		remaining := "X-Ratelimit-Remaining-" + q.Name
-		exchange.DropHeader(x.Header, remaining)
+		x.Header.DelAlike(remaining)
 		a := allowance{usage: limit.Usage{Caller: callerOf(&l.RateLimit, l.attachment, x), Now: x.Started, Limits: (*limit.Counts)(q.Quota), Force: true}, least: math.MaxInt64}
 		a.usage.ID += " " + q.Name
 		a.usage.Namespace = x.Namespace()
@@ -61,7 +62,7 @@ func (l *responseLimit) Check(x *exchange.Exchange) *http.Response {
 	return nil
 }
 
-func (l *responseLimit) charge(x *exchange.Exchange, response *http.Response, allowances []allowance) {
+func (l *responseLimit) charge(x *exchange.Exchange, response *message.Response, allowances []allowance) {
 	costs := map[string]int64{}
 	for entry := range strings.SplitSeq(strings.Join(response.Header.Values(l.Header), ","), ",") {
 		name, text, _ := strings.Cut(entry, "=")
@@ -73,7 +74,8 @@ func (l *responseLimit) charge(x *exchange.Exchange, response *http.Response, al
 	for i, a := range allowances {
 		if costs[l.Quotas[i].Name] > 0 && a.least == 0 {
 			_ = response.Body.Close()
-			*response = *answer.New(http.StatusTooManyRequests, "", nil) //nolint:bodyclose // It takes the response's place.
+			*response = *answer.New(http.StatusTooManyRequests, "", nil)
+			x.ReplaceCause(exchange.GuardRefused, l.FilterName())
 			clear(costs)
 		}
 	}

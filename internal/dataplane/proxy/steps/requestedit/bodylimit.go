@@ -9,6 +9,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -16,12 +17,12 @@ var _ = steps.DefineGuard(func(spec *filterspec.BodyLimit, _ *steps.Site) (pipel
 
 type bodyLimit struct{ *filterspec.BodyLimit }
 
-func (l bodyLimit) Check(x *exchange.Exchange) *http.Response {
+func (l bodyLimit) Check(x *exchange.Exchange) *message.Response {
 	if l.LengthRequired != nil && !x.Framed {
 		return steps.Refuse(x, http.StatusLengthRequired, l.LengthRequired)
 	}
 	status := http.StatusRequestEntityTooLarge
-	if l.FailExpectation && strings.EqualFold(exchange.First(x.Header, "Expect"), "100-continue") {
+	if l.FailExpectation && strings.EqualFold(x.Header.Get("Expect"), "100-continue") {
 		status = http.StatusExpectationFailed
 	}
 	within := x.LimitBody(l.Bytes)
@@ -32,6 +33,7 @@ func (l bodyLimit) Check(x *exchange.Exchange) *http.Response {
 		}
 	}
 	if !within {
+		x.NoteCause(exchange.BodyTooLarge)
 		return steps.Refuse(x, status, l.Message)
 	}
 	return nil

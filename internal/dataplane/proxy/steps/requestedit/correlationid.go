@@ -3,7 +3,6 @@ package requestedit
 import (
 	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"strconv"
 	"sync/atomic"
@@ -13,6 +12,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -32,7 +32,7 @@ func (p correlationID) Run(x *exchange.Exchange) exchange.Result {
 		x.Header.Set(p.Header, id)
 	}
 	if x.CorrelationID = id; p.Echo {
-		x.OnResponse(func(response *http.Response) { response.Header.Set(p.Header, id) })
+		x.OnResponse(func(response *message.Response) { response.Header.Set(p.Header, id) })
 	}
 	return exchange.Continue()
 }

@@ -3,7 +3,6 @@ package requestedit
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 
 	"golang.org/x/net/http/httpguts"
@@ -11,6 +10,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -28,21 +28,21 @@ type requestHeaders struct{ *filterspec.RequestHeaders }
 
 func (h requestHeaders) Run(x *exchange.Exchange) exchange.Result {
 	for _, name := range h.Remove {
-		exchange.DropHeader(x.Header, name)
+		x.Header.DelAlike(name)
 	}
 	for _, header := range h.Set {
-		exchange.DropHeader(x.Header, header.Name)
+		x.Header.DelAlike(header.Name)
 	}
 	change(x.Header, &h.HeaderChanges)
-	if host := x.Header["Host"]; len(host) > 0 {
+	if host := x.Header.Values("Host"); len(host) > 0 {
 		x.Out.Host = host[0]
-		delete(x.Header, "Host")
+		x.Header.Del("Host")
 	}
 	return exchange.Continue()
 }
 
 func responseHeaders(spec *filterspec.ResponseHeaders) pipeline.Func {
-	edit := func(response *http.Response) { change(response.Header, &spec.HeaderChanges) }
+	edit := func(response *message.Response) { change(response.Header, &spec.HeaderChanges) }
 	return func(x *exchange.Exchange) exchange.Result {
 		if !x.PlainText || !spec.OnlyHTTPS {
 			x.OnResponse(edit)
@@ -51,7 +51,7 @@ func responseHeaders(spec *filterspec.ResponseHeaders) pipeline.Func {
 	}
 }
 
-func change(header http.Header, changes *filterspec.HeaderChanges) {
+func change(header *message.Header, changes *filterspec.HeaderChanges) {
 	for _, name := range changes.Remove {
 		header.Del(name)
 	}

@@ -35,7 +35,7 @@ func (r rewrite) Run(x *exchange.Exchange) exchange.Result {
 	if r.Path == nil {
 		return exchange.Continue()
 	}
-	if r.ForwardStripped && r.Path.Prefix != nil && len(x.Header["X-Forwarded-Prefix"]) == 0 {
+	if r.ForwardStripped && r.Path.Prefix != nil && !x.Header.Has("X-Forwarded-Prefix") {
 		if stripped, rest := x.SplitMatched(); stripped != "" && stripped != "/" {
 			// Kong's controller writes a Prefix as the path with a slash, and an expression for the path itself.
 			if x.Matched.Type == routing.PathPrefix && rest != "" {

@@ -1,41 +1,41 @@
 package responseedit
 
 import (
-	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 var _ = steps.DefineEdit(editBackendHeaders)
 
-func editBackendHeaders(spec *filterspec.BackendHeaders, x *exchange.Exchange, response *http.Response) {
+func editBackendHeaders(spec *filterspec.BackendHeaders, x *exchange.Exchange, response *message.Response) {
 	if !x.Proxied {
 		return
 	}
 	header := response.Header
 	for _, name := range spec.Hide {
 		if !routing.IsFraming(name) {
-			delete(header, name)
+			header.Del(name)
 		}
 	}
-	if location, changed := substitute(x, spec.Redirects, exchange.First(header, "Location"), strings.CutPrefix); changed {
+	if location, changed := substitute(x, spec.Redirects, header.Get("Location"), strings.CutPrefix); changed {
 		header.Set("Location", steps.AbsoluteURL(x, location))
 	}
-	if delay, target, found := strings.Cut(exchange.First(header, "Refresh"), "url="); found {
+	if delay, target, found := strings.Cut(header.Get("Refresh"), "url="); found {
 		target, _ = substitute(x, spec.Redirects, target, strings.CutPrefix)
 		header.Set("Refresh", delay+"url="+target)
 	}
 	if len(spec.CookieDomains)+len(spec.CookiePaths)+len(spec.CookieFlags) > 0 {
-		cookies := slices.Clone(header["Set-Cookie"])
+		cookies := header.Values("Set-Cookie")
 		for i, line := range cookies {
 			cookies[i] = editCookie(spec, x, line)
 		}
-		steps.SetValues(header, "Set-Cookie", cookies)
+		header.SetValues("Set-Cookie", cookies)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -35,12 +36,12 @@ var (
 	brotliEncoders [brotli.BestCompression + 1]sync.Pool
 )
 
-func suits(e *filterspec.Encoding, response *http.Response) bool {
+func suits(e *filterspec.Encoding, response *message.Response) bool {
 	return e != nil && (response.ContentLength < 0 || response.ContentLength >= e.MinLength) && steps.OfType(response.Header, e.Types)
 }
 
-func accepts(header http.Header, coding string) bool {
-	for entry := range strings.SplitSeq(strings.ToLower(strings.Join(header["Accept-Encoding"], ",")), ",") {
+func accepts(header *message.Header, coding string) bool {
+	for entry := range strings.SplitSeq(strings.ToLower(strings.Join(header.Values("Accept-Encoding"), ",")), ",") {
 		if name, parameters, _ := strings.Cut(entry, ";"); strings.TrimSpace(name) == coding {
 			quality, err := strconv.ParseFloat(strings.TrimPrefix(strings.TrimSpace(parameters), "q="), 64)
 			return err != nil || quality > 0
@@ -49,22 +50,22 @@ func accepts(header http.Header, coding string) bool {
 	return false
 }
 
-func compress(spec *filterspec.Compress, x *exchange.Exchange, response *http.Response) {
+func compress(spec *filterspec.Compress, x *exchange.Exchange, response *message.Response) {
 	header, status := response.Header, response.StatusCode
 	withBrotli, withGzip := suits(spec.Brotli, response), suits(spec.Gzip, response)
-	if !withBrotli && !withGzip || header["Content-Encoding"] != nil || x.Method == http.MethodHead ||
+	if !withBrotli && !withGzip || header.Has("Content-Encoding") || x.Method == http.MethodHead ||
 		status != http.StatusOK && status != http.StatusForbidden && status != http.StatusNotFound {
 		return
 	}
 	if spec.Vary {
-		header["Vary"] = append([]string{"Accept-Encoding"}, header["Vary"]...)
+		header.SetValues("Vary", append([]string{"Accept-Encoding"}, header.Values("Vary")...))
 	}
 	asked := x.Header
 	if x.Original != nil {
 		asked = x.Original
 	}
 	withBrotli = withBrotli && accepts(asked, "br")
-	withGzip = withGzip && accepts(asked, "gzip") && (spec.NotFor == nil || !x.Match(spec.NotFor, routing.Text(exchange.First(asked, "User-Agent"))))
+	withGzip = withGzip && accepts(asked, "gzip") && (spec.NotFor == nil || !x.Match(spec.NotFor, routing.Text(asked.Get("User-Agent"))))
 	if !withBrotli && !withGzip || x.Proto == "HTTP/1.0" || !x.ReserveIfSpare(encoderMemory) {
 		return
 	}
@@ -82,7 +83,7 @@ func compress(spec *filterspec.Compress, x *exchange.Exchange, response *http.Re
 		})
 	}
 	steps.ChangeBody(response, body)
-	delete(header, "Accept-Ranges")
+	header.Del("Accept-Ranges")
 }
 
 // encodedBody flushes after each piece, so that a stream of events stays one.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -19,21 +20,21 @@ var (
 	_ = steps.DefineEdit(setCharset)
 )
 
-func editHeaders(spec *filterspec.EditHeaders, x *exchange.Exchange, response *http.Response) {
+func editHeaders(spec *filterspec.EditHeaders, x *exchange.Exchange, response *message.Response) {
 	for i := range spec.Rules {
 		rule := &spec.Rules[i]
 		if (rule.Statuses == nil || slices.Contains(rule.Statuses, response.StatusCode)) && (rule.Types == nil || steps.OfType(response.Header, rule.Types)) {
-			length := response.Header["Content-Length"]
+			length := response.Header.Get("Content-Length")
 			steps.SetHeader(x, response.Header, rule.HeaderTemplate)
-			steps.SetValues(response.Header, "Content-Length", length)
+			response.Header.SetOrDelete("Content-Length", length)
 		}
 	}
 	if response.StatusCode == http.StatusNoContent {
-		delete(response.Header, "Content-Type")
+		response.Header.Del("Content-Type")
 	}
 }
 
-func setExpires(spec *filterspec.Expires, x *exchange.Exchange, response *http.Response) {
+func setExpires(spec *filterspec.Expires, x *exchange.Exchange, response *message.Response) {
 	if status := response.StatusCode; !steps.IsRedirect(status) && !slices.Contains([]int{200, 201, 204, 206, 304}, status) {
 		return
 	}
@@ -56,7 +57,7 @@ func setExpires(spec *filterspec.Expires, x *exchange.Exchange, response *http.R
 		span = -span
 	}
 	at := now.Add(span)
-	if modified, err := http.ParseTime(exchange.First(response.Header, "Last-Modified")); spec.Modified && err == nil {
+	if modified, err := http.ParseTime(response.Header.Get("Last-Modified")); spec.Modified && err == nil {
 		at = modified.Add(span)
 	} else if text[0] == '@' {
 		if at = now.Truncate(24 * time.Hour).Add(span); at.Before(now) {
@@ -72,8 +73,8 @@ func setExpires(spec *filterspec.Expires, x *exchange.Exchange, response *http.R
 
 var textTypes = []string{"text/html", "text/xml", "text/plain", "text/vnd.wap.wml", "application/javascript", "application/rss+xml"}
 
-func setCharset(spec *filterspec.Charset, _ *exchange.Exchange, response *http.Response) {
-	if slices.Contains(textTypes, exchange.First(response.Header, "Content-Type")) {
-		response.Header.Set("Content-Type", exchange.First(response.Header, "Content-Type")+"; charset="+spec.Name)
+func setCharset(spec *filterspec.Charset, _ *exchange.Exchange, response *message.Response) {
+	if slices.Contains(textTypes, response.Header.Get("Content-Type")) {
+		response.Header.Set("Content-Type", response.Header.Get("Content-Type")+"; charset="+spec.Name)
 	}
 }

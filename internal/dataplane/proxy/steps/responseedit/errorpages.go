@@ -10,6 +10,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/forwarded"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -24,7 +25,7 @@ type errorPages struct {
 }
 
 func (e *errorPages) Run(x *exchange.Exchange) exchange.Result {
-	x.OnResponse(func(response *http.Response) {
+	x.OnResponse(func(response *message.Response) {
 		listed := slices.Contains(e.Statuses, response.StatusCode) && !x.FromScript && (!x.Proxied || !e.OwnOnly)
 		if !listed && (!x.NoEndpoints || e.ListedOnly) {
 			return
@@ -43,14 +44,17 @@ func (e *errorPages) Run(x *exchange.Exchange) exchange.Result {
 			_ = page.Body.Close()
 			return
 		}
-		if challenges := response.Header["Www-Authenticate"]; len(challenges) > 0 {
-			page.Header["Www-Authenticate"] = challenges
+		if challenges := response.Header.Values("Www-Authenticate"); len(challenges) > 0 {
+			page.Header.SetValues("Www-Authenticate", challenges)
 		}
 		_ = response.Body.Close()
 		*response = *page
 		x.Proxied = fork.Proxied
+		if x.Cause == exchange.NoCause {
+			x.ReplaceCause(exchange.StepAnswered, e.FilterName())
+		}
 		if e.FromClient {
-			delete(response.Header, "Server")
+			response.Header.Del("Server")
 		}
 	})
 	return exchange.Continue()
@@ -72,9 +76,9 @@ func (e *errorPages) askForPage(fork, x *exchange.Exchange) {
 }
 
 // describeError sets the headers that ingress-nginx's error backends read.
-func describeError(header http.Header, x *exchange.Exchange, status int) {
+func describeError(header *message.Header, x *exchange.Exchange, status int) {
 	header.Set("X-Code", strconv.Itoa(status))
-	exchange.SetOrDelete(header, "X-Format", exchange.First(x.Header, "Accept"))
+	header.SetOrDelete("X-Format", x.Header.Get("Accept"))
 	if x.Owner != nil {
 		header.Set("X-Namespace", x.Owner.Namespace)
 		header.Set("X-Ingress-Name", x.Owner.Name)

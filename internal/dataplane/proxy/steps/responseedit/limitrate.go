@@ -10,10 +10,11 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
-var _ = steps.DefineEdit(func(spec *filterspec.LimitRate, x *exchange.Exchange, response *http.Response) {
+var _ = steps.DefineEdit(func(spec *filterspec.LimitRate, x *exchange.Exchange, response *message.Response) {
 	if response.StatusCode != http.StatusSwitchingProtocols {
 		// As in nginx, the first second's share goes at once.
 		limiter := rate.NewLimiter(rate.Limit(spec.BytesPerSecond), int(min(spec.BytesPerSecond, math.MaxInt32)))

@@ -7,12 +7,13 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 var _ = steps.DefineEdit(replaceText)
 
-func replaceText(spec *filterspec.ReplaceText, x *exchange.Exchange, response *http.Response) {
+func replaceText(spec *filterspec.ReplaceText, x *exchange.Exchange, response *message.Response) {
 	if !steps.HasBody(response) || response.ContentLength == 0 && x.Method != http.MethodHead || !steps.OfType(response.Header, spec.Types) {
 		return
 	}
@@ -23,8 +24,8 @@ func replaceText(spec *filterspec.ReplaceText, x *exchange.Exchange, response *h
 		}
 	}
 	if steps.ChangeBody(response, r); !spec.KeepLastModified {
-		delete(response.Header, "Last-Modified")
-		delete(response.Header, "Etag")
+		response.Header.Del("Last-Modified")
+		response.Header.Del("Etag")
 	}
 }
 

@@ -10,25 +10,26 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 var _ = steps.Define(func(spec *filterspec.InterceptErrors, _ *steps.Site) (pipeline.Step, error) {
 	return pipeline.Func(func(x *exchange.Exchange) exchange.Result {
-		x.InterceptWith(func(response *http.Response) exchange.Result { return intercept(x, spec, response) })
+		x.InterceptWith(func(response *message.Response) exchange.Result { return intercept(x, spec, response) })
 		return exchange.Continue()
 	}), nil
 })
 
-func intercept(x *exchange.Exchange, spec *filterspec.InterceptErrors, response *http.Response) exchange.Result {
+func intercept(x *exchange.Exchange, spec *filterspec.InterceptErrors, response *message.Response) exchange.Result {
 	at := slices.IndexFunc(spec.Pages, func(page filterspec.ErrorPage) bool { return slices.Contains(page.Statuses, response.StatusCode) })
 	exempt := x.Redirect.ToErrorPage || x.FromScript || x.Proxied && !spec.FromBackend
 	if at < 0 || exempt {
 		return exchange.Continue()
 	}
 	page := &spec.Pages[at]
-	challenges := response.Header["Www-Authenticate"]
+	challenges := response.Header.Values("Www-Authenticate")
 	target := page.Target.ExpandURL(&x.Values)
 
 	isURL := !strings.HasPrefix(target, "/") && !strings.HasPrefix(target, "@")
@@ -38,7 +39,7 @@ func intercept(x *exchange.Exchange, spec *filterspec.InterceptErrors, response 
 			status = page.Status
 		}
 		away := answer.Redirect(status, target)
-		steps.SetValues(away.Header, "Www-Authenticate", challenges)
+		away.Header.SetValues("Www-Authenticate", challenges)
 		return exchange.Answer(away)
 	}
 
@@ -47,8 +48,8 @@ func intercept(x *exchange.Exchange, spec *filterspec.InterceptErrors, response 
 		return exchange.Answer(answer.Error(x, http.StatusInternalServerError))
 	}
 	next.ToErrorPage = true
-	next.Header = http.Header{}
-	steps.SetValues(next.Header, "Www-Authenticate", challenges)
+	next.Header = message.NewHeader()
+	next.Header.SetValues("Www-Authenticate", challenges)
 	if !page.OwnStatus {
 		next.Status = cmp.Or(page.Status, response.StatusCode)
 	}

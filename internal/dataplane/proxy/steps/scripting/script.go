@@ -13,6 +13,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -77,7 +78,7 @@ func (s *script) Run(x *exchange.Exchange) exchange.Result {
 var cleanedPath = routing.Template{{Variable: routing.VarPath}}
 
 // execute reports whether the script ends here.
-func execute(x *exchange.Exchange, statements []filterspec.Statement) (response *http.Response, ends bool) {
+func execute(x *exchange.Exchange, statements []filterspec.Statement) (response *message.Response, ends bool) {
 	for _, statement := range statements {
 		switch statement := statement.(type) {
 		case *filterspec.Set:
@@ -133,12 +134,12 @@ var extensionTypes = map[string]string{
 	".html": "text/html", ".htm": "text/html", ".txt": "text/plain", ".json": "application/json", ".xml": "text/xml", ".js": "application/javascript", ".css": "text/css",
 }
 
-func give(x *exchange.Exchange, statement *filterspec.Return) *http.Response {
+func give(x *exchange.Exchange, statement *filterspec.Return) *message.Response {
 	switch status := statement.Status; {
 	case steps.IsRedirect(status):
 		return answer.Redirect(status, steps.LocationOf(x, statement.Text, !statement.Relative))
 	case status >= http.StatusBadRequest && len(statement.Text) == 0:
-		return answer.Error(x, status)
+		return answer.Fail(x, status, exchange.StepAnswered)
 	case status == http.StatusNoContent || status == http.StatusNotModified:
 		return answer.New(status, "", nil)
 	default:
@@ -147,7 +148,7 @@ func give(x *exchange.Exchange, statement *filterspec.Return) *http.Response {
 	}
 }
 
-func rewritePath(x *exchange.Exchange, statement *filterspec.RewritePath) *http.Response {
+func rewritePath(x *exchange.Exchange, statement *filterspec.RewritePath) *message.Response {
 	query := x.RawQuery
 	if statement.DropQuery {
 		query = ""

@@ -19,6 +19,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -147,23 +148,23 @@ func (j *cookieJar[T]) clear(x *exchange.Exchange) (lines []string) {
 
 // hide keeps the cookies from the backend.
 func (j *cookieJar[T]) hide(x *exchange.Exchange) {
-	pairs := strings.Split(strings.Join(x.Header["Cookie"], "; "), ";")
+	pairs := strings.Split(strings.Join(x.Header.Values("Cookie"), "; "), ";")
 	for part := range maxCookieParts {
 		pairs = slices.DeleteFunc(pairs, func(pair string) bool { return strings.HasPrefix(strings.TrimSpace(pair), j.partName(part)+"=") })
 	}
-	exchange.SetOrDelete(x.Header, "Cookie", strings.TrimSpace(strings.Join(pairs, ";")))
+	x.Header.SetOrDelete("Cookie", strings.TrimSpace(strings.Join(pairs, ";")))
 }
 
 // setCookies adds to whatever response the request gets.
 func setCookies(x *exchange.Exchange, lines []string) {
 	if len(lines) > 0 {
-		x.OnResponse(func(response *http.Response) { addCookies(response, lines) })
+		x.OnResponse(func(response *message.Response) { addCookies(response, lines) })
 	}
 }
 
-func addCookies(response *http.Response, lines []string) {
+func addCookies(response *message.Response, lines []string) {
 	if len(lines) > 0 {
-		response.Header["Set-Cookie"] = slices.Concat(response.Header["Set-Cookie"], lines)
+		response.Header.SetValues("Set-Cookie", slices.Concat(response.Header.Values("Set-Cookie"), lines))
 	}
 }
 
@@ -177,6 +178,6 @@ func asksToLogOut(l *filterspec.Logout, x *exchange.Exchange) bool {
 	if l.BodyField == "" {
 		return false
 	}
-	body, _ := payload.RequestFields(x) //nolint:bodyclose // A body that cannot be searched asks for nothing.
+	body, _ := payload.RequestFields(x)
 	return body != nil && len(body.Values(l.BodyField)) > 0
 }

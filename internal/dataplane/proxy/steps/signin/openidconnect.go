@@ -16,6 +16,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/access"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/openid"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -41,14 +42,14 @@ var _ = steps.DefineGuard(func(spec *filterspec.OpenIDConnect, site *steps.Site)
 		o.sessions, o.logins = newCookieJar[tokens](spec.Login.Session, "tokens "+client), newCookieJar[pendingLogin](spec.Login.Pending, "login "+client)
 	}
 	check := access.Authenticate(spec.Authentication, site, o)
-	return pipeline.GuardFunc(func(x *exchange.Exchange) *http.Response {
+	return pipeline.GuardFunc(func(x *exchange.Exchange) *message.Response {
 		// Even a request that passes unchecked must not bring its own claims.
 		for _, header := range spec.ClaimHeaders {
-			exchange.DropHeader(x.Header, header.Name)
+			x.Header.DelAlike(header.Name)
 		}
 		for _, header := range [...]filterspec.TokenHeader{spec.AccessTokenHeader, spec.IDTokenHeader} {
 			if header.Name != "Authorization" {
-				exchange.DropHeader(x.Header, header.Name)
+				x.Header.DelAlike(header.Name)
 			}
 		}
 		return check(x)
@@ -64,7 +65,7 @@ type openIDConnect struct {
 	logins    *cookieJar[pendingLogin]
 }
 
-func (o *openIDConnect) Check(x *exchange.Exchange) *http.Response {
+func (o *openIDConnect) Check(x *exchange.Exchange) *message.Response {
 	token := takeBearerToken(o.Bearer, x)
 	if token == "" && o.Login == nil {
 		return o.unauthorized(x, o.challenge)
@@ -91,9 +92,9 @@ func takeBearerToken(b *filterspec.BearerToken, x *exchange.Exchange) string {
 	if b == nil {
 		return ""
 	}
-	if scheme, token, _ := strings.Cut(exchange.First(x.Header, "Authorization"), " "); b.InHeader && strings.EqualFold(scheme, "Bearer") {
+	if scheme, token, _ := strings.Cut(x.Header.Get("Authorization"), " "); b.InHeader && strings.EqualFold(scheme, "Bearer") {
 		if b.Hide {
-			delete(x.Header, "Authorization")
+			x.Header.Del("Authorization")
 		}
 		return strings.TrimSpace(token)
 	}
@@ -106,7 +107,7 @@ func takeBearerToken(b *filterspec.BearerToken, x *exchange.Exchange) string {
 		found = payload.ParseForm(x.Out.Query).Values(name)
 	}
 	if len(found) == 0 && b.InBody && payload.RequestMedia(x.Header) == payload.FormMedia {
-		if body, _ = payload.RequestFields(x); body != nil { //nolint:bodyclose // A body that cannot be searched has no token.
+		if body, _ = payload.RequestFields(x); body != nil {
 			found = body.Values(name)
 		}
 	}
@@ -121,11 +122,11 @@ func takeBearerToken(b *filterspec.BearerToken, x *exchange.Exchange) string {
 	return found[0]
 }
 
-func (o *openIDConnect) unauthorized(x *exchange.Exchange, challenge string) *http.Response {
+func (o *openIDConnect) unauthorized(x *exchange.Exchange, challenge string) *message.Response {
 	return refuseWith(&o.Unauthorized, x, http.StatusUnauthorized, challenge)
 }
 
-func refuseWith(r *filterspec.Refusal, x *exchange.Exchange, status int, challenge string) *http.Response {
+func refuseWith(r *filterspec.Refusal, x *exchange.Exchange, status int, challenge string) *message.Response {
 	if r.Location != "" {
 		return answer.Redirect(http.StatusFound, r.Location)
 	}
@@ -135,7 +136,7 @@ func refuseWith(r *filterspec.Refusal, x *exchange.Exchange, status int, challen
 }
 
 // admit checks claims that are known to be true.
-func (o *openIDConnect) admit(x *exchange.Exchange, claims openid.Claims, held *tokens) *http.Response {
+func (o *openIDConnect) admit(x *exchange.Exchange, claims openid.Claims, held *tokens) *message.Response {
 	consumer := o.consumerOf(x, claims)
 	if !claims.Meet(o.Require) || consumer == nil && len(o.ConsumerClaim) > 0 && !o.ConsumerOptional {
 		return refuseWith(&o.Forbidden, x, http.StatusForbidden, access.WithError(o.challenge, "insufficient_scope"))
@@ -145,11 +146,11 @@ func (o *openIDConnect) admit(x *exchange.Exchange, claims openid.Claims, held *
 	credential := &routing.Credential{Type: "openid-connect", ID: subject, Key: o.Source.Issuer + " " + cmp.Or(subject, held.Access)}
 	if len(o.GroupsClaim) > 0 {
 		credential.Groups = append([]string{}, claims.List(o.GroupsClaim...)...)
-		exchange.SetOrDelete(x.Header, "X-Authenticated-Groups", routing.HeaderText(strings.Join(credential.Groups, ", ")))
+		x.Header.SetOrDelete("X-Authenticated-Groups", routing.HeaderText(strings.Join(credential.Groups, ", ")))
 	}
 	access.Identify(x, consumer, credential, subject)
 	for _, header := range o.ClaimHeaders {
-		exchange.SetOrDelete(x.Header, header.Name, routing.HeaderText(claims.Text(header.Path...)))
+		x.Header.SetOrDelete(header.Name, routing.HeaderText(claims.Text(header.Path...)))
 	}
 	setTokenHeader(o.AccessTokenHeader, x, held.Access)
 	setTokenHeader(o.IDTokenHeader, x, held.ID)

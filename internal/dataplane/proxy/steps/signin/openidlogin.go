@@ -20,6 +20,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/access"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/openid"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/htpasswd"
 )
@@ -51,7 +52,7 @@ func (o *openIDConnect) client(provider *openid.Discovered, redirectURL string) 
 	return &client
 }
 
-func (o *openIDConnect) runBrowser(x *exchange.Exchange, provider *openid.Discovered) *http.Response {
+func (o *openIDConnect) runBrowser(x *exchange.Exchange, provider *openid.Discovered) *message.Response {
 	query := payload.ParseForm(x.Out.Query)
 	state := query.Values("state")
 	returning := len(state) == 1 && len(query.Values("code"))+len(query.Values("error")) > 0
@@ -78,7 +79,7 @@ func (o *openIDConnect) runBrowser(x *exchange.Exchange, provider *openid.Discov
 // maxLoginTarget keeps a login's cookie small. A longer target loses its query.
 const maxLoginTarget = 1 << 10
 
-func (o *openIDConnect) startLogin(x *exchange.Exchange, provider *openid.Discovered) *http.Response {
+func (o *openIDConnect) startLogin(x *exchange.Exchange, provider *openid.Discovered) *message.Response {
 	pending := pendingLogin{
 		State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Target: x.RawPath,
 		RedirectURL: cmp.Or(o.Login.Client.RedirectURL, x.Scheme+"://"+x.Authority+x.RawPath),
@@ -99,14 +100,14 @@ func (o *openIDConnect) startLogin(x *exchange.Exchange, provider *openid.Discov
 	return privateRedirect(o.client(provider, pending.RedirectURL).AuthCodeURL(pending.State, options...), cookies)
 }
 
-func privateRedirect(location string, cookies []string) *http.Response {
+func privateRedirect(location string, cookies []string) *message.Response {
 	response := answer.Redirect(http.StatusFound, routing.EscapeURL(location))
 	response.Header.Set("Cache-Control", "no-store")
 	addCookies(response, cookies)
 	return response
 }
 
-func (o *openIDConnect) finishLogin(x *exchange.Exchange, provider *openid.Discovered, pending *pendingLogin, query *payload.FormFields) *http.Response {
+func (o *openIDConnect) finishLogin(x *exchange.Exchange, provider *openid.Discovered, pending *pendingLogin, query *payload.FormFields) *message.Response {
 	setCookies(x, o.loginJar(pending.State).clear(x))
 	code := query.Values("code")
 	if len(code) != 1 {
@@ -147,7 +148,7 @@ func (o *openIDConnect) logFailure(x *exchange.Exchange, err error) {
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		err = fmt.Errorf("the token endpoint answered %d %.50q", refused.Response.StatusCode, refused.ErrorCode)
 	}
-	o.services.Backends.LogFailure(x, fmt.Errorf("openid-connect: %w", err))
+	o.services.Backends.LogDependencyFailure(x, "openid-connect", err)
 }
 
 // accept takes what the token endpoint has issued. A refresh may leave out what has not changed.
@@ -198,7 +199,7 @@ func (o *openIDConnect) keepAlive(x *exchange.Exchange, provider *openid.Discove
 	return err == nil
 }
 
-func (o *openIDConnect) logOut(x *exchange.Exchange, provider *openid.Discovered, held *tokens) *http.Response {
+func (o *openIDConnect) logOut(x *exchange.Exchange, provider *openid.Discovered, held *tokens) *message.Response {
 	location := o.Login.AfterLogout
 	if endpoint := cmp.Or(o.Login.EndSession, provider.EndSession); endpoint != "" {
 		query := url.Values{"id_token_hint": {held.ID}, "client_id": {o.Login.Client.ClientID}}

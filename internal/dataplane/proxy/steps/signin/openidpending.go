@@ -23,7 +23,7 @@ func (o *openIDConnect) loginJar(state string) *cookieJar[pendingLogin] {
 
 // pendingLogins returns the jars of the logins that the browser has begun, oldest first.
 func (o *openIDConnect) pendingLogins(x *exchange.Exchange) (jars []*cookieJar[pendingLogin]) {
-	for _, cookie := range (&http.Request{Header: x.Header}).Cookies() {
+	for _, cookie := range (&http.Request{Header: x.Header.Map()}).Cookies() {
 		state, ours := strings.CutPrefix(cookie.Name, o.logins.Cookie.Name+"_")
 		if ours && len(state) == stateInName && state == strings.ToUpper(state) {
 			jars = append(jars, o.loginJar(state))

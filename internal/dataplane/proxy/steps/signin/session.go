@@ -17,6 +17,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/access"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -55,7 +56,7 @@ func signedInAs(x *exchange.Exchange) signedIn {
 
 func (s *sessions) Run(x *exchange.Exchange) exchange.Result {
 	for _, fact := range s.RequestHeaders {
-		exchange.DropHeader(x.Header, "Session-"+fact)
+		x.Header.DelAlike("Session-" + fact)
 	}
 	current, stale := s.open(x)
 	if current != nil && asksToLogOut(&s.Logout, x) {
@@ -70,7 +71,7 @@ func (s *sessions) Run(x *exchange.Exchange) exchange.Result {
 	if current != nil {
 		s.describe(x, x.Header, s.RequestHeaders, current)
 	}
-	x.OnResponse(func(response *http.Response) {
+	x.OnResponse(func(response *message.Response) {
 		if x.Consumer == nil || x.Credential == nil {
 			return
 		}
@@ -125,7 +126,7 @@ func (s *sessions) resume(x *exchange.Exchange, who signedIn) bool {
 	return at >= 0
 }
 
-func (s *sessions) describe(x *exchange.Exchange, header http.Header, facts []string, current *session[signedIn]) {
+func (s *sessions) describe(x *exchange.Exchange, header *message.Header, facts []string, current *session[signedIn]) {
 	if len(facts) == 0 {
 		return
 	}
@@ -142,6 +143,6 @@ func (s *sessions) describe(x *exchange.Exchange, header http.Header, facts []st
 		}
 	}
 	for _, fact := range facts {
-		exchange.SetOrDelete(header, "Session-"+fact, routing.HeaderText(values[slices.Index(filterspec.SessionFacts, fact)]))
+		header.SetOrDelete("Session-"+fact, routing.HeaderText(values[slices.Index(filterspec.SessionFacts, fact)]))
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/export"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -60,11 +61,10 @@ func sinkOf(c filterspec.Collector, s *steps.Services) export.Sink {
 }
 
 // afterResponse is a step that calls record when the response has been sent, with that response's header.
-func afterResponse(record func(x *exchange.Exchange, responseHeader http.Header)) pipeline.Func {
+func afterResponse(record func(x *exchange.Exchange, responseHeader *message.Header)) pipeline.Func {
+	recordSent := func(x *exchange.Exchange) { record(x, x.SentHeader()) }
 	return func(x *exchange.Exchange) exchange.Result {
-		sent := &http.Response{}
-		x.OnResponse(func(response *http.Response) { sent = response })
-		x.OnSent(func() { record(x, sent.Header) })
+		x.OnSent(recordSent)
 		return exchange.Continue()
 	}
 }

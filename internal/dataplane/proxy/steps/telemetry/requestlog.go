@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -18,16 +17,17 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 var _ = steps.Define(func(spec *filterspec.RequestLog, site *steps.Site) (pipeline.Step, error) {
 	out, err := openOutbox(spec.To, site)
-	return afterResponse(func(x *exchange.Exchange, header http.Header) { out.add(x, logLine(spec, x, header)) }), err
+	return afterResponse(func(x *exchange.Exchange, header *message.Header) { out.add(x, logLine(spec, x, header)) }), err
 })
 
-func logLine(l *filterspec.RequestLog, x *exchange.Exchange, responseHeader http.Header) (line []byte) {
+func logLine(l *filterspec.RequestLog, x *exchange.Exchange, responseHeader *message.Header) (line []byte) {
 	if l.Syslog != nil {
 		priority := l.Syslog[min(max(x.Status/100-3, 0), 2)]
 		if priority < 0 {
@@ -73,8 +73,9 @@ func loggedTarget(x *exchange.Exchange, target string) string {
 }
 
 func loggedRequest(x *exchange.Exchange) payload.Object {
-	headers, key := payload.Flatten(x.Header, strings.ToLower), apiKeyOf(x)
-	for name, values := range x.Header {
+	sent := x.Header.Map()
+	headers, key := payload.Flatten(sent, strings.ToLower), apiKeyOf(x)
+	for name, values := range sent {
 		if name == "Authorization" || name == "Proxy-Authorization" || key != "" && slices.Contains(values, key) {
 			headers[strings.ToLower(name)] = redacted
 		}
@@ -91,18 +92,18 @@ func loggedRequest(x *exchange.Exchange) payload.Object {
 		state := x.Conn.TLS.ConnectionState()
 		request["tls"] = payload.Object{
 			"version": strings.Replace(tls.VersionName(state.Version), " ", "v", 1), "cipher": tls.CipherSuiteName(state.CipherSuite),
-			"client_verify": cmp.Or(exchange.First(x.Header, "Ssl-Client-Verify"), "NONE"),
+			"client_verify": cmp.Or(x.Header.Get("Ssl-Client-Verify"), "NONE"),
 		}
 	}
 	return request
 }
 
-func logEntry(x *exchange.Exchange, responseHeader http.Header) payload.Object {
+func logEntry(x *exchange.Exchange, responseHeader *message.Header) payload.Object {
 	total, own := time.Since(x.Started), steps.OwnLatency(x)
 	latencies := payload.Object{"kong": own.Milliseconds(), "proxy": -1, "receive": 0, "request": total.Milliseconds()}
 	entry := payload.Object{
 		"request": loggedRequest(x), "latencies": latencies, "client_ip": x.ClientText, "started_at": x.Started.UnixMilli(),
-		"response": payload.Object{"status": x.Status, "headers": payload.Flatten(responseHeader, strings.ToLower), "size": x.ResponseSize(responseHeader)},
+		"response": payload.Object{"status": x.Status, "headers": payload.Flatten(responseHeader.Map(), strings.ToLower), "size": x.ResponseSize(responseHeader)},
 		"source":   "kong", "upstream_status": "", "upstream_uri": "", "tries": []payload.Object{}, "workspace_name": "default",
 	}
 	if name := steps.RouteName(x); name != "" {

@@ -1,7 +1,6 @@
 package telemetry
 
 import (
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,13 +9,14 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
 var _ = steps.Define(func(spec *filterspec.StatsD, site *steps.Site) (pipeline.Step, error) {
 	out, err := openOutbox(spec.To, site)
-	return afterResponse(func(x *exchange.Exchange, header http.Header) {
+	return afterResponse(func(x *exchange.Exchange, header *message.Header) {
 		if len(spec.Statuses) > 0 && !slices.ContainsFunc(spec.Statuses, func(r [2]int) bool { return r[0] <= x.Status && x.Status <= r[1] }) {
 			return
 		}
@@ -70,7 +70,7 @@ func workspaceLabel(m *filterspec.StatsDMetric) string {
 const defaultWorkspaceID = "0dc6f45b-8f8d-40d2-a504-473544ee190b"
 
 // measure returns no name for a metric that is a count by name, or that the request lacks.
-func measure(m *filterspec.StatsDMetric, x *exchange.Exchange, header http.Header) (name string, value int64) {
+func measure(m *filterspec.StatsDMetric, x *exchange.Exchange, header *message.Header) (name string, value int64) {
 	switch {
 	case m.Name == "request_count":
 		return "request.count", 1
@@ -110,7 +110,7 @@ func countByName(m *filterspec.StatsDMetric, x *exchange.Exchange, scope string)
 	return "", ""
 }
 
-func statLine(s *filterspec.StatsD, x *exchange.Exchange, header http.Header, m *filterspec.StatsDMetric) string {
+func statLine(s *filterspec.StatsD, x *exchange.Exchange, header *message.Header, m *filterspec.StatsDMetric) string {
 	name, value := measure(m, x, header)
 	sample, prefix := strconv.FormatInt(value, 10)+"|"+m.Type, s.Prefix
 	if s.TagStyle == "" {

@@ -14,6 +14,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/tracing"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -33,10 +34,10 @@ func traceStep(t *filterspec.Trace, site *steps.Site, record func(x *exchange.Ex
 		call := served.Child()
 		tracing.Inject(&t.Propagation, x.Header, call, format)
 		if x.TraceFormat, x.TraceID = string(format), served.Trace.String(); t.IDHeader != "" {
-			x.OnResponse(func(response *http.Response) { response.Header.Set(t.IDHeader, served.Trace.String()) })
+			x.OnResponse(func(response *message.Response) { response.Header.Set(t.IDHeader, served.Trace.String()) })
 		}
 		if t.To != nil && served.Sampling == tracing.Sampled {
-			x.OnSent(func() { record(x, out, served, call) })
+			x.OnSent(func(x *exchange.Exchange) { record(x, out, served, call) })
 		}
 		return exchange.Continue()
 	}), err
@@ -103,7 +104,7 @@ func recordZipkin(z *filterspec.Zipkin, x *exchange.Exchange, out outbox, served
 	}
 	// Later tags win, so a caller cannot replace the proxy's own.
 	var tags []filterspec.SpanAttribute
-	for pair := range strings.FieldsFuncSeq(strings.Join(x.Header[z.TagsHeader], ";"), func(r rune) bool { return r == ';' || r == ',' }) {
+	for pair := range strings.FieldsFuncSeq(strings.Join(x.Header.Values(z.TagsHeader), ";"), func(r rune) bool { return r == ';' || r == ',' }) {
 		key, value, _ := strings.Cut(pair, "=")
 		if key = strings.TrimSpace(key); key != "kong.consumer" && key != "kong.credential" {
 			tags = append(tags, texts(key, strings.TrimSpace(value))...)

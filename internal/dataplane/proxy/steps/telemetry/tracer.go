@@ -73,7 +73,7 @@ func tracerStep(t *steps.Tracer, site *steps.Site, key routing.TraceExport, spec
 			caller, _ = tracing.Extract(&propagation, x.Header)
 		}
 		if caller.Trace == (tracing.TraceID{}) && len(t.Formats) > 0 {
-			delete(x.Header, "Tracestate") // It belongs to a trace that is not continued.
+			x.Header.Del("Tracestate") // It belongs to a trace that is not continued.
 		}
 		served := tracing.Sample(t.Sampler, caller)
 		call := served.Child()
@@ -82,7 +82,7 @@ func tracerStep(t *steps.Tracer, site *steps.Site, key routing.TraceExport, spec
 			tracing.Inject(&propagation, x.Prepared, call, "")
 		}
 		if x.TraceFormat, x.TraceID = string(filterspec.FormatW3C), served.Trace.String(); served.Sampling == tracing.Sampled {
-			x.OnSent(func() {
+			x.OnSent(func(x *exchange.Exchange) {
 				out.add(x, tracing.OTLP(resource, "signalbox", standardSpans(x, served, call, spec.Operation)...))
 			})
 		}
@@ -114,7 +114,7 @@ func standardSpans(x *exchange.Exchange, served, call tracing.Context, operation
 	server.Attributes = slices.Concat(method, status, serverAttributes(clipped(x.Host), x.Port), texts(
 		"url.scheme", x.Scheme, "url.path", clipped(x.RawPath), "http.route", route, "network.protocol.version", protocolVersion(x),
 		"client.address", x.ClientText, "network.peer.address", x.Conn.PeerText,
-		"user_agent.original", clipped(exchange.First(x.Header, "User-Agent")), "signalbox.object", object))
+		"user_agent.original", clipped(x.Header.Get("User-Agent")), "signalbox.object", object))
 	if server.Failed {
 		server.Attributes = append(server.Attributes, texts("error.type", strconv.Itoa(x.Status))...)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -25,14 +26,14 @@ var _ = steps.Define(func(spec *filterspec.GRPCWeb, _ *steps.Site) (pipeline.Ste
 type grpcWeb struct{ *filterspec.GRPCWeb }
 
 func (g grpcWeb) Run(x *exchange.Exchange) exchange.Result {
-	x.OnResponse(func(response *http.Response) { response.Header.Set("Access-Control-Allow-Origin", g.AllowOrigin) })
+	x.OnResponse(func(response *message.Response) { response.Header.Set("Access-Control-Allow-Origin", g.AllowOrigin) })
 	if x.Method == http.MethodOptions {
 		response := answer.New(http.StatusOK, "application/grpc-web-text+proto", []byte("OK"))
 		response.Header.Set("Access-Control-Allow-Methods", http.MethodPost)
 		response.Header.Set("Access-Control-Allow-Headers", "content-type,x-grpc-web,x-user-agent")
 		return exchange.Answer(response)
 	}
-	media := exchange.First(x.Header, "Content-Type")
+	media := x.Header.Get("Content-Type")
 	text := strings.TrimSuffix(media, "+proto") == "application/grpc-web-text"
 	// A browser sends its whole request first, and reads errors as HTTP's.
 	x.Out.Duplex = false
@@ -47,21 +48,22 @@ func (g grpcWeb) Run(x *exchange.Exchange) exchange.Result {
 		_, rest := x.SplitMatched()
 		x.Out.Path, x.FixedPath = "/"+strings.TrimPrefix(rest, "/"), true
 	}
-	x.Header["Content-Type"], x.Header["Te"] = []string{payload.GRPCMedia}, []string{"trailers"}
-	x.OnResponse(func(response *http.Response) {
-		if !strings.HasPrefix(exchange.First(response.Header, "Content-Type"), payload.GRPCMedia) {
+	x.Header.Set("Content-Type", payload.GRPCMedia)
+	x.Header.Set("Te", "trailers")
+	x.OnResponse(func(response *message.Response) {
+		if !strings.HasPrefix(response.Header.Get("Content-Type"), payload.GRPCMedia) {
 			return
 		}
-		body := &webBody{ReadCloser: response.Body, response: response, text: text}
+		body := &webBody{ReadCloser: response.Body, header: response.Header, received: response.Trailer.Received(), text: text}
 		response.Body, response.ContentLength, response.Trailer = body, -1, nil
 		response.Header.Set("Content-Type", media)
-		delete(response.Header, "Content-Length")
+		response.Header.Del("Content-Length")
 	})
 	return exchange.Continue()
 }
 
 // decodeRequestText goes by groups of four, since a client may pad each message by itself.
-func decodeRequestText(x *exchange.Exchange) *http.Response {
+func decodeRequestText(x *exchange.Exchange) *message.Response {
 	text, refusal := payload.WholeBody(x)
 	if refusal != nil {
 		return refusal
@@ -71,7 +73,7 @@ func decodeRequestText(x *exchange.Exchange) *http.Response {
 	for piece := range slices.Chunk(bytes.TrimSpace(text), 4) {
 		n, err := base64.RawStdEncoding.Decode(group[:], bytes.TrimRight(piece, "="))
 		if err != nil {
-			return answer.Error(x, http.StatusBadRequest) //nolint:bodyclose // It is returned.
+			return answer.Error(x, http.StatusBadRequest)
 		}
 		decoded = append(decoded, group[:n]...)
 	}
@@ -82,10 +84,11 @@ func decodeRequestText(x *exchange.Exchange) *http.Response {
 // webBody is a gRPC response with its trailer as a last message, which is how a browser can read it.
 type webBody struct {
 	io.ReadCloser
-	response *http.Response
-	text     bool
-	ready    []byte
-	err      error
+	// received is the trailer, or nil.
+	header, received *message.Header
+	text             bool
+	ready            []byte
+	err              error
 }
 
 func (b *webBody) Read(p []byte) (int, error) {
@@ -112,11 +115,10 @@ func (b *webBody) push(piece []byte) {
 }
 
 func (b *webBody) trailer() []byte {
-	trailer := b.response.Trailer
-	b.response.Trailer = nil
+	trailer := b.received.Map()
 	// A call that fails at once has its status in the header. One that has none did not succeed.
-	status := cmp.Or(trailer.Get("Grpc-Status"), b.response.Header.Get("Grpc-Status"), "2")
-	lines := "grpc-status:" + status + "\r\ngrpc-message:" + cmp.Or(trailer.Get("Grpc-Message"), b.response.Header.Get("Grpc-Message")) + "\r\n"
+	status := cmp.Or(trailer.Get("Grpc-Status"), b.header.Get("Grpc-Status"), "2")
+	lines := "grpc-status:" + status + "\r\ngrpc-message:" + cmp.Or(trailer.Get("Grpc-Message"), b.header.Get("Grpc-Message")) + "\r\n"
 	for _, name := range slices.Sorted(maps.Keys(trailer)) {
 		for _, value := range trailer[name] {
 			if name != "Grpc-Status" && name != "Grpc-Message" {

@@ -11,6 +11,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -41,8 +42,8 @@ func (p requestTransformer) Run(x *exchange.Exchange) exchange.Result {
 			return exchange.Answer(refusal)
 		}
 	}
-	applyEdits(&p.Headers, payload.HeaderFields(x.Header), original)
-	delete(x.Header, "Host")
+	applyEdits(&p.Headers, payload.HeaderFields{Header: x.Header}, original)
+	x.Header.Del("Host")
 	if p.Host != nil {
 		if x.Out.Host, x.FixedHost = expandTemplate(p.Host, original, false), true; !httpguts.ValidHostHeader(x.Out.Host) {
 			return exchange.Answer(answer.Error(x, http.StatusBadRequest))
@@ -73,7 +74,7 @@ func (p requestTransformer) Run(x *exchange.Exchange) exchange.Result {
 const maxFormInQuery = 256 << 10
 
 // copyFormToQuery puts a form where a backend looks for it under a method that has no body.
-func (p requestTransformer) copyFormToQuery(x *exchange.Exchange) *http.Response {
+func (p requestTransformer) copyFormToQuery(x *exchange.Exchange) *message.Response {
 	if p.Method != http.MethodGet && p.Method != http.MethodHead && p.Method != http.MethodTrace || payload.RequestMedia(x.Header) != payload.FormMedia {
 		return nil
 	}

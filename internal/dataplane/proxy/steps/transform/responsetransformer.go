@@ -1,6 +1,7 @@
 package transform
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
@@ -23,20 +25,20 @@ type responseTransformer struct {
 func (p responseTransformer) Run(x *exchange.Exchange) exchange.Result {
 	// A compressed body would pass unedited.
 	if !hasNoEdits(&p.JSON) {
-		delete(x.Header, "Accept-Encoding")
+		x.Header.Del("Accept-Encoding")
 	}
-	x.OnResponse(func(response *http.Response) { p.edit(x, response) })
+	x.OnResponse(func(response *message.Response) { p.edit(x, response) })
 	return exchange.Continue()
 }
 
-func (p responseTransformer) edit(x *exchange.Exchange, response *http.Response) {
+func (p responseTransformer) edit(x *exchange.Exchange, response *message.Response) {
 	editable := !hasNoEdits(&p.JSON) && payload.IsJSONResponse(response.Header) && response.StatusCode != http.StatusSwitchingProtocols
-	applyEdits(&p.Headers, payload.HeaderFields(response.Header), nil)
+	applyEdits(&p.Headers, payload.HeaderFields{Header: response.Header}, nil)
 	if !editable {
 		return
 	}
 	if x.Out.Method == http.MethodHead {
-		delete(response.Header, "Content-Length")
+		response.Header.Del("Content-Length")
 		return
 	}
 	body, whole, err := x.HoldResponse(response, payload.MaxEditedBody)
@@ -56,7 +58,8 @@ func (p responseTransformer) edit(x *exchange.Exchange, response *http.Response)
 	}
 	if status != 0 {
 		_ = response.Body.Close()
-		*response = *answer.Error(x, status) //nolint:bodyclose // It takes the response's place.
+		x.ReplaceCause(cmp.Or(exchange.CauseOfBodyError(err), exchange.StepFailed), p.FilterName())
+		*response = *answer.Error(x, status)
 		return
 	}
 	if object != nil {

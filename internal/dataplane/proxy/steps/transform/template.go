@@ -1,11 +1,11 @@
 package transform
 
 import (
-	"net/http"
 	"net/url"
 	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/steps/payload"
+	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -13,7 +13,7 @@ import (
 // snapshot is a request before a transformer's edits.
 type snapshot struct {
 	values *routing.Values
-	header http.Header
+	header *message.Header
 	query  *payload.FormFields
 }
 

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,22 +20,19 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/message"
+	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
 // maxTransports bounds the distinct TLS settings that keep a pool.
 const maxTransports = 4096
 
-// Standard is the Exchanger for every protocol, on net/http's transport.
-type Standard struct {
+// http2Client is net/http's transport, with one for each set of TLS settings.
+type http2Client struct {
 	dialer     *Dialer
 	limits     Limits
-	transports *lru.Cache[transportKey, *http.Transport]
+	transports *lru.Cache[string, *http.Transport]
 	open       connSet
-}
-
-type transportKey struct {
-	tls   string
-	http2 bool
 }
 
 // attempt is what the transport's hooks know of an exchange.
@@ -42,7 +41,6 @@ type attempt struct {
 	connect time.Duration
 	// written is set when the request goes out, until the next connection is asked for.
 	written atomic.Bool
-	head    headRecord
 }
 
 type attemptKey struct{}
@@ -66,10 +64,9 @@ func limitResends(out *http.Request) (*url.URL, error) {
 	return nil, nil
 }
 
-// NewStandard starts no goroutine.
-func NewStandard(dialer *Dialer, limits Limits) *Standard {
-	transports, _ := lru.NewWithEvict(maxTransports, func(_ transportKey, t *http.Transport) { t.CloseIdleConnections() })
-	s := &Standard{limits: limits, transports: transports}
+func newHTTP2Client(dialer *Dialer, limits Limits) *http2Client {
+	transports, _ := lru.NewWithEvict(maxTransports, func(_ string, t *http.Transport) { t.CloseIdleConnections() })
+	s := &http2Client{limits: limits, transports: transports}
 	s.dialer = &Dialer{Resolve: dialer.Resolve, Connect: func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dialer.connect(ctx, network, address, 1)
 		if err != nil {
@@ -80,46 +77,36 @@ func NewStandard(dialer *Dialer, limits Limits) *Standard {
 	return s
 }
 
-// Close ends every connection, busy or not.
-func (s *Standard) Close() {
+// close ends every connection, busy or not.
+func (s *http2Client) close() {
 	s.transports.Purge()
 	s.open.close()
 }
 
-func (s *Standard) transport(settings *TLS, http2 bool) *http.Transport {
-	key := transportKey{http2: http2}
+func (s *http2Client) transport(settings *TLS) *http.Transport {
+	var key string
 	if settings != nil {
-		key.tls = settings.key
+		key = settings.key
 	}
 	if transport, ok := s.transports.Get(key); ok {
 		return transport
 	}
-	protocols, offered := new(http.Protocols), "http/1.1"
-	protocols.SetHTTP1(!http2)
-	protocols.SetHTTP2(http2)
-	protocols.SetUnencryptedHTTP2(http2 && settings == nil)
-	if http2 {
-		offered = "h2"
-	}
-	tap := func(conn net.Conn, err error) (net.Conn, error) {
-		if err != nil || http2 {
-			return conn, err
-		}
-		return &tappedConn{Conn: conn}, nil
-	}
+	protocols := new(http.Protocols)
+	protocols.SetHTTP2(true)
+	protocols.SetUnencryptedHTTP2(settings == nil)
 	transport := &http.Transport{
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			return tap(s.dialer.Dial(ctx, network, address, attemptOf(ctx).connect))
+			return s.dialer.Dial(ctx, network, address, attemptOf(ctx).connect)
 		},
 		DialTLSContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			return tap(s.dialer.DialTLS(ctx, address, attemptOf(ctx).connect, settings, offered))
+			return s.dialer.DialTLS(ctx, address, attemptOf(ctx).connect, settings, "h2")
 		},
 		Proxy:                  limitResends,
 		Protocols:              protocols,
 		DisableCompression:     true,
 		MaxIdleConnsPerHost:    s.limits.IdlePerAddress,
 		IdleConnTimeout:        s.limits.IdleTimeout,
-		ExpectContinueTimeout:  time.Second,
+		ExpectContinueTimeout:  continueWait,
 		MaxResponseHeaderBytes: MaxResponseHead,
 		HTTP2: &http.HTTP2Config{
 			// gRPC servers hang up on a client that pings more often than every five minutes.
@@ -134,8 +121,8 @@ func (s *Standard) transport(settings *TLS, http2 bool) *http.Transport {
 	return transport
 }
 
-// Exchange implements [Exchanger].
-func (s *Standard) Exchange(ctx context.Context, request *Request, peer Peer) (*http.Response, error) {
+// exchange is [Client.Exchange] over HTTP/2.
+func (s *http2Client) exchange(ctx context.Context, request *Request, peer Peer) (*message.Response, error) {
 	a := &attempt{request: request, connect: peer.Connect}
 	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, attemptKey{}, a))
 	dog := &watchdog{peer: peer, duplex: request.Duplex, cancel: cancel}
@@ -143,79 +130,74 @@ func (s *Standard) Exchange(ctx context.Context, request *Request, peer Peer) (*
 	began := time.Now()
 	var connecting atomic.Int64
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GotConn: func(got httptrace.GotConnInfo) {
+		GotConn: func(httptrace.GotConnInfo) {
 			connecting.Store(int64(time.Since(began)))
-			if tapped, ok := got.Conn.(*tappedConn); ok {
-				tapped.record.Store(&a.head)
-			}
 			dog.note(func() { dog.awaiting = true })
 		},
 		WroteHeaders:   func() { a.written.Store(true) },
 		Got1xxResponse: informer.inform,
 	})
-	out := standardRequest(request, peer, dog).WithContext(ctx)
-	response, err := s.transport(peer.TLS, peer.HTTP2 && !request.Upgrade).RoundTrip(out)
+	received, err := s.transport(peer.TLS).RoundTrip(standardRequest(request, peer, dog).WithContext(ctx))
 	informer.stop()
 	request.Connecting = time.Duration(connecting.Load())
-	request.AnswerSpelling = a.head.close(response)
 	if err != nil {
-		err = blame(ctx, err)
+		err = causeOr(ctx, err)
 		dog.stop()
 		return nil, err
 	}
-	if response.StatusCode < http.StatusOK {
+	if received.StatusCode < http.StatusOK {
 		dog.stop()
-		if _, ok := response.Body.(io.ReadWriteCloser); !ok || !request.Upgrade {
-			_ = response.Body.Close()
-			return nil, errOddStatus
-		}
-		return response, nil
+		_ = received.Body.Close()
+		return nil, errOddStatus
 	}
 	dog.note(func() { dog.awaiting, dog.answered = false, true })
-	response.Body = &watchedResponse{response.Body, dog, ctx}
+	response := request.Arena.NewResponse(nil)
+	response.StatusCode, response.ProtoMajor, response.ContentLength = received.StatusCode, received.ProtoMajor, received.ContentLength
+	response.Header.AddMap(received.Header)
+	response.Trailer = &message.Trailer{}
+	if len(received.Trailer) > 0 {
+		response.Trailer.Announced = slices.Sorted(maps.Keys(received.Trailer))
+	}
+	response.Body = &watchedResponse{received: received, trailer: response.Trailer, dog: dog, ctx: ctx}
 	return response, nil
 }
 
-var errOddStatus = errors.New("the backend switched protocols unasked, or sent a status below 100")
-
-// blame prefers the reason why the context ended to the error that this caused.
-func blame(ctx context.Context, err error) error {
-	if cause := context.Cause(ctx); cause != nil {
-		return cause
-	}
-	return err
-}
-
+// standardRequest copies all text, since the transport keeps what it has sent, and may still read it after a failed attempt.
 func standardRequest(r *Request, peer Peer, dog *watchdog) *http.Request {
-	target := &url.URL{Scheme: "http", Host: peer.Address, Opaque: r.Path, RawQuery: r.Query, ForceQuery: r.BareQuery}
+	target := &url.URL{
+		Scheme: "http", Host: strings.Clone(peer.Address), Opaque: strings.Clone(r.Path), RawQuery: strings.Clone(r.Query), ForceQuery: r.BareQuery,
+	}
 	if peer.TLS != nil {
 		target.Scheme = "https"
 	}
+	// net/http cannot send a path that starts with two slashes unless it is validly escaped.
 	if strings.HasPrefix(r.Path, "//") {
-		target.Opaque, target.RawPath = "", escapedPath(r)
+		target.Opaque, target.RawPath = "", routing.EscapeURL(target.Opaque)
 		target.Path, _ = url.PathUnescape(target.RawPath)
 	}
-	// A copy, because the transport may still read it after a failed attempt.
-	header := make(http.Header, len(r.Header)+1)
-	header["User-Agent"] = nil
-	for name, values := range r.Header {
-		if !peer.HTTP2 {
-			name = respelled(r, name, values)
-		}
-		header[name] = values
+	header := r.Header.Map()
+	if header["User-Agent"] == nil {
+		header["User-Agent"] = nil // Or net/http would send its own.
 	}
-	out := &http.Request{Method: r.Method, URL: target, Host: r.Host, Header: header, ContentLength: r.Length, Trailer: r.Trailer}
-	held := r.Held
-	switch {
-	case r.Rest != nil:
-		out.Body = &watchedRequest{io.MultiReader(bytes.NewReader(held), r.Rest), dog}
-		if r.Length < 0 {
-			// Saying so spares the transport its probe, which would delay the head.
-			out.TransferEncoding = []string{"chunked"}
+	out := &http.Request{Method: strings.Clone(r.Method), URL: target, Host: strings.Clone(r.Host), Header: header, ContentLength: r.Length}
+	if r.Trailer != nil {
+		out.Trailer = http.Header{}
+		for _, name := range r.Trailer.Announced {
+			out.Trailer[http.CanonicalHeaderKey(name)] = nil
 		}
+	}
+	held, trailer := r.Held, r.Trailer
+	watched := func(body io.Reader) io.ReadCloser {
+		return &watchedRequest{body: body, dog: dog, trailer: trailer, converted: out.Trailer}
+	}
+	switch {
+	case r.Rest != nil && len(held) == 0:
+		out.Body = watched(r.Rest)
+	case r.Rest != nil:
+		out.Body = watched(io.MultiReader(bytes.NewReader(held), r.Rest))
 	case len(held) > 0:
-		out.GetBody = func() (io.ReadCloser, error) { return &watchedRequest{bytes.NewReader(held), dog}, nil }
-		out.Body, _ = out.GetBody()
+		out.GetBody = func() (io.ReadCloser, error) { return watched(bytes.NewReader(held)), nil }
+		out.Body = watched(bytes.NewReader(held))
 	}
 	return out
 }
@@ -234,11 +216,12 @@ func (l *lateInformer) inform(status int, header textproto.MIMEHeader) error {
 	for name, values := range header {
 		l.size += len(name) + len(strings.Join(values, ""))
 	}
-	if l.size += len("HTTP/1.1 100\r\n\r\n"); l.size > MaxResponseHead {
+	l.size += len("HTTP/1.1 100\r\n\r\n")
+	if l.size > MaxResponseHead {
 		return errLongHead
 	}
 	if l.to != nil && status != http.StatusContinue {
-		l.to.Inform(status, http.Header(header))
+		l.to.Inform(status, message.FromMap(http.Header(header)))
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 	"net"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,13 +12,11 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func idleCount(d *Direct) int {
-	d.idle.mu.Lock()
-	defer d.idle.mu.Unlock()
-	if stack := d.idle.byAddress[pod]; stack != nil {
-		return len(*stack)
-	}
-	return 0
+func idleCount(c *Client) int {
+	pool := c.idle.of(Peer{Address: pod})
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	return len(pool.conns)
 }
 
 func TestAnIdleConnectionIsCheckedBeforeAPOST(t *testing.T) {
@@ -34,9 +33,9 @@ func TestAnIdleConnectionIsCheckedBeforeAPOST(t *testing.T) {
 		spoil(<-accepted)
 
 		// One byte of what was sent shows that it has arrived; the rest stays for the check to find.
-		direct, _ := b.exchanger.(*Direct)
-		pooled := (*direct.idle.byAddress[pod])[0]
-		_, _ = pooled.raw.Read(make([]byte, 1))
+		direct, _ := b.exchanger.(*Client)
+		pooled := direct.idle.of(Peer{Address: pod}).conns[0]
+		_, _ = pooled.socket.Read(make([]byte, 1))
 		assert.Equal(t, "hi", b.do(t.Context(), plainRequest("POST")).Body, name)
 		assert.Equal(t, int64(2), b.dials.Load(), name)
 	}
@@ -51,7 +50,7 @@ func TestBytesAfterAResponseAreNeverTheNextOne(t *testing.T) {
 
 func TestIdleConnectionsAreBoundedAndExpire(t *testing.T) {
 	b := benches(t, answering(okText))[0]
-	direct, _ := b.exchanger.(*Direct)
+	direct, _ := b.exchanger.(*Client)
 	var bodies []io.Reader
 	for range 4 {
 		response, err := direct.Exchange(t.Context(), plainRequest("GET"), Peer{Address: pod})
@@ -62,8 +61,17 @@ func TestIdleConnectionsAreBoundedAndExpire(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 2, idleCount(direct))
 
-	brief := NewDirect(direct.dialer, Limits{IdlePerAddress: 2, IdleTimeout: time.Millisecond})
+	brief := NewClient(direct.dialer, Limits{IdlePerAddress: 2, IdleTimeout: time.Millisecond})
 	defer brief.Close()
 	require.Equal(t, "hi", (&bench{exchanger: brief}).do(t.Context(), plainRequest("GET")).Body)
 	require.Eventually(t, func() bool { return idleCount(brief) == 0 }, patience, time.Millisecond)
+}
+
+func TestInformationalResponsesAreBounded(t *testing.T) {
+	const hint = "HTTP/1.1 103 Early Hints\r\n\r\n"
+	got := benches(t, answering("HTTP/1.1 100 Continue\r\n\r\n"+hint+okText))[0].do(t.Context(), plainRequest("GET"))
+	assert.Equal(t, []any{[]int{103}, "hi"}, []any{got.Informed, got.Body})
+	for _, sent := range []string{strings.Repeat(hint, 20_000) + okText, okHead + "A: " + strings.Repeat("x", MaxResponseHead) + "\r\n\r\n", "HTTP/1.1 101 No\r\n\r\n"} {
+		assert.True(t, benches(t, answering(sent))[0].do(t.Context(), plainRequest("GET")).Failed)
+	}
 }
