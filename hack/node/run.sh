@@ -98,7 +98,8 @@ make_settings_disk() {
 
 start_node() {
 	# With snapshot=on, writes go to a temporary file, so every run starts from the same disk.
-	qemu-system-x86_64 -accel tcg -cpu qemu64 -smp 2 -m 4G -display none -monitor none -no-reboot -serial "file:$dir/console.log" \
+	# On a busy host, a second processor would spend its time waiting for the first.
+	qemu-system-x86_64 -accel tcg -cpu qemu64 -smp 1 -m 4G -display none -monitor none -no-reboot -serial "file:$dir/console.log" \
 		-kernel "$NODE_FILES/kernel" -initrd "$NODE_FILES/initrd" \
 		-append 'root=/dev/vda rw init=/sbin/node-init console=ttyS0 net.ifnames=0 mitigations=off quiet' \
 		-drive "file=$NODE_FILES/disk,format=raw,if=virtio,snapshot=on" -drive "file=$dir/guest.disk,format=raw,if=virtio,readonly=on" \

@@ -28,6 +28,7 @@ func TestDeployment(t *testing.T) {
 suites: [ingress, kong, knative, gateway, gateway-services, netbird]
 ingressClasses: [signalbox, nginx]
 webhooks: {optional: true}
+extraArgs: [--client-body-timeout=1h, --client-header-timeout=1h]
 replicas: 1
 controllers: {replicas: 1}`)
 	awaitServing(t)
@@ -35,6 +36,15 @@ controllers: {replicas: 1}`)
 	t.Run("writes status", func(t *testing.T) {
 		kubectl(t, "--namespace=default", "wait", "--timeout=-1s", "ingress/shop", "--for=jsonpath={.status.loadBalancer.ingress[0].ip}="+ingressBalancer)
 		kubectl(t, "--namespace=default", "wait", "--timeout=-1s", "gateway/edge", "--for=condition=Programmed")
+	})
+	t.Run("stores the owner of a host", func(t *testing.T) {
+		await(t, "a Lease to name it", func() error {
+			stored := kubectl(t, "get", "leases", `--output=jsonpath={.items[*].metadata.annotations.signalbox\.dev/host-owners}`)
+			if !strings.Contains(stored, "shop.test default") {
+				return fmt.Errorf("they say %q", stored)
+			}
+			return nil
+		})
 	})
 	t.Run("answers the webhooks", checkWebhooks)
 	t.Run("spills an upload to disk", checkUpload)
