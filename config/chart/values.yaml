@@ -32,6 +32,8 @@ watchNamespaces: []
 trustedNamespaces: []
 # Hands hosts to namespaces, such as {shop.example.com: shop}.
 hostOwners: {}
+# How long a namespace keeps a host, an ALB group or a Key Vault certificate after its last object has gone. Empty is 5m.
+hostHold: ""
 # Each as namespace/name.
 sharedSecrets: []
 defaultCertificate: ""

@@ -5,7 +5,7 @@
 {{- $addresses := include "signalbox.addresses" (list $ $key) | fromYaml }}
 {{- /* A flag whose value is empty is left out. */}}
 {{- $flags := dict "suites" (join "," $component.suites) "watch-namespace" (join "," $values.watchNamespaces) "trusted-namespaces" (join "," $values.trustedNamespaces) }}
-{{- $flags = merge $flags (dict "installation" (include "signalbox.installation" $) "health-probe-bind-address" $addresses.health "metrics-bind-address" $addresses.metrics) }}
+{{- $flags = merge $flags (dict "installation" (include "signalbox.installation" $) "host-hold" $values.hostHold "health-probe-bind-address" $addresses.health "metrics-bind-address" $addresses.metrics) }}
 {{- if and $component.webhooks (ne $addresses.webhook ":9443") }}{{ $_ := set $flags "webhook-bind-address" $addresses.webhook }}{{ end }}
 {{- if $values.metrics.secure }}{{ $args = append $args "--metrics-secure" }}{{ end }}
 {{- if $component.webhooks }}{{ $_ := set $flags "webhook-cert-path" "/etc/signalbox/webhook" }}{{ end }}

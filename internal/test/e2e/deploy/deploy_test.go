@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -159,7 +160,7 @@ func (in *installation) start(e *harness.Env) *harness.Manager {
 	return m
 }
 
-// expectServes shows that a manager routes, writes status and records Events in the Env's namespace.
+// expectServes shows that a manager routes, writes status, records Events and stores a host's owner for the Env's namespace.
 func expectServes(e *harness.Env, m *harness.Manager) {
 	e.T.Helper()
 	e.Backend("web")
@@ -171,6 +172,14 @@ func expectServes(e *harness.Env, m *harness.Manager) {
 	m.Await("https://"+host+"/", traffic.From("web"), traffic.Trust(certificate.Pool()))
 	e.AwaitAddresses(ingress, loadBalancerAddress)
 	e.AwaitWarning(broken, "absent")
+	e.Await("a Lease to name the host's owner", func() error {
+		var leases coordinationv1.LeaseList
+		require.NoError(e.T, e.Client.List(e.T.Context(), &leases, client.InNamespace(systemNamespace)))
+		namesOwner := func(lease coordinationv1.Lease) bool {
+			return strings.Contains(lease.Annotations["signalbox.dev/host-owners"], host+" "+e.Namespace)
+		}
+		return harness.Want(slices.ContainsFunc(leases.Items, namesOwner), "none of %d does", len(leases.Items))
+	})
 }
 
 func TestDefaultInstallation(t *testing.T) {

@@ -151,6 +151,8 @@ udpServices: {"53": "` + watched.Namespace + `/dns:53"}
 autoscaling: {enabled: true}
 webhooks: {optional: true}
 extraArgs: [--access-log]
+hostOwners: {a.test: team-a, "*.b.test": team-b}
+hostHold: 1h
 http3: true
 service: {annotations: {example.test/balancer: internal}, extraPorts: [{name: db, port: 5432}]}
 `
@@ -175,6 +177,9 @@ service: {annotations: {example.test/balancer: internal}, extraPorts: [{name: db
 			require.NoError(t, os.WriteFile(filepath.Join(mounted, name), content, 0o600))
 		}
 		proxy := deployed(e, "signalbox")
+		assert.Equal(t, []string{"*.b.test=team-b", "a.test=team-a"}, proxy.values("--host-owners"))
+		assert.Equal(t, []string{"1h"}, proxy.values("--host-hold"))
+		assert.Equal(t, []string{"1h"}, deployed(e, "signalbox-controllers").values("--host-hold"))
 		m := e.LaunchManager(proxy.credentials, append(proxy.localFlags(), "--udp-services-configmap=", "--webhook-bind-address=127.0.0.1:0", "--webhook-cert-path="+mounted)...)
 		m.AwaitReady()
 		expectServes(e, m)
@@ -238,6 +243,8 @@ func TestHelmRefusesMistakes(t *testing.T) {
 		"controllers: {resources: {limit: {}}}":                     "limit",
 		"kind: Daemonset":                                           "DaemonSet",
 		"sharedSecrets: [wildcard]":                                 "sharedSecrets",
+		"hostHold: 5 minutes":                                       "hostHold",
+		"hostOwners: {a.test: Team A}":                              "hostOwners",
 		"extraArgs: [--suites=alb]":                                 "list it in suites",
 		"suites: [ingres]":                                          `no suite "ingres"; choose from alb, `,
 		"suites: [leader-election]":                                 "no suite",
