@@ -50,10 +50,16 @@ spec:
           containerPort: 8081
         - name: webhook
           containerPort: 9443
+        # On a busy node a start can take longer than the liveness probe allows.
+        startupProbe:
+          httpGet: {path: /healthz, port: health}
+          periodSeconds: 2
+          timeoutSeconds: 5
+          failureThreshold: 150
         readinessProbe:
           httpGet: {path: /readyz, port: health}
           periodSeconds: 2
-          timeoutSeconds: 2
+          timeoutSeconds: 5
         livenessProbe:
           httpGet: {path: /healthz, port: health}
           timeoutSeconds: 5
