@@ -99,7 +99,7 @@ func (o *Options) limits() []setting[int] {
 		{&o.MaxRequestLineBytes, "max-request-line-bytes", 8 << 10, "Longest request line; more gets 414."},
 		{&o.MaxHeaderBytes, "max-header-bytes", 64 << 10, "Largest request line and headers; more gets 431."},
 		{&o.MaxClientConnections, "max-client-connections", 100_000, "Open TCP and QUIC connections of clients; further ones are closed at once."},
-		{&o.MaxIdleBackendConnections, "max-idle-backend-connections", 256, "Unused connections kept for each endpoint."},
+		{&o.MaxIdleBackendConnections, "max-idle-backend-connections", 256, "Unused connections kept for each endpoint. Further ones close after a second or two."},
 		{&o.MaxRouteMetrics, "max-route-metrics", 1000, "Routes, and backends, that get request metrics of their own; the rest share one series."},
 	}
 }

@@ -102,7 +102,7 @@ func (b *bench) nginx(c *cluster, directives ...string) (*process, error) {
 	return p, b.launchNginx(p, runtime.NumCPU(), inHTTP+fmt.Sprintf(`
 		upstream pods { server %s:%d; keepalive 256; keepalive_requests 1000000; }
 		upstream secure { server %[1]s:%[7]d; keepalive 256; keepalive_requests 1000000; }
-		upstream slow { server %[1]s:%[8]d; keepalive 256; keepalive_requests 1000000; }
+		upstream slow { server %[1]s:%[8]d; keepalive 2048; keepalive_requests 1000000; }
 		upstream grpc { server %[1]s:%[9]d; keepalive 256; keepalive_requests 1000000; }
 		server {
 			listen %[3]s reuseport backlog=4096; listen %[4]s ssl reuseport; http2 on;

@@ -1,10 +1,15 @@
 package upstream
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"time"
 )
+
+// surplusFor is how long connections beyond the limit are kept. Closing them at once would have
+// each burst of a busy backend make them anew, until no local port is left.
+const surplusFor = time.Second
 
 // idleConns are the unused connections. Each endpoint's have a lock of their own.
 type idleConns struct {
@@ -64,7 +69,7 @@ func (all *idleConns) add(key poolKey) *idlePool {
 	return pool
 }
 
-func (all *idleConns) reapInterval() time.Duration { return all.limits.IdleTimeout / 8 }
+func (all *idleConns) reapInterval() time.Duration { return min(all.limits.IdleTimeout/8, surplusFor) }
 
 // take returns the newest connection, or nil.
 func (p *idlePool) take() *conn {
@@ -82,41 +87,44 @@ func (p *idlePool) take() *conn {
 
 func (p *idlePool) put(c *conn) {
 	c.idleSince = time.Now()
-	kept, removed := p.keep(c)
-	if removed {
-		// The pool was empty because its connections were all in use.
-		c.pool = p.all.find(p.key)
-		kept, _ = c.pool.keep(c)
+	if p.keep(c) {
+		return
 	}
-	if !kept {
+	// The pool was found empty because its connections were all in use.
+	c.pool = p.all.find(p.key)
+	if !c.pool.keep(c) {
 		c.close()
 	}
 }
 
-func (p *idlePool) keep(c *conn) (kept, removed bool) {
+// keep fails if the pool has been removed.
+func (p *idlePool) keep(c *conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.removed || len(p.conns) >= p.all.limits.IdlePerAddress {
-		return false, p.removed
+	if !p.removed {
+		p.conns = append(p.conns, c)
 	}
-	p.conns = append(p.conns, c)
-	return true, false
+	return !p.removed
 }
 
-// closeOlder closes the connections that have been idle that long, and reports whether any are left.
-func (p *idlePool) closeOlder(than time.Duration) (anyLeft bool) {
+// takeOld removes the connections that have been idle that long, or are surplus, and reports whether any are left.
+func (p *idlePool) takeOld(limit time.Duration) (old []*conn, anyLeft bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for len(p.conns) > 0 && time.Since(p.conns[0].idleSince) >= than {
-		p.conns[0].close()
-		p.conns[0] = nil
-		p.conns = p.conns[1:]
+	for i, c := range p.conns {
+		idle := time.Since(c.idleSince)
+		isSurplus := len(p.conns)-i > p.all.limits.IdlePerAddress && idle >= surplusFor
+		if idle < limit && !isSurplus {
+			break
+		}
+		old = append(old, c)
 	}
+	p.conns = slices.Delete(p.conns, 0, len(old))
 	if len(p.conns) == 0 {
 		p.removed = true
 		p.all.pools.Delete(p.key)
 	}
-	return !p.removed
+	return old, !p.removed
 }
 
 func (all *idleConns) reap() {
@@ -129,8 +137,10 @@ func (all *idleConns) reap() {
 	anyLeft := false
 	for _, stored := range all.pools.Range {
 		pool, _ := stored.(*idlePool)
-		if pool.closeOlder(limit) {
-			anyLeft = true
+		old, hasMore := pool.takeOld(limit)
+		anyLeft = anyLeft || hasMore
+		for _, c := range old {
+			c.close()
 		}
 	}
 	if all.reaper != nil {

@@ -59,7 +59,7 @@ func TestIdleConnectionsAreBoundedAndExpire(t *testing.T) {
 	}
 	_, err := io.ReadAll(io.MultiReader(bodies...))
 	require.NoError(t, err)
-	assert.Equal(t, 2, idleCount(direct))
+	require.Eventually(t, func() bool { return idleCount(direct) == 2 }, patience, time.Millisecond)
 
 	brief := NewClient(direct.dialer, Limits{IdlePerAddress: 2, IdleTimeout: time.Millisecond})
 	defer brief.Close()
