@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -194,4 +195,52 @@ func TestAnEarlyAnswerEndsTheConnection(t *testing.T) {
 	conn := r.wire().send("POST / HTTP/1.1\r\nHost: app.test\r\nTransfer-Encoding: chunked\r\n\r\n6\r\nstart\n\r\n")
 	assert.Equal(t, 403, conn.reply().Status)
 	assert.Empty(t, conn.send("GET /smuggled HTTP/1.1\r\nHost: app.test\r\n\r\n").requireClosed())
+}
+
+func TestARefusalDoesNotWaitForTheBody(t *testing.T) {
+	r := newRig(t)
+	conn := r.wire().send(postHead + "Content-Length: 5\r\n\r\n")
+	assert.Equal(t, 404, conn.reply().Status)
+	assert.Equal(t, 404, conn.send("hello").get("/").Status, "the connection is kept")
+}
+
+func TestWaitingRequestsHaveNoGoroutinesBesideTheirOwn(t *testing.T) {
+	const requests = 50
+	r := newRig(t)
+	arrived := make(chan struct{}, 2*requests)
+	r.serve(route(routing.Policy{}, r.service("app", r.rawPod(func(conn net.Conn) {
+		readHead(bufio.NewReader(conn))
+		arrived <- struct{}{}
+		<-t.Context().Done()
+	}))))
+	before := runtime.NumGoroutine()
+	for range requests {
+		r.wire().send("GET / HTTP/1.1\r\nHost: app.test\r\n\r\n")
+		r.wire().send(postHead + "Content-Length: 900000\r\n\r\nstart")
+		receive(t, arrived)
+		receive(t, arrived)
+	}
+	// Each has one in the proxy, and one in the pod.
+	require.Eventually(t, func() bool { return runtime.NumGoroutine()-before < 4*requests+requests/2 }, patience, tick)
+}
+
+func TestABackendThatAnswersAndStopsReadingIsHeard(t *testing.T) {
+	r := newRig(t)
+	r.serve(route(routing.Policy{}, r.service("app", r.rawPod(func(conn net.Conn) {
+		readHead(bufio.NewReader(conn))
+		_, _ = io.WriteString(conn, "HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n")
+		<-t.Context().Done()
+	}))))
+	conn := r.wire().send(postHead + "Content-Length: 9000000000\r\n\r\n")
+	go flood(conn)
+	assert.Equal(t, 413, conn.reply().Status)
+}
+
+func TestFieldsKeepTheirOrder(t *testing.T) {
+	r := newRig(t)
+	const fields = "z: 1\r\nA: 2\r\nz: 3\r\nm-N: 4\r\n"
+	heads := r.scriptedPod("HTTP/1.1 204 No Content\r\n" + fields + "\r\n")
+	conn := r.wire().send(postHead + fields + "\r\n")
+	assert.Contains(t, receive(t, heads), fields)
+	assert.Contains(t, readHead(conn.reader), fields)
 }

@@ -120,3 +120,26 @@ func TestFaultyTraceSettingsAreNamed(t *testing.T) {
 		assert.NotContains(t, err.Error(), "secret")
 	}
 }
+
+func TestEachPropagatorContinuesItsTrace(t *testing.T) {
+	const span = "b7ad6b7169203331"
+	for propagator, c := range map[string]struct{ sent, name string }{
+		"b3":      {"B3: " + callersTrace + "-" + span + "-1", "B3"},
+		"b3multi": {"B3: " + callersTrace + "-" + span + "-1", "X-B3-Traceid"},
+		"jaeger":  {"Uber-Trace-Id: " + callersTrace + ":" + span + ":0:1", "Uber-Trace-Id"},
+		"xray":    {"X-Amzn-Trace-Id: Root=1-" + callersTrace[:8] + "-" + callersTrace[8:], "X-Amzn-Trace-Id"},
+	} {
+		r, _ := tracedRig(t, "PROPAGATORS="+propagator)
+		passed := r.get("/", c.sent).seen().Header.Get(c.name)
+		assert.Contains(t, passed, callersTrace[8:], propagator)
+		assert.NotContains(t, passed, span, propagator)
+	}
+}
+
+func TestASpanHasTheCause(t *testing.T) {
+	r, got := tracedRig(t)
+	r.get("http://unknown.test/")
+	var data tracepb.TracesData
+	require.NoError(t, proto.Unmarshal(receive(t, got).body, &data))
+	assert.Equal(t, "no_route", attributesOf(data.GetResourceSpans()[0].GetScopeSpans()[0].GetSpans()[0])["signalbox.cause"])
+}

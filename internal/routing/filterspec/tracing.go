@@ -37,11 +37,8 @@ type Sampler struct {
 	ParentBased bool
 }
 
-// SpanAttribute has a Text, or else a Number.
-type SpanAttribute struct {
-	Key, Text string
-	Number    int64
-}
+// SpanAttribute is a tag that every span gets.
+type SpanAttribute struct{ Key, Text string }
 
 // Trace is what Kong's two tracing plugins have in common.
 type Trace struct {

@@ -69,11 +69,14 @@ func (o *otlp) Send(ctx context.Context, batch [][]byte) error {
 	if header.Set("Content-Type", "application/x-protobuf"); o.Gzip {
 		header.Set("Content-Encoding", "gzip")
 	}
-	return (&HTTP{Client: o.client, Method: http.MethodPost, URL: o.URL, Header: header}).Send(ctx, [][]byte{message})
+	return (&HTTP{Client: o.client, Method: http.MethodPost, URL: o.URL, Header: header, Retried: retriedStatuses}).Send(ctx, [][]byte{message})
 }
 
-// retriedCodes are the gRPC statuses after which OTLP has a client try again.
-var retriedCodes = []string{"1", "4", "10", "11", "14", "15"}
+// These are the statuses, of HTTP and of gRPC, after which OTLP has a client try again.
+var (
+	retriedStatuses = []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+	retriedCodes    = []string{"1", "4", "10", "11", "14", "15"}
+)
 
 func (o *otlp) call(ctx context.Context, message []byte, header http.Header) error {
 	prefix := binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))) //nolint:gosec // A queue holds a few MiB.

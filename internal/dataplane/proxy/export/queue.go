@@ -199,11 +199,15 @@ func (q *Queue) send(ctx context.Context, entries []entry) error {
 			return nil
 		}
 		q.failures.Do(func() { q.all.log.Info("A collector failed", "exporter", q.exporter, "error", err.Error()) })
-		if errors.Is(err, errRefused) || !time.Now().Add(pause).Before(giveUp) {
+		wait := pause
+		if busy, ok := errors.AsType[*busyError](err); ok {
+			wait = max(wait, busy.wait)
+		}
+		if errors.Is(err, errRefused) || !time.Now().Add(wait).Before(giveUp) {
 			return err
 		}
 		select {
-		case <-time.After(pause):
+		case <-time.After(wait):
 		case <-q.closing:
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
@@ -30,6 +31,8 @@ type HTTP struct {
 	Method, URL string
 	Header      http.Header
 	Framing     filterspec.Framing
+	// Retried are the statuses after which a batch is sent again. Nil is all but 400 and 413.
+	Retried []int
 }
 
 // Send implements [Sink].
@@ -46,14 +49,36 @@ func (h *HTTP) Send(ctx context.Context, batch [][]byte) error {
 	}
 	_, _ = io.Copy(io.Discard, response.Body)
 	_ = response.Body.Close()
-	switch status := response.StatusCode; {
-	case status < http.StatusMultipleChoices:
+	if response.StatusCode < http.StatusMultipleChoices {
 		return nil
-	case status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge:
-		return fmt.Errorf("%s answered %d: %w", request.URL.Host, status, errRefused)
-	default:
-		return fmt.Errorf("%s answered %d", request.URL.Host, status)
 	}
+	err = fmt.Errorf("%s answered %d", request.URL.Host, response.StatusCode)
+	if !h.retries(response.StatusCode) {
+		return fmt.Errorf("%w: %w", err, errRefused)
+	}
+	return &busyError{error: err, wait: retryAfter(response.Header.Get("Retry-After"))}
+}
+
+func (h *HTTP) retries(status int) bool {
+	if h.Retried != nil {
+		return slices.Contains(h.Retried, status)
+	}
+	return status != http.StatusBadRequest && status != http.StatusRequestEntityTooLarge
+}
+
+// busyError has the least time for which a collector wants to be left alone.
+type busyError struct {
+	error
+	wait time.Duration
+}
+
+// retryAfter takes seconds or a date. It is not positive for anything else.
+func retryAfter(text string) time.Duration {
+	if seconds, err := strconv.ParseUint(text, 10, 31); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	date, _ := http.ParseTime(text)
+	return time.Until(date)
 }
 
 // Close implements [Sink].

@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/tracing"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
@@ -20,7 +19,7 @@ func openTelemetry(s *settings) routing.Filter {
 		Trace:    trace(s, filterspec.FormatW3C, s.fraction("sampling_rate", 0.01, 0, 1), 16),
 		Resource: read[map[string]string](s, "resource_attributes", nil, "an object of strings"),
 	}
-	to := httpCollector(s, "opentelemetry", "traces_endpoint", s.referable("traces_endpoint", "", anyURL), tracing.OTLPType, collectorHeaders(s))
+	to := httpCollector(s, "opentelemetry", "traces_endpoint", s.referable("traces_endpoint", "", anyURL), "application/x-protobuf", collectorHeaders(s))
 	to.Limits, to.Timeout, f.To = queue(s, 200, "batch_span_count", "batch_flush_delay"), exportTimeout(s, 1000), &to
 	if s.has("logs_endpoint") {
 		s.warn("logs_endpoint", "gets nothing, since it is for Kong's own error log")

@@ -3,13 +3,15 @@ package telemetry
 import (
 	"cmp"
 	"context"
-	"maps"
 	"net"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/export"
@@ -56,34 +58,25 @@ func tracerStep(t *steps.Tracer, site *steps.Site, key routing.TraceExport, spec
 		// An administrator's collector is often a sidecar, on loopback.
 		return services.Queues.Start(ctx, "otlp", limits, export.NewOTLP(&t.Collector, services.Backends.Dialer().DialUnguarded)), nil
 	})}
-	named := map[string]string{"service.instance.id": steps.ProcessID()}
-	maps.Copy(named, t.Resource)
-	var resource []filterspec.SpanAttribute
-	for _, key := range slices.Sorted(maps.Keys(named)) {
-		resource = append(resource, texts(key, named[key])...)
-	}
-	propagation := filterspec.Propagation{Extract: t.Formats, Inject: t.Formats}
-
+	tracer := tracing.NewTracer("signalbox", withInstance(t.Resource), tracing.SamplerOf(t.Sampler))
+	propagator := tracing.NewPropagator(t.Formats)
 	return func(x *exchange.Exchange) exchange.Result {
 		if x.Redirects > 0 && x.TraceID != "" {
 			return exchange.Continue() // An internal redirect is part of the same request.
 		}
-		var caller tracing.Context
+		var caller trace.SpanContext
 		if !spec.IgnoreCaller {
-			caller, _ = tracing.Extract(&propagation, x.Header)
+			caller = propagator.Extract(x.Header)
 		}
-		if caller.Trace == (tracing.TraceID{}) && len(t.Formats) > 0 {
-			x.Header.Del("Tracestate") // It belongs to a trace that is not continued.
-		}
-		served := tracing.Sample(t.Sampler, caller)
-		call := served.Child()
-		tracing.Inject(&propagation, x.Header, call, "")
+		spans := tracer.Start(caller)
+		propagator.Inject(x.Header, spans)
 		if x.Prepared != nil {
-			tracing.Inject(&propagation, x.Prepared, call, "")
+			propagator.Inject(x.Prepared, spans)
 		}
-		if x.TraceFormat, x.TraceID = string(filterspec.FormatW3C), served.Trace.String(); served.Sampling == tracing.Sampled {
+		x.TraceFormat, x.TraceID = string(filterspec.FormatW3C), spans.TraceID()
+		if spans.Sampled() {
 			x.OnSent(func(x *exchange.Exchange) {
-				out.add(x, tracing.OTLP(resource, "signalbox", standardSpans(x, served, call, spec.Operation)...))
+				out.add(x, tracing.OTLP(standardSpans(x, tracer, spans, spec.Operation)...))
 			})
 		}
 		return exchange.Continue()
@@ -100,51 +93,72 @@ const maxAttribute = 1024
 func clipped(text string) string { return text[:min(len(text), maxAttribute)] }
 
 // standardSpans follow the semantic conventions for HTTP. They leave out the query, which may hold a credential.
-func standardSpans(x *exchange.Exchange, served, call tracing.Context, operation routing.Template) []tracing.Span {
-	name, method := x.Method, texts("http.request.method", x.Method)
+func standardSpans(x *exchange.Exchange, tracer *tracing.Tracer, spans tracing.Spans, operation routing.Template) []tracing.Finished {
+	name, method := x.Method, tracing.Texts("http.request.method", x.Method)
 	if !slices.Contains(standardMethods, x.Method) {
-		name, method = "HTTP", texts("http.request.method", "_OTHER", "http.request.method_original", clipped(x.Method))
+		name, method = "HTTP", tracing.Texts("http.request.method", "_OTHER", "http.request.method_original", clipped(x.Method))
 	}
-	var route, object string
+	var route string
 	if x.Route != nil {
-		route, object = cmp.Or(x.Route.Match.Path.Value, "/"), x.Owner.String()
+		route = cmp.Or(x.Route.Match.Path.Value, "/")
 	}
-	status := []filterspec.SpanAttribute{{Key: "http.response.status_code", Number: int64(x.Status)}}
-	server := tracing.Span{Context: served, Name: strings.TrimSpace(name + " " + route), Start: x.Started, End: time.Now(), Failed: x.Status >= http.StatusInternalServerError}
-	server.Attributes = slices.Concat(method, status, serverAttributes(clipped(x.Host), x.Port), texts(
-		"url.scheme", x.Scheme, "url.path", clipped(x.RawPath), "http.route", route, "network.protocol.version", protocolVersion(x),
-		"client.address", x.ClientText, "network.peer.address", x.Conn.PeerText,
-		"user_agent.original", clipped(x.Header.Get("User-Agent")), "signalbox.object", object))
-	if server.Failed {
-		server.Attributes = append(server.Attributes, texts("error.type", strconv.Itoa(x.Status))...)
+	served := servedOutcome(x, strings.TrimSpace(name+" "+route), slices.Concat(method, serverAttributes(clipped(x.Host), x.Port), tracing.Texts(
+		"url.scheme", x.Scheme,
+		"url.path", clipped(x.RawPath),
+		"http.route", route,
+		"network.protocol.version", protocolVersion(x),
+		"client.address", x.ClientText,
+		"network.peer.address", x.Conn.PeerText,
+		"user_agent.original", clipped(x.Header.Get("User-Agent")),
+		"signalbox.object", x.ObjectName(),
+	)))
+	served.Attributes = append(served.Attributes, attribute.Int("http.response.status_code", x.Status))
+	if served.Failed {
+		served.Attributes = append(served.Attributes, attribute.String("error.type", strconv.Itoa(x.Status)))
 	}
 	if operation != nil {
 		x.Details = x
-		server.Name = cmp.Or(clipped(operation.Raw(&x.Values)), server.Name)
+		served.Name = cmp.Or(clipped(operation.Raw(&x.Values)), served.Name)
 	}
+	finished := []tracing.Finished{tracer.Finish(spans.Served, served)}
 	if x.Forwarded.IsZero() {
-		return []tracing.Span{server}
+		return finished
 	}
+	call := standardCall(x, name)
+	call.Attributes = append(call.Attributes, method...)
+	return append(finished, tracer.Finish(spans.Call, call))
+}
 
-	client, scheme := backendSpan(x, call, name), "http://"
+func standardCall(x *exchange.Exchange, name string) tracing.Outcome {
+	call, scheme := callOutcome(x, name), "http://"
 	if x.Backend != nil && x.Backend.TLS != nil {
 		scheme = "https://"
 	}
 	host, port, _ := net.SplitHostPort(x.Endpoint)
-	client.Attributes = slices.Concat(method, serverAttributes(host, port), texts("url.full", clipped(scheme+x.Endpoint+x.Out.Path)))
-	if x.Proxied {
-		client.Attributes = append(client.Attributes, status...)
+	call.Attributes = append(serverAttributes(host, port), tracing.Texts(
+		"url.full", clipped(scheme+x.Endpoint+x.Out.Path),
+		"signalbox.service", x.ServiceName(),
+		"k8s.pod.name", x.Pod,
+	)...)
+	if x.Tries > 1 {
+		call.Attributes = append(call.Attributes, attribute.Int("http.request.resend_count", x.Tries-1))
 	}
-	if client.Failed = !x.Proxied || x.Status >= http.StatusBadRequest; client.Failed {
-		client.Attributes = append(client.Attributes, texts("error.type", strconv.Itoa(x.Status))...)
+	errorType := x.Cause.String()
+	if x.BackendStatus != 0 {
+		call.Attributes = append(call.Attributes, attribute.Int("http.response.status_code", x.BackendStatus))
+		errorType = strconv.Itoa(x.BackendStatus)
 	}
-	return []tracing.Span{server, client}
+	call.Failed = x.BackendStatus == 0 || x.BackendStatus >= http.StatusBadRequest
+	if call.Failed {
+		call.Attributes = append(call.Attributes, tracing.Texts("error.type", errorType)...)
+	}
+	return call
 }
 
-func serverAttributes(host, port string) []filterspec.SpanAttribute {
-	attributes := texts("server.address", host)
-	if number, err := strconv.ParseInt(port, 10, 32); err == nil {
-		attributes = append(attributes, filterspec.SpanAttribute{Key: "server.port", Number: number})
+func serverAttributes(host, port string) []attribute.KeyValue {
+	attributes := tracing.Texts("server.address", host)
+	if number, err := strconv.Atoi(port); err == nil {
+		attributes = append(attributes, attribute.Int("server.port", number))
 	}
 	return attributes
 }

@@ -12,20 +12,23 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
-// Extract returns the caller's context, which is zero if it sent none that is well-formed, and what Preserve means.
-func Extract(p *filterspec.Propagation, header *message.Header) (Context, filterspec.TraceFormat) {
+// KongExtract returns the caller's context, which is zero if it sent none that is well-formed, and what Preserve means.
+func KongExtract(p *filterspec.Propagation, header *message.Header) (KongContext, filterspec.TraceFormat) {
 	for _, format := range p.Extract {
-		if c := readFormat(format, header); c.Trace != (TraceID{}) {
+		c := readFormat(format, header)
+		if c.trace.IsValid() {
 			return c, format
-		} else if c.Sampling != Undecided && (format == filterspec.FormatB3 || format == filterspec.FormatB3Single) {
-			return Context{Sampling: c.Sampling}, format
+		}
+		isB3 := format == filterspec.FormatB3 || format == filterspec.FormatB3Single
+		if c.sampling != undecided && isB3 {
+			return KongContext{sampling: c.sampling}, format
 		}
 	}
-	return Context{}, p.Default
+	return KongContext{}, p.Default
 }
 
-// Inject tells the next server its place in the trace.
-func Inject(p *filterspec.Propagation, header *message.Header, c Context, preserved filterspec.TraceFormat) {
+// KongInject tells the next server its place in the trace.
+func KongInject(p *filterspec.Propagation, header *message.Header, c KongContext, preserved filterspec.TraceFormat) {
 	for _, name := range p.Clear {
 		header.Del(name)
 	}
@@ -56,15 +59,16 @@ func fromDecimal(text string) string {
 }
 
 // parse takes IDs in hex. A trace without a span is none, unless the format allows it.
-func parse(trace, span, sampled string, spanOptional bool) (c Context) {
-	if fromHex(c.Span[:], span); c.Span != (SpanID{}) || spanOptional {
-		fromHex(c.Trace[:], trace)
+func parse(trace, span, flag string, spanOptional bool) (c KongContext) {
+	fromHex(c.span[:], span)
+	if c.span.IsValid() || spanOptional {
+		fromHex(c.trace[:], trace)
 	}
-	switch sampled {
+	switch flag {
 	case "1", "2", "d", "true":
-		c.Sampling = Sampled
+		c.sampling = sampled
 	case "0", "-1", "false":
-		c.Sampling = Dropped
+		c.sampling = dropped
 	}
 	return c
 }
@@ -93,7 +97,7 @@ func entry(list, separator, name string) string {
 	return ""
 }
 
-func readFormat(f filterspec.TraceFormat, h *message.Header) Context {
+func readFormat(f filterspec.TraceFormat, h *message.Header) KongContext {
 	switch f {
 	case filterspec.FormatW3C:
 		if p := split(h.Get("Traceparent"), "-"); len(p[0]) == 2 && p[0] != "ff" && len(p[1]) == 32 && len(p[2]) == 16 && len(p[3]) == 2 {
@@ -129,13 +133,13 @@ func readFormat(f filterspec.TraceFormat, h *message.Header) Context {
 		return parse(h.Get("X-Instana-T"), h.Get("X-Instana-S"), split(h.Get("X-Instana-L"), ",")[0], false)
 	case filterspec.PreserveFormat:
 	}
-	return Context{}
+	return KongContext{}
 }
 
-func writeFormat(f filterspec.TraceFormat, h *message.Header, c Context) {
-	trace, span, sampled := c.Trace.String(), c.Span.String(), "0"
-	if c.Sampling == Sampled {
-		sampled = "1"
+func writeFormat(f filterspec.TraceFormat, h *message.Header, c KongContext) {
+	trace, span, flag := ShortID(c.trace), c.span.String(), "0"
+	if c.sampling == sampled {
+		flag = "1"
 	}
 	set := func(pairs ...string) {
 		for pair := range slices.Chunk(pairs, 2) {
@@ -144,26 +148,26 @@ func writeFormat(f filterspec.TraceFormat, h *message.Header, c Context) {
 	}
 	switch f {
 	case filterspec.FormatW3C:
-		set("Traceparent", "00-"+c.Trace.full()+"-"+span+"-0"+sampled)
+		set("Traceparent", "00-"+c.trace.String()+"-"+span+"-0"+flag)
 	case filterspec.FormatB3Single:
-		set("B3", trace+"-"+span+"-"+sampled+"-"+c.Parent.String())
+		set("B3", trace+"-"+span+"-"+flag+"-"+c.parent.String())
 	case filterspec.FormatB3:
-		set("X-B3-Traceid", trace, "X-B3-Spanid", span, "X-B3-Parentspanid", c.Parent.String(), "X-B3-Sampled", sampled)
+		set("X-B3-Traceid", trace, "X-B3-Spanid", span, "X-B3-Parentspanid", c.parent.String(), "X-B3-Sampled", flag)
 	case filterspec.FormatJaeger:
-		set("Uber-Trace-Id", trace+":"+span+":"+c.Parent.String()+":0"+sampled)
+		set("Uber-Trace-Id", trace+":"+span+":"+c.parent.String()+":0"+flag)
 	case filterspec.FormatOT:
-		set("Ot-Tracer-Traceid", trace, "Ot-Tracer-Spanid", span, "Ot-Tracer-Sampled", sampled)
+		set("Ot-Tracer-Traceid", trace, "Ot-Tracer-Spanid", span, "Ot-Tracer-Sampled", flag)
 	case filterspec.FormatDatadog:
-		set("X-Datadog-Trace-Id", c.Trace.low().decimal(), "X-Datadog-Parent-Id", c.Span.decimal(), "X-Datadog-Sampling-Priority", sampled)
+		set("X-Datadog-Trace-Id", decimal(c.trace[8:]), "X-Datadog-Parent-Id", decimal(c.span[:]), "X-Datadog-Sampling-Priority", flag)
 		if tags := h.Get("X-Datadog-Tags"); len(trace) == 32 && entry(tags, ",", "_dd.p.tid") == "" {
 			set("X-Datadog-Tags", strings.TrimSuffix("_dd.p.tid="+trace[:16]+","+tags, ","))
 		}
 	case filterspec.FormatAWS:
-		set("X-Amzn-Trace-Id", "Root=1-"+c.Trace.full()[:8]+"-"+c.Trace.full()[8:]+";Parent="+span+";Sampled="+sampled)
+		set("X-Amzn-Trace-Id", "Root=1-"+c.trace.String()[:8]+"-"+c.trace.String()[8:]+";Parent="+span+";Sampled="+flag)
 	case filterspec.FormatGCP:
-		set("X-Cloud-Trace-Context", c.Trace.full()+"/"+c.Span.decimal()+";o="+sampled)
+		set("X-Cloud-Trace-Context", c.trace.String()+"/"+decimal(c.span[:])+";o="+flag)
 	case filterspec.FormatInstana:
-		set("X-Instana-T", trace, "X-Instana-S", span, "X-Instana-L", sampled)
+		set("X-Instana-T", trace, "X-Instana-S", span, "X-Instana-L", flag)
 	case filterspec.PreserveFormat:
 	}
 }
