@@ -51,7 +51,7 @@ controllers: ## Regenerate all that the type table and the API types determine
 	go run ./generators/cmd/controllers
 
 # Targets that write documents by running the product. Files in hack/make may append to it.
-GENERATED_DOCS := flag-reference
+GENERATED_DOCS := flag-reference cause-reference
 
 .PHONY: generate
 generate: controllers ## Regenerate the controllers, then the reference pages
@@ -61,6 +61,11 @@ generate: controllers ## Regenerate the controllers, then the reference pages
 flag-reference: build
 	bin/signalbox flag-reference > bin/flags.md
 	mv bin/flags.md docs/flags.md
+
+.PHONY: cause-reference
+cause-reference: build
+	bin/signalbox cause-reference > bin/causes.md
+	mv bin/causes.md docs/causes.md
 
 .PHONY: test
 test: $$(TEST_TOOLS) ## Run the tests; takes PACKAGES, TEST_FLAGS and RACE=1

@@ -59,6 +59,7 @@ spec:
             - --https-address=:8443
             - --health-probe-bind-address=:8081
             - --metrics-bind-address=:8080
+            - --tail-port=18081
             - --shutdown-delay=30s
             - --shutdown-timeout=40s
           env:

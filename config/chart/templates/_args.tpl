@@ -7,6 +7,7 @@
 {{- $flags := dict "suites" (join "," $component.suites) "watch-namespace" (join "," $values.watchNamespaces) "trusted-namespaces" (join "," $values.trustedNamespaces) }}
 {{- $flags = merge $flags (dict "installation" (include "signalbox.installation" $) "host-hold" $values.hostHold "health-probe-bind-address" $addresses.health "metrics-bind-address" $addresses.metrics) }}
 {{- if and $component.webhooks (ne $addresses.webhook ":9443") }}{{ $_ := set $flags "webhook-bind-address" $addresses.webhook }}{{ end }}
+{{- if eq $key "proxy" }}{{ $_ := set $flags "tail-port" (trimPrefix ":" $addresses.tail) }}{{ end }}
 {{- if $values.metrics.secure }}{{ $args = append $args "--metrics-secure" }}{{ end }}
 {{- if $component.webhooks }}{{ $_ := set $flags "webhook-cert-path" "/etc/signalbox/webhook" }}{{ end }}
 

@@ -37,7 +37,7 @@ The Services that lead to the proxy, as YAML by name, each with every default fi
 
 {{/* The ports that the manager takes for itself, unless traffic needs them. */}}
 {{- define "signalbox.defaultPorts" -}}
-{http: 8000, https: 8443, metrics: 8080, health: 8081, cluster-local: 8001, webhook: 9443}
+{http: 8000, https: 8443, metrics: 8080, health: 8081, cluster-local: 8001, webhook: 9443, tail: 18081}
 {{- end }}
 
 {{/* The pod's ports that the values give to streams and to other servers, as a YAML list of numbers. */}}

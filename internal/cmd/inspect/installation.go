@@ -38,6 +38,7 @@ type Workload struct {
 	Faults  []string `json:"faults,omitempty"`
 	Caveats []string `json:"caveats,omitempty"`
 
+	selector  *metav1.LabelSelector
 	container corev1.Container
 	settings  settings
 	flags     *pflag.FlagSet
@@ -54,20 +55,20 @@ func listWorkloads(ctx context.Context, api client.Reader, namespace string) (fo
 			return nil, fmt.Errorf("cannot look for the installation: %w; name its namespace with -n", err)
 		}
 	}
-	add := func(kind string, meta *metav1.ObjectMeta, pod *corev1.PodSpec, ready, wanted int32) {
+	add := func(kind string, meta *metav1.ObjectMeta, selector *metav1.LabelSelector, pod *corev1.PodSpec, ready, wanted int32) {
 		for _, c := range pod.Containers {
 			if len(c.Args) > 0 && c.Args[0] == "manager" {
-				found = append(found, &Workload{Kind: kind, Namespace: meta.Namespace, Name: meta.Name, Image: c.Image, Ready: ready, Wanted: wanted, container: c})
+				found = append(found, &Workload{Kind: kind, Namespace: meta.Namespace, Name: meta.Name, Image: c.Image, Ready: ready, Wanted: wanted, selector: selector, container: c})
 			}
 		}
 	}
 	for i := range daemonSets.Items {
 		d := &daemonSets.Items[i]
-		add("DaemonSet", &d.ObjectMeta, &d.Spec.Template.Spec, d.Status.NumberReady, d.Status.DesiredNumberScheduled)
+		add("DaemonSet", &d.ObjectMeta, d.Spec.Selector, &d.Spec.Template.Spec, d.Status.NumberReady, d.Status.DesiredNumberScheduled)
 	}
 	for i := range deployments.Items {
 		d := &deployments.Items[i]
-		add("Deployment", &d.ObjectMeta, &d.Spec.Template.Spec, d.Status.ReadyReplicas, *d.Spec.Replicas)
+		add("Deployment", &d.ObjectMeta, d.Spec.Selector, &d.Spec.Template.Spec, d.Status.ReadyReplicas, *d.Spec.Replicas)
 	}
 	return found, nil
 }

@@ -33,6 +33,10 @@ type printer struct {
 	colour bool
 }
 
+func newPrinter(out io.Writer) *printer {
+	return &printer{bufio.NewWriter(out), isTerminal(out) && os.Getenv("NO_COLOR") == ""}
+}
+
 // styled is text that is safe to print as it is.
 type styled string
 
@@ -43,7 +47,7 @@ func (s *source) print(out io.Writer, value any, text func(*printer)) error {
 		encoder.SetEscapeHTML(false)
 		return encoder.Encode(value)
 	}
-	p := &printer{bufio.NewWriter(out), isTerminal(out) && os.Getenv("NO_COLOR") == ""}
+	p := newPrinter(out)
 	text(p)
 	return p.out.Flush()
 }

@@ -78,24 +78,30 @@ Exit status: 0 all is served, 1 findings or a workload at fault, 2 no installati
 	return cmd
 }
 
-func readStatus(ctx context.Context, kubeconfig, namespace string, shown *progress) (*Status, error) {
+// connect returns a client with the caller's own permissions, and silences the libraries.
+func connect(kubeconfig string) (*rest.Config, client.Client, error) {
 	ctrllog.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
-	shown.begin("Looking for the installation")
 	config, err := manager.LoadKubeconfig(kubeconfig)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	config.WarningHandler = rest.NoWarnings{}
 	if err := contact(config); err != nil {
-		return nil, fmt.Errorf("cannot reach the cluster: %w", err)
+		return nil, nil, fmt.Errorf("cannot reach the cluster: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
-	defer cancel()
 	api, err := client.New(config, client.Options{})
+	return config, api, err
+}
+
+func readStatus(ctx context.Context, kubeconfig, namespace string, shown *progress) (*Status, error) {
+	shown.begin("Looking for the installation")
+	config, api, err := connect(kubeconfig)
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
 	result := &Status{Report: Report{Objects: []ObjectReport{}, Problems: []manifest.Problem{}}, Events: []EventReport{}}
 	if result.Workloads, err = findWorkloads(ctx, api, namespace); err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 type endpointOptions struct {
 	health, metrics, pprof string
 	balancerHealth         string
+	tailPort               uint16
 	secureMetrics          bool
 	metricsCertDir         string
 }
@@ -26,6 +27,7 @@ func (o *endpointOptions) bindFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&o.metrics, "metrics-bind-address", "0", "Address for Prometheus /metrics; 0 turns it off.")
 	fs.BoolVar(&o.secureMetrics, "metrics-secure", false, "Serve metrics over HTTPS, to bearer tokens that may get the non-resource URL /metrics.")
 	fs.StringVar(&o.metricsCertDir, "metrics-cert-path", "", "Folder with tls.crt and tls.key for --metrics-secure, reloaded when they change. Without it, a self-signed pair.")
+	fs.Uint16Var(&o.tailPort, "tail-port", 0, "Loopback port that signalbox tail reaches through a port-forward; 0 turns it off. The chart and the manifests turn it on.")
 	fs.StringVar(&o.pprof, "pprof-bind-address", "0", "Address for /debug/pprof, which has no authentication; 0 turns it off.")
 }
 
@@ -66,11 +68,26 @@ func (m *Manager) listen() (err error) {
 	if m.server == nil {
 		return nil
 	}
-	if err := m.server.Listen(); err != nil {
+	if err := errors.Join(m.listenForTail(), m.server.Listen()); err != nil {
 		return err
 	}
 	traffic := m.builtin.proxy.Addresses()
 	m.bound.HTTP, m.bound.HTTPS, m.bound.ClusterLocal = traffic.HTTP, traffic.HTTPS, traffic.ClusterLocal
+	return nil
+}
+
+// listenForTail binds only loopback, so that the API server's check of a port-forward is the only way in from outside the pod.
+func (m *Manager) listenForTail() error {
+	if m.endpoints.tailPort == 0 {
+		return nil
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /tail", m.builtin.proxy.Tail())
+	listener, err := serve.Listen(m.controllers, "tail", fmt.Sprint("127.0.0.1:", m.endpoints.tailPort), mux, nil)
+	if err != nil {
+		return fmt.Errorf("--tail-port: %w", err)
+	}
+	m.listeners = append(m.listeners, listener)
 	return nil
 }
 

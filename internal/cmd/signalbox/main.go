@@ -64,7 +64,7 @@ func rootCommand() *cobra.Command {
 			return err
 		},
 	})
-	root.AddCommand(manager.RenderCommand())
+	root.AddCommand(manager.RenderCommand(), inspect.TailCommand(), referenceCommand("cause-reference", inspect.CauseReference))
 	root.AddCommand(referenceCommand("flag-reference", manager.FlagReference), referenceCommand("annotation-reference", annotation.Reference),
 		referenceCommand("configmap-reference", configmap.Reference), referenceCommand("snippet-reference", snippet.Reference))
 	return root

@@ -25,6 +25,8 @@ import (
 // IsOff reports whether a flag's value turns its server off.
 func IsOff(address string) bool { return address == "" || address == "0" }
 
+const shutdownTimeout = time.Second
+
 // Listen binds an address, and has the manager serve it once that starts. A nil security is plain HTTP.
 // The manager's built-in servers cannot say which port they were given, nor list kinds in a probe.
 func Listen(mgr manager.Manager, name, address string, handler http.Handler, security *tls.Config) (net.Listener, error) {
@@ -35,10 +37,13 @@ func Listen(mgr manager.Manager, name, address string, handler http.Handler, sec
 	if security != nil {
 		listener = tls.NewListener(listener, security)
 	}
-	return listener, mgr.Add(&manager.Server{Name: name, Listener: listener, ShutdownTimeout: new(time.Second), Server: &http.Server{
+	server := &http.Server{
 		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 90 * time.Second, MaxHeaderBytes: 64 << 10,
 		ErrorLog: log.New(io.Discard, "", 0),
-	}})
+	}
+	// Shutdown leaves a request that streams, or that has stalled, open for ever.
+	server.RegisterOnShutdown(func() { time.AfterFunc(shutdownTimeout, func() { _ = server.Close() }) })
+	return listener, mgr.Add(&manager.Server{Name: name, Listener: listener, ShutdownTimeout: new(shutdownTimeout), Server: server})
 }
 
 // Probes answers /healthz and /readyz. Both list the kinds that are not being followed.

@@ -168,6 +168,7 @@ func TestEveryQueryFindsSomething(t *testing.T) {
 			changes++
 			e.Update(main, func() { main.Annotations[annotation+"proxy-read-timeout"] = strconv.Itoa(60 + changes) })
 			proxy.Await("http://shop.test/", traffic.From("web"))
+			proxy.Expect("http://unknown.test/", traffic.Status(http.StatusNotFound))
 			proxy.Await("http://shop.test/", traffic.From("next"), traffic.Header("Canary", "always"))
 			return fmt.Errorf("the result is %v, and the error %w", result, err)
 		})
