@@ -101,7 +101,7 @@ Exit status: 0 clean, 1 findings, 2 unreadable or empty input.`, manifest.MaxByt
 			}
 			result := checkAll(installations)
 			if from.output == "html" {
-				err = result.writeHTML(cmd.OutOrStdout())
+				err = result.writeHTML(cmd.OutOrStdout(), from.subject(args))
 			} else {
 				err = from.print(cmd.OutOrStdout(), result, result.print)
 			}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/runtime/version"
 	"github.com/signalbox-dev/signalbox/pkg/report"
@@ -19,7 +20,10 @@ var reportTemplate string
 // reportPage is a Report, grouped for people.
 type reportPage struct {
 	*Report
-	Version    string
+	Version string
+	// Subject is the cluster or the files that were checked.
+	Subject    string
+	Date       time.Time
 	Causes     []*cause
 	Namespaces []*namespaceReport
 }
@@ -42,12 +46,19 @@ type namespaceReport struct {
 	Report
 }
 
-func (r *Report) writeHTML(out io.Writer) error {
+func (r *Report) writeHTML(out io.Writer, subject string) error {
 	page, err := template.New("").Funcs(template.FuncMap{"field": shortField, "join": strings.Join}).Parse(reportTemplate)
 	if err != nil {
 		return err
 	}
-	return page.Execute(out, reportPage{r, version.String(), r.byCause(), r.byNamespace()})
+	return page.Execute(out, reportPage{
+		Report:     r,
+		Version:    version.String(),
+		Subject:    subject,
+		Date:       time.Now().UTC(),
+		Causes:     r.byCause(),
+		Namespaces: r.byNamespace(),
+	})
 }
 
 // byCause puts the gravest first, and then the commonest.

@@ -48,6 +48,7 @@ spec:
 	}
 	assert.Equal(t, "refusal InvalidAnnotation nginx.ingress.kubernetes.io/whitelist-source-range (2)", texts["summary"][0])
 	assert.Equal(t, []string{"shop", "blog"}, texts["h3"])
+	assert.Regexp(t, `^For standard input, on \d+ \w+ \d{4} at \d\d:\d\d UTC\.$`, texts["p"][0])
 	assert.Empty(t, texts["script"])
 	assert.Contains(t, texts["body"][0], "<script src=//x.test>")
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -90,6 +91,18 @@ func (s *source) bindOutput(cmd *cobra.Command) {
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return unreadable(fmt.Errorf("%w; see %s --help", err, cmd.CommandPath()))
 	})
+}
+
+// subject names what load has read.
+func (s *source) subject(morePaths []string) string {
+	paths := slices.Concat(s.paths, morePaths)
+	if len(paths) == 0 {
+		return "the cluster " + s.manager.ClusterName()
+	}
+	if i := slices.Index(paths, "-"); i >= 0 {
+		paths[i] = "standard input"
+	}
+	return strings.Join(paths, ", ")
 }
 
 // loaded is the objects, and what one installation's manager made of them.

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/routing"
@@ -52,6 +53,17 @@ func (f OfflineFlags) Kubeconfig() (*rest.Config, error) {
 		return nil, err
 	}
 	return LoadKubeconfig(f.options.kubeconfig)
+}
+
+// ClusterName is the name of that kubeconfig's current context.
+func (f OfflineFlags) ClusterName() string {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = f.options.kubeconfig
+	config, err := rules.Load()
+	if err != nil || config.CurrentContext == "" {
+		return "that this ran in"
+	}
+	return config.CurrentContext
 }
 
 // Open builds the manager from the parsed flags. cluster is needed only for [Offline.Load].

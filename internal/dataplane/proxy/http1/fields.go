@@ -99,7 +99,10 @@ func (f *Framing) parseChunked(header *message.Header, isHTTP10 bool) error {
 	if isHTTP10 {
 		return errFramings
 	}
-	encoding := header.Joined("Transfer-Encoding")
+	if header.Count("Transfer-Encoding") > 1 {
+		return errFramings
+	}
+	encoding := header.Get("Transfer-Encoding")
 	// The lengths differ if a letter outside ASCII folds to one of these.
 	if len(encoding) != len("chunked") || !strings.EqualFold(encoding, "chunked") {
 		return errEncoding

@@ -1,7 +1,10 @@
 package deploy
 
 import (
+	"strings"
+
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/signalbox-dev/signalbox/internal/cmd/inspect"
@@ -36,6 +39,11 @@ func checkBothInstallations(e *harness.Env) {
 	assert.Regexp(t, `served +Ingress \S+/public +Deployment signalbox-system/signalbox\n`, output)
 	assert.Regexp(t, `served +Ingress \S+/private +Deployment inside/signalbox\n`, output)
 	assert.Regexp(t, `served +Gateway \S+/private `, output)
+
+	context, err := e.ControlPlane.Kubectl(t.Context(), "config", "current-context")
+	require.NoError(t, err)
+	output, _ = runCommand(e, inspect.CheckCommand(), "-o", "html")
+	assert.Contains(t, output, "For the cluster "+strings.TrimSpace(context)+", on ")
 
 	output, _ = runCommand(e, inspect.CheckCommand(), "-n", "inside")
 	assert.Regexp(t, `ignored +Ingress \S+/public`, output)

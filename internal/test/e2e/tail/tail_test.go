@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"regexp"
 	"strings"
 	"sync"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -39,22 +37,10 @@ spec:
 // installation is a Deployment whose pods are managers in this process.
 type installation struct {
 	*harness.Env
-	kubelet kubelet
 }
 
 func install(t *testing.T) *installation {
 	i := &installation{Env: harness.New(t)}
-	mux := http.NewServeMux()
-	mux.HandleFunc("/portForward/{namespace}/{pod}", i.kubelet.forward)
-	server := httptest.NewTLSServer(mux)
-	t.Cleanup(server.Close)
-	address, _ := server.Listener.Addr().(*net.TCPAddr)
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: i.Namespace}}
-	i.Create(node)
-	i.UpdateStatus(node, func() {
-		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.1"}}
-		node.Status.DaemonEndpoints.KubeletEndpoint.Port = int32(address.Port)
-	})
 	i.Apply(deployment)
 	return i
 }
@@ -63,13 +49,7 @@ func (i *installation) addReplica(t *testing.T, name string) *harness.Manager {
 	address := servers.FreeAddress(t)
 	_, port, _ := net.SplitHostPort(address)
 	m := i.StartManager("--tail-port=" + port)
-	i.kubelet.ports.Store(name+":18081", address)
-	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": "proxy"}},
-		Spec:       corev1.PodSpec{NodeName: i.Namespace, Containers: []corev1.Container{{Name: "manager", Image: "signalbox"}}},
-	}
-	i.Create(pod)
-	i.UpdateStatus(pod, func() { pod.Status.Phase = corev1.PodRunning })
+	i.AddForwardedPod(metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": "proxy"}}, "18081", address)
 	return m
 }
 

@@ -1,12 +1,12 @@
-package tail
+package pods
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"sync"
+	"net/http/httptest"
+	"net/netip"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/portforward"
@@ -14,14 +14,36 @@ import (
 	"k8s.io/streaming/pkg/httpstream/spdy"
 )
 
-// kubelet stands in for a node's port-forwarding. Its pods share this process, so each has a port of its own.
-type kubelet struct {
-	// ports has the loopback address that stands for each "pod:port".
-	ports sync.Map
+// Kubelet stands in for the port-forwarding of a node that has one pod.
+type Kubelet struct {
+	server *httptest.Server
+	// port leads to the loopback address.
+	port, address string
+}
+
+// StartKubelet starts one on loopback, at which a pod's port leads to the address.
+func StartKubelet(port, address string) *Kubelet {
+	k := &Kubelet{port: port, address: address}
+	mux := http.NewServeMux()
+	mux.HandleFunc("/portForward/{namespace}/{pod}", k.forward)
+	k.server = httptest.NewTLSServer(mux)
+	return k
+}
+
+// Close stops it.
+func (k *Kubelet) Close() { k.server.Close() }
+
+// NodeStatus is that of a Node which leads the API server here.
+func (k *Kubelet) NodeStatus() corev1.NodeStatus {
+	address := netip.MustParseAddrPort(k.server.Listener.Addr().String())
+	return corev1.NodeStatus{
+		Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address.Addr().String()}},
+		DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(address.Port())}},
+	}
 }
 
 // forward keeps to the kubelet's protocol: a stream for errors and one for data, which name their port and their request.
-func (k *kubelet) forward(w http.ResponseWriter, r *http.Request) {
+func (k *Kubelet) forward(w http.ResponseWriter, r *http.Request) {
 	if _, err := httpstream.Handshake(r, w, []string{portforward.PortForwardProtocolV1Name}); err != nil {
 		return
 	}
@@ -50,11 +72,10 @@ func (k *kubelet) forward(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	data := byType[corev1.StreamTypeData]
-	address, known := k.ports.Load(r.PathValue("pod") + ":" + data.Headers().Get(corev1.PortHeader))
-	if !known {
+	if data.Headers().Get(corev1.PortHeader) != k.port {
 		return
 	}
-	pod, err := new(net.Dialer).DialContext(r.Context(), "tcp", fmt.Sprint(address))
+	pod, err := new(net.Dialer).DialContext(r.Context(), "tcp", k.address)
 	if err != nil {
 		return
 	}
