@@ -17,6 +17,9 @@ import (
 // ProxyDomain ends every domain that the reverse proxy serves.
 const ProxyDomain = ".netbird.services"
 
+// singular is how the server's messages name a kind.
+var singular = map[Kind]string{Groups: "group", SetupKeys: "setup key", Routers: "network router", Resources: "network resource", Policies: "policy"}
+
 func invalid(format string, args ...any) *failure {
 	return fail(http.StatusUnprocessableEntity, format, args...)
 }
@@ -27,7 +30,7 @@ func (s *Server) check(kind Kind, sent, stored Object) *failure {
 		return s.checkKey(sent, stored)
 	}
 	if kind != Routers && sent.Text("name") == "" {
-		return invalid("name shouldn't be empty")
+		return invalid("%s name shouldn't be empty", singular[kind])
 	}
 	taken := func(fields ...string) bool {
 		return slices.ContainsFunc(s.objects[kind], func(other Object) bool {
@@ -44,12 +47,12 @@ func (s *Server) check(kind Kind, sent, stored Object) *failure {
 		}
 	case Routers:
 		if (sent.Text("peer") == "") == (len(sent.Texts("peer_groups")) == 0) {
-			return fail(http.StatusBadRequest, "give either peer or peer_groups")
+			return fail(http.StatusBadRequest, "either peer or peer_groups must be provided")
 		}
 		sent["enabled"] = stored == nil || sent["enabled"] == true
 	case Resources:
 		if taken("name") {
-			return invalid("resource with name %s already exists", sent["name"])
+			return invalid("failed to create network resource: resource with name %s already exists", sent["name"])
 		}
 		return s.checkResource(sent)
 	case Policies:
@@ -59,8 +62,10 @@ func (s *Server) check(kind Kind, sent, stored Object) *failure {
 		switch {
 		case !strings.HasSuffix(sent.Text("name"), "."+s.find(Zones, "id", sent.Text("parent")).Text("domain")):
 			return invalid("record name does not belong to zone")
-		case sent["type"] == "A" && !address.Is4(), sent["type"] == "AAAA" && !address.Is6():
-			return invalid("content does not fit the type")
+		case sent["type"] == "A" && !address.Is4():
+			return invalid("A record must be a valid IPv4 address")
+		case sent["type"] == "AAAA" && !address.Is6():
+			return invalid("AAAA record must be a valid IPv6 address")
 		case taken("parent", "name", "type", "content"):
 			return fail(http.StatusConflict, "identical record already exists")
 		}
@@ -68,7 +73,7 @@ func (s *Server) check(kind Kind, sent, stored Object) *failure {
 		if taken("domain") {
 			return fail(http.StatusConflict, "domain already taken")
 		}
-		keepHeaderValues(sent, stored)
+		keepSecrets(sent, stored)
 		return s.checkService(sent)
 	}
 	return nil
@@ -76,14 +81,20 @@ func (s *Server) check(kind Kind, sent, stored Object) *failure {
 
 func (s *Server) checkKey(sent, stored Object) *failure {
 	for _, id := range sent.Texts("auto_groups") {
-		if group := s.find(Groups, "id", id); group == nil || group["name"] == "All" {
-			return invalid("invalid auto group %s", id)
+		switch group := s.find(Groups, "id", id); {
+		case group == nil:
+			return invalid("invalid auto groups: group not found: %s", id)
+		case group["name"] == "All":
+			return invalid("invalid auto groups: can't add 'All' group to the setup key")
 		}
 	}
 	if stored != nil {
 		groups, revoked := sent["auto_groups"], sent["revoked"] == true
-		if groups == nil || stored["state"] == "revoked" && !revoked {
-			return invalid("auto_groups is required, and a key cannot be un-revoked")
+		if groups == nil {
+			return invalid("setup key AutoGroups field is invalid")
+		}
+		if stored["state"] == "revoked" && !revoked {
+			return invalid("can't un-revoke a revoked setup key")
 		}
 		maps.Copy(sent, stored)
 		if sent["auto_groups"] = groups; revoked {
@@ -91,12 +102,18 @@ func (s *Server) checkKey(sent, stored Object) *failure {
 		}
 		return nil
 	}
-	if sent.Text("name") == "" || sent["type"] != "reusable" && sent["type"] != "one-off" {
-		return invalid("a setup key needs a name and a known type")
+	if sent.Text("name") == "" {
+		return invalid("setup key name shouldn't be empty")
+	}
+	if sent["type"] != "reusable" && sent["type"] != "one-off" {
+		return invalid("unknown setup key type %s", sent["type"])
 	}
 	sent["key"], sent["state"], sent["expires"] = strings.ToUpper(string(uuid.NewUUID())), "valid", time.Time{}
 	if seconds, _ := sent["expires_in"].(float64); seconds > 0 {
 		sent["expires"] = time.Now().Add(time.Duration(seconds) * time.Second)
+	}
+	if key := s.realAnswer("key"); key != "" {
+		sent["key"], sent["expires"] = key, s.realAnswer("expires")
 	}
 	s.issued = append(s.issued, sent.Text("key"))
 	return nil
@@ -105,7 +122,7 @@ func (s *Server) checkKey(sent, stored Object) *failure {
 func (s *Server) checkResource(sent Object) *failure {
 	for _, id := range sent.Texts("groups") {
 		if s.find(Groups, "id", id) == nil {
-			return fail(http.StatusNotFound, "group: %s not found", id)
+			return fail(http.StatusNotFound, "failed to create network resource: failed to add resource to group: error adding resource to group: group: %s not found", id)
 		}
 	}
 	text := sent.Text("address")
@@ -114,7 +131,7 @@ func (s *Server) checkResource(sent Object) *failure {
 	} else if _, err := netip.ParsePrefix(text); err == nil {
 		sent["type"] = "subnet"
 	} else if sent["type"] = "domain"; len(validation.IsDNS1123Subdomain(strings.TrimPrefix(text, "*."))) > 0 {
-		return fail(http.StatusInternalServerError, "internal error")
+		return fail(http.StatusInternalServerError, "internal server error")
 	}
 	return nil
 }
@@ -125,9 +142,10 @@ func (s *Server) checkPolicy(sent Object) *failure {
 		return invalid("send one rule")
 	}
 	for _, field := range []string{"sources", "destinations"} {
-		ids, _ := rules[0][field].([]any)
-		if len(ids) == 0 || slices.Contains(ids, "") {
-			return invalid("specify %s", field)
+		// An empty list will do.
+		ids, isList := rules[0][field].([]any)
+		if !isList {
+			return invalid("specify either sources or source resources and destinations or destination resources")
 		}
 		rules[0][field] = slices.DeleteFunc(ids, func(id any) bool { return s.find(Groups, "id", id.(string)) == nil })
 	}
@@ -139,13 +157,18 @@ func (s *Server) checkPolicy(sent Object) *failure {
 	return nil
 }
 
-func headerAuths(service Object) []Object {
-	auth, _ := service["auth"].(map[string]any)
-	return Object(auth).Objects("header_auths")
-}
+// secretFields are by the method of authentication. No answer shows their values.
+var secretFields = map[string]string{"password_auth": "password", "pin_auth": "pin"}
 
-// keepHeaderValues fills each empty value in with the last that its header had.
-func keepHeaderValues(sent, stored Object) {
+func headerAuths(service Object) []Object { return service.Part("auth").Objects("header_auths") }
+
+// keepSecrets fills each empty secret in with the stored one. A header gets the last value that it had.
+func keepSecrets(sent, stored Object) {
+	for method, field := range secretFields {
+		if settings := sent.Part("auth").Part(method); settings != nil {
+			settings[field] = cmp.Or(settings.Text(field), stored.Part("auth").Part(method).Text(field))
+		}
+	}
 	last := map[string]string{}
 	for _, one := range headerAuths(stored) {
 		last[http.CanonicalHeaderKey(one.Text("header"))] = one.Text("value")
@@ -157,14 +180,20 @@ func keepHeaderValues(sent, stored Object) {
 
 func (s *Server) checkService(sent Object) *failure {
 	if !strings.HasSuffix(sent.Text("domain"), ProxyDomain) {
-		return fail(http.StatusPreconditionFailed, "no proxy cluster serves the domain")
+		return fail(http.StatusPreconditionFailed, "could not derive cluster from domain %[1]s: domain %[1]s does not match any available proxy cluster", sent["domain"])
 	}
-	if len(sent.Text("name")) > 255 || len(sent.Objects("targets")) == 0 {
-		return invalid("the name is too long, or there is no target")
+	if len(sent.Text("name")) > 255 {
+		return invalid("service name exceeds maximum length of 255 characters")
+	}
+	if len(sent.Objects("targets")) == 0 {
+		return invalid("at least one target is required")
 	}
 	for _, target := range sent.Objects("targets") {
-		if s.find(Resources, "id", target.Text("target_id")).Text("type") != target["target_type"] {
-			return invalid("target %s is not a resource of that type", target["target_id"])
+		switch resource := s.find(Resources, "id", target.Text("target_id")); {
+		case resource == nil:
+			return invalid("resource target %q not found in account", target["target_id"])
+		case resource["type"] != target["target_type"]:
+			return invalid("target %q has target_type %q but resource is of type %q", target["target_id"], target["target_type"], resource["type"])
 		}
 	}
 	return nil
@@ -175,16 +204,10 @@ func (s *Server) remove(kind Kind, object Object) *failure {
 	switch kind {
 	case Groups:
 		if object["name"] == "All" {
-			return invalid("deleting group ALL is not allowed")
+			return &failure{http.StatusBadRequest, "deleting group ALL is not allowed"}
 		}
-		for user, fields := range map[Kind][]string{Resources: {"groups"}, SetupKeys: {"auto_groups"}, Routers: {"peer_groups"}, Policies: {"sources", "destinations"}} {
-			for _, other := range s.objects[user] {
-				for _, part := range append(other.Objects("rules"), other) {
-					if slices.ContainsFunc(fields, func(field string) bool { return slices.Contains(part.Texts(field), id) }) {
-						return fail(http.StatusBadRequest, "group has been linked to %s: %s", user, other.Text("name"))
-					}
-				}
-			}
+		if user := s.userOfGroup(object); user != "" {
+			return &failure{http.StatusBadRequest, "group has been linked to " + user}
 		}
 	case Resources:
 		for _, service := range s.objects[Services] {
@@ -195,4 +218,30 @@ func (s *Server) remove(kind Kind, object Object) *failure {
 	}
 	s.drop(kind, id)
 	return nil
+}
+
+// userOfGroup names the first thing that refers to a group, as the server does, or returns "".
+func (s *Server) userOfGroup(group Object) string {
+	if members := s.resourcesIn(group); len(members) > 0 {
+		return singular[Resources] + ": " + members[0].Text("id")
+	}
+	id := group.Text("id")
+	for _, link := range []struct {
+		kind    Kind
+		fields  []string
+		namedBy string
+	}{
+		{kind: Policies, fields: []string{"sources", "destinations"}, namedBy: "name"},
+		{kind: SetupKeys, fields: []string{"auto_groups"}, namedBy: "name"},
+		{kind: Routers, fields: []string{"peer_groups"}, namedBy: "id"},
+	} {
+		for _, other := range s.objects[link.kind] {
+			for _, part := range append(other.Objects("rules"), other) {
+				if slices.ContainsFunc(link.fields, func(field string) bool { return slices.Contains(part.Texts(field), id) }) {
+					return singular[link.kind] + ": " + other.Text(link.namedBy)
+				}
+			}
+		}
+	}
+	return ""
 }

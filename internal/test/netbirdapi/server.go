@@ -1,6 +1,7 @@
 // Package netbirdapi stands in for NetBird's Management API. It keeps state, and
 // the server's rules: unique names, linked deletes, a PUT that replaces, null
 // for an empty list, a key that is shown once, and a rate limit.
+// `make test-netbird` compares each of its answers with a real server's.
 package netbirdapi
 
 import (
@@ -23,11 +24,11 @@ import (
 // Token is the one that the server accepts.
 const Token = "nbp_stand-in-token"
 
-// tokenFailure is what the server says of a token that it does not have. It lowers the case of every message.
+// tokenFailure is what the server says of a token that it does not have.
 func tokenFailure(token string) *failure {
 	if !strings.HasPrefix(token, "nbp_") {
 		// A careless server or gateway might repeat it.
-		return fail(http.StatusUnauthorized, "token %s invalid", strings.ToLower(token))
+		return fail(http.StatusUnauthorized, "token %s invalid", token)
 	}
 	return fail(http.StatusNotFound, "invalid token: pat: %s not found", Hash(token))
 }
@@ -53,18 +54,30 @@ const (
 	Zones     Kind = "zones"
 	Records   Kind = "records"
 	Services  Kind = "services"
+
+	PostureChecks Kind = "posture-checks"
 )
 
 var (
 	paths = map[Kind]string{
 		Groups: "groups", Peers: "peers", SetupKeys: "setup-keys", Networks: "networks", Routers: "networks/{parent}/routers", Resources: "networks/{parent}/resources",
-		Policies: "policies", Zones: "dns/zones", Records: "dns/zones/{parent}/records", Services: "reverse-proxies/services",
+		Policies: "policies", Zones: "dns/zones", Records: "dns/zones/{parent}/records", Services: "reverse-proxies/services", PostureChecks: "posture-checks",
 	}
 	// absent is the server's message for an ID that it does not have.
 	absent = map[Kind]string{
 		Groups: "group: %s not found", Peers: "peer not found: %s", SetupKeys: "setup key: %s not found", Networks: "network: %s not found",
 		Routers: "failed to get network router: network router: %s not found", Resources: "failed to get network resource: network resource: %s not found",
 		Policies: "policy: %s not found", Zones: "zone: %s not found", Records: "dns record: %s not found", Services: "failed to get service: service %s not found",
+	}
+	// absentAtDelete replaces it for a DELETE.
+	absentAtDelete = map[Kind]string{
+		Networks: "failed to get network: network: %s not found", Resources: "failed to delete network resource: " + absent[Resources],
+		Records: "failed to get record: " + absent[Records], Services: "service %s not found",
+	}
+	// absentParent is the message for a write under a network or zone that it does not have.
+	absentParent = map[Kind]string{
+		Routers: "failed to get network: network: %s not found", Records: "failed to get zone: zone: %s not found",
+		Resources: "failed to create network resource: failed to get network: network: %s not found",
 	}
 	parents = map[Kind]Kind{Routers: Networks, Resources: Networks, Records: Zones}
 )
@@ -101,6 +114,8 @@ type Server struct {
 
 	tokenDeleted bool
 	token        string
+	// real is nil unless the server was started beside one.
+	real *realServer
 }
 
 // Start listens on loopback until Close.
@@ -119,7 +134,13 @@ func Start() *Server {
 }
 
 // Close stops the server.
-func (s *Server) Close() { s.http.Close() }
+func (s *Server) Close() {
+	s.http.Close()
+	defer s.lock()()
+	if s.real != nil {
+		s.emptyRealAccount()
+	}
+}
 
 func (s *Server) lock() (unlock func()) {
 	s.mu.Lock()
@@ -199,18 +220,39 @@ func (s *Server) All(kind Kind) (all []Object) {
 // Add stores an object unchecked, as if it had always been there, and returns its ID.
 func (s *Server) Add(kind Kind, object Object) string {
 	defer s.lock()()
-	return s.store(kind, object.clone())
+	object = object.clone()
+	if s.real != nil {
+		s.real.create(kind, object)
+	}
+	return s.store(kind, object)
+}
+
+// AddZone adds a DNS zone for the group All, and returns its ID.
+func (s *Server) AddZone(name, domain string) string {
+	return s.Add(Zones, Object{"name": name, "domain": domain, "distribution_groups": []string{s.All(Groups)[0].Text("id")}})
 }
 
 // Change sets fields of an object unchecked, as a person might.
 func (s *Server) Change(kind Kind, id string, fields Object) {
 	defer s.lock()()
-	maps.Copy(s.find(kind, "id", id), fields.clone())
+	object := s.find(kind, "id", id)
+	if kind == Groups {
+		object["resources"] = s.resourcesIn(object)
+	}
+	maps.Copy(object, fields)
+	object = object.clone()
+	if s.real != nil {
+		s.real.replace(kind, object)
+	}
+	s.store(kind, object)
 }
 
 // Remove deletes an object, whatever uses it.
 func (s *Server) Remove(kind Kind, id string) {
 	defer s.lock()()
+	if s.real != nil {
+		s.real.delete(kind, s.find(kind, "id", id))
+	}
 	s.drop(kind, id)
 }
 
@@ -219,8 +261,9 @@ type failure struct {
 	Message string `json:"message"`
 }
 
+// fail lowers the case of its message, as the server does.
 func fail(code int, format string, args ...any) *failure {
-	return &failure{code, fmt.Sprintf(format, args...)}
+	return &failure{code, strings.ToLower(fmt.Sprintf(format, args...))}
 }
 
 func (s *Server) serve(kind Kind, w http.ResponseWriter, r *http.Request) {
@@ -243,11 +286,14 @@ func (s *Server) serve(kind Kind, w http.ResponseWriter, r *http.Request) {
 		failed = tokenFailure(token)
 	case !s.limiter.Allow():
 		failed = fail(http.StatusTooManyRequests, "rate limit exceeded")
-	case fault.Status == 0 || fault.AfterEffect:
+	case fault.Status != 0 && !fault.AfterEffect:
+	case s.real != nil:
+		answer, failed = s.answerAsReal(kind, r, body)
+	default:
 		answer, failed = s.answer(kind, r, body)
 	}
 	if fault.Status != 0 {
-		failed = fail(fault.Status, "%s", cmp.Or(fault.Message, "injected fault"))
+		failed = &failure{fault.Status, cmp.Or(fault.Message, "injected fault")}
 	}
 	w.Header().Set("Content-Type", "application/json")
 	if failed != nil {
@@ -259,17 +305,21 @@ func (s *Server) serve(kind Kind, w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) answer(kind Kind, r *http.Request, body []byte) (any, *failure) {
 	id, parent := r.PathValue("id"), r.PathValue("parent")
-	if parent != "" && s.find(parents[kind], "id", parent) == nil {
-		return nil, fail(http.StatusNotFound, absent[parents[kind]], parent)
+	// Other calls do not look at the parent: its list is just empty.
+	needsParent := r.Method == http.MethodPost || kind == Records && r.Method != http.MethodGet
+	if parent != "" && needsParent && s.find(parents[kind], "id", parent) == nil {
+		return nil, fail(http.StatusNotFound, absentParent[kind], parent)
 	}
 	stored := s.find(kind, "id", id)
 	switch {
 	case id != "" && stored == nil && kind == Groups && r.Method == http.MethodDelete:
 		return nil, fail(http.StatusBadRequest, "group: %s not found", id)
+	case id != "" && stored == nil && r.Method == http.MethodDelete:
+		return nil, fail(http.StatusNotFound, cmp.Or(absentAtDelete[kind], absent[kind]), id)
 	case id != "" && stored == nil:
 		return nil, fail(http.StatusNotFound, absent[kind], id)
 	case id != "" && stored.Text("parent") != parent:
-		return nil, fail(http.StatusInternalServerError, "internal error")
+		return nil, fail(http.StatusInternalServerError, "internal server error")
 	case r.Method == http.MethodGet && id == "":
 		return s.list(kind, parent, r.URL.Query().Get("name"))
 	case r.Method == http.MethodGet:
@@ -281,7 +331,7 @@ func (s *Server) answer(kind Kind, r *http.Request, body []byte) (any, *failure)
 	}
 	var sent Object
 	if json.Unmarshal(body, &sent) != nil || sent == nil {
-		return nil, fail(http.StatusBadRequest, "couldn't parse JSON request")
+		return nil, &failure{http.StatusBadRequest, "couldn't parse JSON request"}
 	}
 	sent["id"], sent["parent"] = id, parent
 	if failed := s.check(kind, sent, stored); failed != nil {

@@ -112,8 +112,10 @@ func TestAPathPrefixPublishesOnlyItsSubtree(t *testing.T) {
 
 func TestWhatCannotBeCarriedOutIsNotPublished(t *testing.T) {
 	r := gatewayRig(t)
-	taken := nb.Object{"name": "theirs", "domain": "taken" + nb.ProxyDomain}
-	taken["id"] = r.remote.Add(nb.Services, taken)
+	network := r.remote.Add(nb.Networks, nb.Object{"name": "theirs"})
+	host := r.remote.Add(nb.Resources, nb.Object{"parent": network, "name": "theirs", "address": "10.0.0.1/32", "type": "host"})
+	r.remote.Add(nb.Services, nb.Object{"name": "theirs", "domain": "taken" + nb.ProxyDomain, "targets": []nb.Object{{"target_id": host, "target_type": "host", "protocol": "http", "port": 80}}})
+	taken := r.one(nb.Services)
 	r.start(gatewayFlag)
 	const public, web = "parentRefs: [{name: public}], hostnames: [" + hostname + "], ", "backendRefs: [{name: web, port: 80}]"
 	for i, c := range [][3]string{
@@ -163,7 +165,7 @@ func TestAServiceThatHadAuthenticationDoesNotComeBackOpen(t *testing.T) {
 	r.start(gatewayFlag)
 	r.put("HTTPRoute/shop", publicSpec)
 	r.ready("HTTPRoute/shop")
-	auth := nb.Object{"auth": nb.Object{"pin_auth": nb.Object{"enabled": true, "pin": ""}}}
+	auth := nb.Object{"auth": nb.Object{"pin_auth": nb.Object{"enabled": true, "pin": "123456"}}}
 	r.remote.Change(nb.Services, r.one(nb.Services).Text("id"), auth)
 
 	r.remove("NetworkResource/web")

@@ -36,27 +36,34 @@ func TestASetupKeyIsReplacedWheneverItCannotBeUsed(t *testing.T) {
 	r.start(driftFlag)
 	r.put("SetupKey/key", "name: key, ephemeral: true, duration: 24h")
 	secret := &corev1.Secret{ObjectMeta: named("setup-key-key")}
-	awaitNew := func(old string) (id string) {
-		r.Await("a new key", func() error {
+	// A pass that was under way may put a Secret's key back, which does as well as a new key.
+	awaitUsable := func() (id string) {
+		r.AwaitObject(secret, func() error {
 			id = text(r.ready("SetupKey/key"), "status", "setupKeyID")
-			return harness.Want(id != old, "it is still %s", old)
+			key := r.one(nb.SetupKeys, `"expires_in":86400`, `"state":"valid"`)
+			return harness.Want(key["id"] == id && key["key"] == string(secret.Data["setup-key"]), "it does not hold the key %s", key["id"])
 		})
-		r.Get(secret)
-		assert.Equal(t, string(secret.Data["setup-key"]), r.one(nb.SetupKeys, `"expires_in":86400`).Text("key"))
+		r.one(nb.SetupKeys)
 		return id
 	}
-	id := awaitNew("")
+	id := awaitUsable()
 	for _, spoil := range []func(){
-		func() { r.remote.Change(nb.SetupKeys, id, nb.Object{"state": "revoked"}) },
-		func() { r.remote.Change(nb.SetupKeys, id, nb.Object{"state": "expired"}) },
+		func() { r.remote.Change(nb.SetupKeys, id, nb.Object{"state": "revoked", "revoked": true}) },
 		func() { r.remote.Remove(nb.SetupKeys, id) },
 		func() { r.Delete(secret) },
 		func() { r.Update(secret, func() { secret.Data["setup-key"] = []byte("abc") }) },
 	} {
 		spoil()
-		id = awaitNew(id)
+		id = awaitUsable()
 	}
-	r.remote.Change(nb.SetupKeys, id, nb.Object{"state": "overused"})
+}
+
+func TestAnExpiredKeyIsReplacedAndAnOverusedOneIsReported(t *testing.T) {
+	r := newStandInRig(t)
+	r.start(driftFlag)
+	r.put("SetupKey/key", "name: key, ephemeral: true")
+	r.remote.Change(nb.SetupKeys, text(r.ready("SetupKey/key"), "status", "setupKeyID"), nb.Object{"state": "expired"})
+	r.remote.Change(nb.SetupKeys, r.one(nb.SetupKeys, `"state":"valid"`).Text("id"), nb.Object{"state": "overused"})
 	r.await("SetupKey/key", "Ready", "KeyOverused")
 }
 
@@ -101,7 +108,7 @@ const resourceSpec = "networkRouterRef: {namespace: $NAMESPACE, name: edge}, ser
 
 func TestARecordFollowsItsZoneAndService(t *testing.T) {
 	r := newRig(t)
-	r.remote.Add(nb.Zones, nb.Object{"name": "Other", "domain": "other.test"})
+	r.remote.AddZone("Other", "other.test")
 	r.start()
 	r.put("NetworkRouter/edge", routerSpec)
 	r.put("NetworkResource/web", resourceSpec+", groups: [{name: All}]")

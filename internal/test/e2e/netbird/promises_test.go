@@ -31,23 +31,26 @@ func driftAndRepair(t *testing.T, r *rig) {
 
 	id := func(kind nb.Kind, words ...string) string { return r.one(kind, words...).Text("id") }
 	laptops, record := id(nb.Groups, "Laptops"), r.one(nb.Records)
-	r.remote.Change(nb.Groups, laptops, nb.Object{"name": "Renamed", "peers": []string{"peer1"}, "resources": []nb.Object{{"id": "res0", "type": "host"}}})
-	r.remote.Change(nb.SetupKeys, id(nb.SetupKeys, "laptops"), nb.Object{"auto_groups": nil})
-	r.remote.Change(nb.Policies, id(nb.Policies, "Office TCP"), nb.Object{"enabled": false, "source_posture_checks": []string{"check1"}})
+	check := r.remote.Add(nb.PostureChecks, nb.Object{"name": "recent", "checks": nb.Object{"nb_version_check": nb.Object{"min_version": "0.70.0"}}})
+	r.remote.Change(nb.Groups, laptops, nb.Object{"name": "Renamed", "resources": []nb.Object{{"id": "res0", "type": "host"}}})
+	r.remote.Change(nb.SetupKeys, id(nb.SetupKeys, "laptops"), nb.Object{"auto_groups": []string{}})
+	r.remote.Change(nb.Policies, id(nb.Policies, "Office TCP"), nb.Object{"enabled": false, "source_posture_checks": []string{check}})
 	r.remote.Change(nb.Resources, id(nb.Resources, "svc.cluster.local"), nb.Object{"address": "other.test"})
 	r.remote.Change(nb.Records, record.Text("id"), nb.Object{"content": "192.0.2.99"})
-	r.remote.Change(nb.Services, id(nb.Services), nb.Object{"enabled": false, "pass_host_header": true, "auth": nb.Object{"link_auth": nb.Object{"enabled": true}}})
+	r.remote.Change(nb.Services, id(nb.Services), nb.Object{"enabled": false, "pass_host_header": true, "auth": nb.Object{"password_auth": nb.Object{"enabled": true, "password": "hunter2"}}})
 	for _, router := range r.remote.All(nb.Routers) {
 		r.remote.Change(nb.Routers, router.Text("id"), nb.Object{"peer_groups": []string{laptops}})
 	}
 	r.remote.Remove(nb.Policies, id(nb.Policies, "Office UDP"))
 
-	r.one(nb.Groups, "Laptops", "peer1", "res0")
+	r.one(nb.Groups, "Laptops", "res0")
+	// A group that has a resource cannot be deleted.
+	r.remote.Change(nb.Groups, laptops, nb.Object{"resources": nil})
 	r.one(nb.SetupKeys, `"`+laptops+`"`)
-	r.one(nb.Policies, "Office TCP", `"enabled":true,"id"`, "check1")
+	r.one(nb.Policies, "Office TCP", `"enabled":true,"id"`, check)
 	r.one(nb.Resources, "svc.cluster.local")
 	r.one(nb.Records, record.Text("content"))
-	r.one(nb.Services, `"enabled":true,"id"`, "link_auth", `"pass_host_header":true`)
+	r.one(nb.Services, `"enabled":true,"id"`, "hunter2", `"pass_host_header":true`)
 	r.one(nb.Routers, `"`+id(nb.Groups, "networkrouter")+`"`)
 	r.one(nb.Routers, `"`+id(nb.Groups, `"kubernetes"`)+`"`)
 	r.awaitCounts(everythingCounts)
@@ -56,10 +59,19 @@ func driftAndRepair(t *testing.T, r *rig) {
 		r.remote.Remove(nb.Networks, network.Text("id"))
 	}
 	r.awaitCounts(everythingCounts)
-	r.one(nb.Services, `"`+id(nb.Resources, "/32")+`"`, "link_auth")
+	r.one(nb.Services, `"`+id(nb.Resources, "/32")+`"`, "password_auth")
 }
 
-func TestARoutingPeerIsPutBackInItsGroup(t *testing.T) { peersArePutBack(t, newRig(t)) }
+func TestARepairedGroupKeepsItsPeers(t *testing.T) {
+	r := newStandInRig(t)
+	r.start(driftFlag)
+	r.put("Group/laptops", "name: Laptops")
+	peer := r.remote.Add(nb.Peers, nb.Object{"name": "laptop"})
+	r.remote.Change(nb.Groups, text(r.ready("Group/laptops"), "status", "groupID"), nb.Object{"name": "Renamed", "peers": []string{peer}})
+	r.one(nb.Groups, "Laptops", peer)
+}
+
+func TestARoutingPeerIsPutBackInItsGroup(t *testing.T) { peersArePutBack(t, newStandInRig(t)) }
 
 func peersArePutBack(t *testing.T, r *rig) {
 	r.put("NetworkRouter/edge", routerSpec)
@@ -219,15 +231,15 @@ func TestADeletedTokenLosesAndLeaksNothing(t *testing.T) {
 
 func TestTheOperatorsObjectsAreTakenOverInPlace(t *testing.T) {
 	r := newRig(t)
-	const key = "0A1B2C3D-0000-4000-8000-000000000000"
 	group := r.remote.Add(nb.Groups, nb.Object{"name": "kubernetes"})
 	webGroup := r.remote.Add(nb.Groups, nb.Object{"name": "Web"})
 	laptops := r.remote.Add(nb.Groups, nb.Object{"name": "Laptops"})
 	network := r.remote.Add(nb.Networks, nb.Object{"name": "kubernetes", "description": "Created by kubernetes-operator"})
-	keyID := r.remote.Add(nb.SetupKeys, nb.Object{"name": "kubernetes", "key": key, "state": "valid", "auto_groups": []string{group}})
+	keyID := r.remote.Add(nb.SetupKeys, nb.Object{"name": "kubernetes", "type": "reusable", "key": "0A1B2C3D-0000-4000-8000-000000000000", "state": "valid", "auto_groups": []string{group}})
+	key := r.one(nb.SetupKeys).Text("key")
 	router := r.remote.Add(nb.Routers, nb.Object{"parent": network, "peer_groups": []string{group}, "metric": 9999, "masquerade": true, "enabled": true})
 	address, generated := "web."+r.Namespace+".svc.cluster.local", "office-"+r.Namespace+"-web"
-	resource := r.remote.Add(nb.Resources, nb.Object{"parent": network, "name": r.Namespace + "-web", "address": address, "enabled": true, "groups": []string{webGroup}})
+	resource := r.remote.Add(nb.Resources, nb.Object{"parent": network, "name": r.Namespace + "-web", "address": address, "type": "domain", "enabled": true, "groups": []string{webGroup}})
 	policy := r.remote.Add(nb.Policies, nb.Object{"name": "Office TCP", "enabled": true, "rules": []nb.Object{{
 		"enabled": true, "action": "accept", "protocol": "tcp", "bidirectional": true, "sources": []string{laptops}, "destinations": []string{webGroup}, "ports": []string{"80"},
 	}}})

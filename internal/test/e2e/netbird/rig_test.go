@@ -1,4 +1,4 @@
-// Package netbird_test runs the netbird suite against a real API server and a stand-in for NetBird.
+// Package netbird_test runs the netbird suite against a real API server and a stand-in for NetBird, or NetBird itself.
 // Its tests do not run in parallel, since every manager sees every NBPolicy and GatewayClass.
 package netbird_test
 
@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -69,11 +70,28 @@ type rig struct {
 
 func newRig(t *testing.T) *rig { return rigOn(harness.New(t)) }
 
+// newStandInRig is for a test that needs what no call to a real server brings about, such as peers.
+func newStandInRig(t *testing.T) *rig { return rigWith(harness.New(t), nb.Start()) }
+
+// rigOn uses the real server at NETBIRD_URL, if that is set.
 func rigOn(e *harness.Env) *rig {
-	r := &rig{Env: e, remote: nb.Start()}
-	r.zone = r.remote.Add(nb.Zones, nb.Object{"name": "Company", "domain": "company.test"})
+	url := os.Getenv("NETBIRD_URL")
+	if url == "" {
+		return rigWith(e, nb.Start())
+	}
+	remote, err := nb.StartBeside(url, os.Getenv("NETBIRD_TOKEN"))
+	require.NoError(e.T, err)
+	return rigWith(e, remote)
+}
+
+func rigWith(e *harness.Env, remote *nb.Server) *rig {
+	r := &rig{Env: e, remote: remote}
+	r.zone = r.remote.AddZone("Company", "company.test")
 	e.T.Cleanup(func() {
 		r.remote.Close()
+		for _, difference := range r.remote.Differences() {
+			e.T.Error(difference)
+		}
 		r.checkNoKeyLeaked()
 		for _, kind := range []string{"NBPolicy", "GatewayClass"} {
 			for _, object := range r.list(kind) {

@@ -67,7 +67,7 @@ func TestUpstreamOpenAPIAllowsEveryRequest(t *testing.T) {
 }
 
 func TestUpstreamOpenAPIAllowsPuttingAPeerBack(t *testing.T) {
-	r := newRig(t)
+	r := newStandInRig(t)
 	peersArePutBack(t, r)
 	assert.True(t, checkCalls(t, r.remote.Calls())["GET /api/peers/{id}"])
 }
@@ -77,7 +77,7 @@ func TestUpstreamExamplesConverge(t *testing.T) {
 	require.NoError(t, e.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: named("netbird")}))
 	r, own := rigOn(e.In("default")), &rig{Env: e.In("netbird")}
 	for _, zone := range []string{"cluster.local", "prod.company.internal"} {
-		r.remote.Add(nb.Zones, nb.Object{"name": zone, "domain": zone})
+		r.remote.AddZone(zone, zone)
 	}
 	// Three examples hold the same Service, so the annotated one comes last.
 	for _, example := range []string{"cluster-proxy", "gateway-api", "network", "refactor", "setup-keys", "sidecar/sidecarprofile.yaml", "ingress"} {
