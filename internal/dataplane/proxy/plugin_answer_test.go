@@ -217,6 +217,15 @@ func TestProxyCache(t *testing.T) {
 	expect("", "/d")
 	expect("Hit", "/d", "Kong-Debug: 1")
 
+	copies := r.service("copies", r.pod(status(http.StatusOK)))
+	for _, filter := range []routing.Filter{&filterspec.CORS{AnyOrigin: true}, &filterspec.Mirror{Backend: copies, Share: 1}} {
+		beside := kongPolicy(named("proxy-cache", ""))
+		beside.Filters = []routing.Filter{filter}
+		r.serve(route(beside, backend))
+		expect("Miss", "/"+filter.FilterName())
+		expect("Hit", "/"+filter.FilterName())
+	}
+
 	guarded := kongPolicy(named("proxy-cache", ""))
 	guarded.Filters = []routing.Filter{&filterspec.RateLimit{ID: "a", Requests: 1, Per: time.Hour}}
 	r.serve(route(guarded, backend))

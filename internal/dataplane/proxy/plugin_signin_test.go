@@ -62,6 +62,10 @@ func TestHMACAuth(t *testing.T) {
 	} {
 		assert.Subset(t, r.get("/a%20b?c=d", headers...).seen().Header, http.Header{"X-Consumer-Username": {"bob"}, "X-Credential-Identifier": {"bob-hmac"}})
 	}
+	for _, zone := range []string{" UTC", " -0000", " +0100", ""} {
+		zoned := strings.Replace(now, " GMT", zone, 1)
+		assert.Equal(t, http.StatusOK, r.get("/", "Date: "+zoned, signed("date", "date: "+zoned)).Status, zoned)
+	}
 
 	r.plugged(named("hmac-auth", `{"enforce_headers":["date","content-length"],"algorithms":["hmac-sha256"],"validate_request_body":true,"hide_credentials":true}`))
 	sum := sha256.Sum256([]byte("body"))

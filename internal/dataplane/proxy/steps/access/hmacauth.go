@@ -87,8 +87,18 @@ func (a *hmacAuth) Check(x *exchange.Exchange) *message.Response {
 }
 
 func (a *hmacAuth) recent(x *exchange.Exchange, header string) bool {
-	date, err := http.ParseTime(x.Header.Get(header))
+	date, err := parseDate(x.Header.Get(header))
 	return err == nil && x.Started.Truncate(time.Second).Sub(date).Abs() <= a.ClockSkew
+}
+
+// parseDate reads a date as nginx does for Kong: whatever follows the seconds, such as UTC or -0000, counts as GMT.
+func parseDate(text string) (time.Time, error) {
+	endOfSeconds := strings.Index(text, ":") + len(":04:05")
+	// The one form without a comma ends in its year.
+	if strings.Contains(text, ",") && endOfSeconds <= len(text) {
+		text = text[:endOfSeconds] + " GMT"
+	}
+	return http.ParseTime(text)
 }
 
 func signingText(x *exchange.Exchange, headers []string) []byte {
