@@ -141,13 +141,27 @@ func lower(c byte) byte {
 	return c
 }
 
-// alikeNames also takes an underscore for a hyphen.
+// isSign is true of the bytes that CGI-style backends all read as one.
+func isSign(c byte) bool { return c == '-' || byteClasses[c]&(Underscore|Misread) != 0 }
+
+// Hyphenated is the name that a CGI-style backend may take this one for.
+func Hyphenated(name string) string {
+	plain := []byte(name)
+	for i, c := range plain {
+		if isSign(c) {
+			plain[i] = '-'
+		}
+	}
+	return string(plain)
+}
+
+// alikeNames also takes an underscore or another sign for a hyphen.
 func alikeNames(a, b string) bool {
 	if len(a) != len(b) {
 		return false
 	}
 	for i := range len(a) {
-		bothJoin := (a[i] == '-' || a[i] == '_') && (b[i] == '-' || b[i] == '_')
+		bothJoin := isSign(a[i]) && isSign(b[i])
 		if !bothJoin && lower(a[i]) != lower(b[i]) {
 			return false
 		}

@@ -76,6 +76,9 @@ type Backend struct {
 	Plugins []Plugin
 	// Kong is what only Kong's vocabulary can say. It may be nil.
 	Kong *KongService
+	// NginxName is set in a class of ingress-nginx's, and is its name for the backend.
+	// Affinity cookies and hashed keys then lead to the endpoints that they lead to there.
+	NginxName string
 	// Reenters is true if Address leads to the proxy's own cluster-local listener.
 	Reenters bool
 }
@@ -97,6 +100,8 @@ type Balancing struct {
 	// HashOn is tried in order, and the first non-empty value is hashed. With
 	// none, the request goes round robin.
 	HashOn []Template
+	// AddressAsBytes hashes the client's address in its binary form. It counts only beside [Backend.NginxName].
+	AddressAsBytes bool
 	// Subset, if above 1, is how many endpoints share each hashed value.
 	Subset int
 	// HashCookie is given a random value, at HashCookiePath, when the request lacks it.

@@ -42,8 +42,9 @@ func CleanPath(sent string) (cleaned, raw string, err error) {
 
 // DecodePath refuses whatever some backend would still read as a dot segment:
 // one behind an escape, beside a backslash, or with a ";parameter".
+// It resolves the "./" of "/.%2F", which climbs nowhere, and is how some APIs take a file's relative path.
 func DecodePath(raw string) (string, error) {
-	decoded, err := url.PathUnescape(raw)
+	decoded, err := url.PathUnescape(withoutIdleDots(raw))
 	if err != nil || strings.IndexByte(decoded, 0) >= 0 {
 		return "", ErrMalformedPath
 	}
@@ -53,6 +54,30 @@ func DecodePath(raw string) (string, error) {
 		}
 	}
 	return decoded, nil
+}
+
+func startsWithEscapedSlash(raw string) bool {
+	return strings.HasPrefix(raw, "%2f") || strings.HasPrefix(raw, "%2F")
+}
+
+// startsWithIdleDot is for what follows a slash.
+func startsWithIdleDot(raw string) bool {
+	return strings.HasPrefix(raw, ".") && startsWithEscapedSlash(raw[1:])
+}
+
+// withoutIdleDots drops each dot that stands between a slash, escaped or not, and an escaped one.
+func withoutIdleDots(raw string) string {
+	if !strings.Contains(raw, ".%2") {
+		return raw
+	}
+	kept := make([]byte, 0, len(raw))
+	for i := range len(raw) {
+		followsSlash := strings.HasSuffix(raw[:i], "/") || (i >= 3 && startsWithEscapedSlash(raw[i-3:]))
+		if !followsSlash || !startsWithIdleDot(raw[i:]) {
+			kept = append(kept, raw[i])
+		}
+	}
+	return string(kept)
 }
 
 func resolveDots(path string) string {
@@ -129,6 +154,9 @@ func (v *Values) rawOffset(cleaned int) int {
 		case v.slashWidth(raw[at:]) > 0:
 			for v.slashWidth(raw[at:]) > 0 {
 				at += v.slashWidth(raw[at:])
+				if !v.KeepsEscapes && startsWithIdleDot(raw[at:]) {
+					at++
+				}
 			}
 		case escaped && (!v.KeepsEscapes || strings.IndexByte(kongReserved, c) < 0):
 			at += 3
@@ -144,7 +172,7 @@ func (v *Values) slashWidth(raw string) int {
 	switch {
 	case strings.HasPrefix(raw, "/"):
 		return 1
-	case !v.KeepsEscapes && (strings.HasPrefix(raw, "%2f") || strings.HasPrefix(raw, "%2F")):
+	case !v.KeepsEscapes && startsWithEscapedSlash(raw):
 		return 3
 	default:
 		return 0

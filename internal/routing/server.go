@@ -14,6 +14,8 @@ type Server struct {
 	RejectUnknownSNI bool
 	NoHTTP2          bool
 	AccessLog        AccessLog
+	// Forwarding is for the redirects between hosts, which have no route. It may be nil.
+	Forwarding *Forwarding
 	// Source is the data that these settings came from.
 	Source map[string]string
 }
@@ -22,6 +24,8 @@ type Server struct {
 type ServerTLS struct {
 	MinVersion, MaxVersion uint16
 	CipherSuites           []uint16
+	// MaxRequestLine raises the proxy's limit on the connections that were made for the host.
+	MaxRequestLine int
 }
 
 // AccessLog changes the log of requests, where there is one.
@@ -56,4 +60,18 @@ type Forwarding struct {
 	NoRequestID  bool
 	Underscores  bool
 	ServerHeader bool
+	// InvalidNames passes on the headers whose names have other signs than hyphens, underscores included.
+	InvalidNames bool
+}
+
+// SchemeOf reads a value of X-Forwarded-Proto. Some proxies name a WebSocket's scheme there. It returns "" for any other value.
+func SchemeOf(forwardedProto string) string {
+	switch forwardedProto {
+	case "http", "ws":
+		return "http"
+	case "https", "wss":
+		return "https"
+	default:
+		return ""
+	}
 }

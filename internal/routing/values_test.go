@@ -20,12 +20,13 @@ func TestCleanPath(t *testing.T) {
 	for sent, want := range map[string][2]string{
 		"/": {"/", "/"}, "/a/.well-known": {"/a/.well-known", "/a/.well-known"}, "/a//b/": {"/a/b/", "/a//b/"}, "/a/b/..": {"/a/", "/a/"},
 		"/../../a/./": {"/a/", "/a/"}, "/a//../b": {"/a/b", "/a/b"}, "/a%2Fb/../c": {"/c", "/c"}, "/%2f%61%252e": {"/a%2e", "/%2f%61%252e"},
+		"/files/.%2Fa.txt/raw": {"/files/a.txt/raw", "/files/.%2Fa.txt/raw"}, "/.%2f.%2Fa.%2Fb": {"/a./b", "/.%2f.%2Fa.%2Fb"},
 	} {
 		cleaned, raw, err := routing.CleanPath(sent)
 		require.NoError(t, err, sent)
 		assert.Equal(t, want, [2]string{cleaned, raw}, sent)
 	}
-	for _, sent := range []string{"/%2e", "/a/.%2E/b", "/a%2f..%2fb", `/a/..\b`, "/a/..%5cb", "/a/..;x/b"} {
+	for _, sent := range []string{"/%2e", "/a/.%2E/b", "/a%2f..%2fb", `/a/..\b`, "/a/..%5cb", "/a/..;x/b", "/a/.%2F..%2Fb", "/a/..%2Fb"} {
 		_, _, err := routing.CleanPath(sent)
 		require.ErrorIs(t, err, routing.ErrHiddenDotSegment, sent)
 	}
@@ -37,7 +38,7 @@ func TestCleanPath(t *testing.T) {
 
 // FuzzCleanPath checks that a backend which normalises what it gets arrives at the cleaned path.
 func FuzzCleanPath(f *testing.F) {
-	for _, seed := range []string{"/", "/a/../b", "//a/%2F/./", "/%2e%2e/", "/a/%252e%252e/é", "/...", "/a/%2f%41//b"} {
+	for _, seed := range []string{"/", "/a/../b", "//a/%2F/./", "/%2e%2e/", "/a/%252e%252e/é", "/...", "/a/%2f%41//b", "/.%2Fa/.%2f.%2Fb"} {
 		f.Add(seed)
 	}
 	whole, err := routing.RegexPath("(/[^/]*)(.*)", routing.RegexOptions{})

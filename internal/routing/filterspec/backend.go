@@ -67,6 +67,8 @@ type ProxyPass struct {
 	// URL's path, if it has one, is sent in place of the request's. With Replaces it stands only for that prefix.
 	URL      routing.Template
 	Replaces string
+	// OwnBackend sends the URL's path to the route's own backend. Backend is then unused.
+	OwnBackend bool
 	// KeepHost sends the Host that earlier filters have set, in place of the URL's.
 	KeepHost bool
 	Timeouts routing.Timeouts

@@ -20,6 +20,8 @@ type Cache struct {
 	Ignore []string
 	// StaleOn are the statuses for which an expired answer is served instead.
 	StaleOn []int
+	// LockFor, unless it is zero, is how long a request waits for another that is fetching the same missing answer.
+	LockFor time.Duration
 }
 
 // FilterName implements [Filter].

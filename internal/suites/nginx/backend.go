@@ -79,6 +79,9 @@ func (t *translation) applyBackend(rule *draft.Rule, s *block.Backend) {
 		return
 	}
 	target := &rule.Backends[0]
+	if t.inNginxClass() {
+		target.NginxName = rule.Ref.Namespace + "-" + rule.Ref.Name + "-" + rule.Ref.Port.String()
+	}
 	if s.Protocol != "" {
 		target.Protocol = routing.HTTP1
 		target.TLS = nil

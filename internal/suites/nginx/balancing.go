@@ -1,7 +1,9 @@
 package nginx
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
@@ -13,6 +15,7 @@ func (t *translation) applyBalancing() {
 	case s.HashBy != nil:
 		balancing.Algorithm = routing.ConsistentHash
 		balancing.HashOn = []routing.Template{s.HashBy}
+		balancing.AddressAsBytes = strings.Contains(cmp.Or(t.valueOf("upstream-hash-by"), t.cluster.Data["upstream-hash-by"]), "binary_remote_addr")
 		if s.InSubsets {
 			balancing.Subset = s.SubsetSize
 		}

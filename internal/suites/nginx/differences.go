@@ -26,6 +26,15 @@ func (t *translation) noteDifferences() {
 	if strings.Contains(t.valueOf("rewrite-target"), "$") {
 		t.noteDifference("rewrite-target", "escapes such as %2F stay escaped")
 	}
+	// Since version 1.12, ingress-nginx validates annotations by default.
+	if strings.Contains(t.valueOf("rewrite-target"), "?") {
+		t.noteDifference("rewrite-target", "a target with a query is carried out; since 1.12 ingress-nginx ignores it")
+	}
+	for _, name := range []string{"permanent-redirect", "temporal-redirect"} {
+		if strings.Contains(t.valueOf(name), "$") {
+			t.noteDifference(name, "a URL with a variable is carried out; since 1.12 ingress-nginx drops the Ingress")
+		}
+	}
 	if t.Firewall.Enabled {
 		t.noteDifference("enable-modsecurity", "the engine is Coraza, and matches go to the manager's log")
 	}

@@ -139,10 +139,10 @@ func namesIn(text string, form *regexp.Regexp) (names []string) {
 }
 
 // documentedDirectives reads the reference page, so that the tests check what users are told.
-func documentedDirectives() (carriedOut, withoutEffect []string) {
-	_, lists, _ := strings.Cut(snippet.Reference(), "## Directives")
-	first, second, _ := strings.Cut(lists, "## Accepted, with no effect")
-	return namesIn(first, quotedName), namesIn(second, quotedName)
+func documentedDirectives(heading string) []string {
+	_, rest, _ := strings.Cut(snippet.Reference(), "## "+heading)
+	section, _, _ := strings.Cut(rest, "##")
+	return namesIn(section, quotedName)
 }
 
 func annotationsWith(support annotation.Support) (names []string) {
@@ -172,8 +172,7 @@ func TestEveryDirectiveHasItsEffect(t *testing.T) {
 		covered = append(covered, tc.name)
 	}
 	covered = append(covered, "internal") // It has the next test.
-	carriedOut, _ := documentedDirectives()
-	assertCovered(t, carriedOut, covered)
+	assertCovered(t, documentedDirectives("Directives"), covered)
 }
 
 func TestInternalMarksItsLocation(t *testing.T) {
@@ -186,7 +185,7 @@ func TestInternalMarksItsLocation(t *testing.T) {
 
 func TestWhatIsDocumentedAsHavingNoEffectHasNone(t *testing.T) {
 	c := newCluster(t)
-	_, directives := documentedDirectives()
+	directives := documentedDirectives("Accepted, with no effect")
 	require.NotEmpty(t, directives)
 	cached := manifests{Annotations: map[string]string{"proxy-buffering": "on", "configuration-snippet": "proxy_cache pages; gzip on;"}}
 	for _, name := range directives {
@@ -195,6 +194,21 @@ func TestWhatIsDocumentedAsHavingNoEffectHasNone(t *testing.T) {
 	for _, name := range annotationsWith(annotation.NoEffect) {
 		assert.Empty(t, c.changes(testCase{title: name, after: manifests{}.with(name, "true")}), name)
 	}
+}
+
+func TestAnIgnoredDirectiveIsReportedAndClosesNothing(t *testing.T) {
+	c := newCluster(t)
+	directives := documentedDirectives("Ignored, with a warning")
+	require.NotEmpty(t, directives)
+	for _, name := range directives {
+		for _, place := range []string{"configuration-snippet", "server-snippet", "data.http-snippet"} {
+			tc := directiveCase(manifests{}, place, name+" other;")
+			before, after := c.translate(tc.before), c.translate(tc.after)
+			assert.Equal(t, before.model, after.model, tc.title)
+			assert.Contains(t, strings.Join(after.faults, "\n"), `"`+name+`" is ignored`, tc.title)
+		}
+	}
+	assert.Empty(t, c.translate(manifests{}.with("server-snippet", "real_ip_recursive on;")).faults, "it says what holds anyway")
 }
 
 // onlyDefaults are the directives that may only say what holds anyway.
@@ -240,6 +254,7 @@ func TestAFaultyDirectiveClosesTheRoutesAndSaysWhy(t *testing.T) {
 	for directive, cause := range map[string]string{
 		"content_by_lua x;":                "is Lua",
 		"root /srv;":                       "names a file",
+		"internal;":                        "own location",
 		"frobnicate on;":                   "is not supported",
 		"ssl_protocols TLSv1.3;":           "is not allowed at this place",
 		"gzip;":                            "has the wrong number of arguments",
@@ -268,4 +283,11 @@ func TestAFaultyDirectiveClosesTheRoutesAndSaysWhy(t *testing.T) {
 	} {
 		c.assertClosed(manifests{}.with("configuration-snippet", directive), cause)
 	}
+}
+
+func TestPassthroughIsClosedOnlyByKeysThatSayWhoMayCall(t *testing.T) {
+	c := newCluster(t)
+	given := manifests{Path: "/"}.with("ssl-passthrough", "true")
+	assert.Empty(t, c.translate(given.with("data.block-user-agents", "~*bot")).faults)
+	c.assertClosed(given.with("data.block-cidrs", "192.0.2.0/24"), "would bypass")
 }

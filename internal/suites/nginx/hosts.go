@@ -70,7 +70,7 @@ func (t *translation) applyPassthrough() {
 	}
 	const name = "ssl-passthrough"
 	if !t.in.Settings.Passthrough {
-		t.invalid(name, "have an administrator set --enable-ssl-passthrough", "passthrough is not enabled")
+		t.ignored("the flag --enable-ssl-passthrough", name)
 		return
 	}
 	for _, guard := range []string{"allowlist-source-range", "whitelist-source-range", "denylist-source-range", "auth-type", "auth-url", "auth-tls-secret", "limit-rps", "limit-rpm", "limit-connections", "configuration-snippet", "server-snippet"} {
@@ -78,8 +78,10 @@ func (t *translation) applyPassthrough() {
 			t.invalid(name, "remove one of the two", "passthrough would bypass %s", guard)
 		}
 	}
-	if t.cluster.Guards() {
+	if t.cluster.RestrictsClients() {
 		t.invalid(name, "remove one of the two", "passthrough would bypass the guards in the controller's ConfigMap")
+	} else if len(t.cluster.Blocked) > 0 {
+		t.Config.Findings.Add(report.Notef(reason.IgnoredAnnotation, annotation.Field(name), "block-user-agents and block-referers cannot see inside TLS that is passed through, as in ingress-nginx"))
 	}
 	if t.Annotations["konghq.com/plugins"] != "" {
 		t.invalid(name, "remove one of the two", "passthrough would bypass konghq.com/plugins")

@@ -102,7 +102,7 @@ func (t *translation) policy(b *block.Block, filters []routing.Filter) *routing.
 		policy.Retry.NonIdempotent = true
 	}
 	policy.FollowsServiceAffinity = t.inNginxClass()
-	policy.NoAccessLog = !t.AccessLog
+	policy.NoAccessLog = !t.AccessLog || b.NoAccessLog
 	policy.KeepsRequest = t.readsRequest()
 	policy.Tracing = t.tracingPolicy()
 	return &policy

@@ -14,8 +14,9 @@ import (
 func (t *translation) configurePaths(l *location) {
 	p := &t.Paths
 	if (p.SSLRedirect || p.ForceSSLRedirect) && !l.noTLS {
+		passesThrough := t.Host.Passthrough && t.in.Settings.Passthrough
 		l.Add(block.PhaseHTTPS, &filterspec.RequireHTTPS{
-			Status: t.cluster.RedirectCode, IfCertificate: !p.ForceSSLRedirect && !t.Host.Passthrough, TrimSlash: !p.KeepSlash,
+			Status: t.cluster.RedirectCode, IfCertificate: !p.ForceSSLRedirect && !passesThrough, TrimSlash: !p.KeepSlash,
 			// Plugins come before the other filters, and must not see a plain request either.
 			InOrder: t.inNginxClass() && t.Annotations["konghq.com/plugins"] == "",
 		})

@@ -45,6 +45,7 @@ func (t *translation) ignoreOnCanary(known *annotation.Annotation, value string)
 func (t *translation) readValue(known *annotation.Annotation, value string) {
 	err := known.Parse(&t.Settings, value)
 	if err == nil {
+		t.warnOfIgnoredDirectives(known.Name, value)
 		return
 	}
 	if errors.As(err, new(snippet.Error)) {
@@ -53,7 +54,40 @@ func (t *translation) readValue(known *annotation.Annotation, value string) {
 	}
 	finding := report.Warnf(reason.InvalidAnnotation, annotation.Field(known.Name), "the value %q %v", parse.Clip(value), err).Fix("correct it, or remove the annotation")
 	finding.AsOriginal = !parse.IsUnsupported(err)
-	t.reject(known, finding)
+	switch {
+	case !t.isInUse(known), finding.AsOriginal && t.fallsBack(known):
+		t.ignore(finding)
+	case known.Otherwise != "":
+		finding.Message += ", so " + known.Otherwise
+		finding.AsOriginal = false
+		t.Config.Findings.Add(finding)
+	default:
+		t.reject(known, finding)
+	}
+}
+
+func (t *translation) warnOfIgnoredDirectives(name, value string) {
+	if name != "configuration-snippet" && name != annotation.ServerSnippet {
+		return
+	}
+	for _, warning := range snippet.Ignored(snippet.Parse(value).Directives) {
+		t.Config.Findings.Add(report.Warnf(reason.UnsupportedSnippet, annotation.Field(name), "%v", warning).Fix("remove that directive"))
+	}
+}
+
+// isInUse is false for an annotation that only tunes another, which is absent or off.
+func (t *translation) isInUse(known *annotation.Annotation) bool {
+	return known.Needs == "" || !misplaced.SwitchedOff(t.valueOf(known.Needs))
+}
+
+// fallsBack is true if the routes have been served with the annotation's default, whatever mistake was made in it.
+func (t *translation) fallsBack(known *annotation.Annotation) bool {
+	return known.FallsBack && t.inNginxClass()
+}
+
+func (t *translation) ignore(finding report.Finding) {
+	finding.Message += ", so it is ignored"
+	t.Config.Findings.Add(finding)
 }
 
 func (t *translation) isCanary() bool { return t.isTrue("canary") }
@@ -68,8 +102,7 @@ func (t *translation) isTrue(name string) bool {
 func (t *translation) reject(known *annotation.Annotation, finding report.Finding) {
 	switch {
 	case !known.Restricts:
-		finding.Message += ", so it is ignored"
-		t.Config.Findings.Add(finding)
+		t.ignore(finding)
 	case known.HostWide:
 		finding.Severity, finding.Message = report.Refusal, finding.Message+", so "+reason.HostsClosed
 		t.closeHosts(finding)
@@ -128,7 +161,7 @@ func (t *translation) readMisspelt(key, value string) {
 	}
 	meantAsGuard := misplaced.SoundsLikeGuard(strings.ToLower(name))
 	if isSlip {
-		meantAsGuard = nearest.Restricts && !nearest.Directs
+		meantAsGuard = nearest.Restricts && !nearest.Directs && !t.fallsBack(nearest) && t.isInUse(nearest)
 	}
 	finding.AsOriginal = true
 	t.reject(&annotation.Annotation{Restricts: meantAsGuard && !harmless, HostWide: isSlip && nearest.HostWide}, finding)

@@ -76,6 +76,7 @@ func (t *translation) applyHostTLS() {
 		if server := t.servers[host]; server != nil && server.of.Namespace == t.Namespace && server.of.Name == t.Name {
 			b, _ := t.serverBlock(server)
 			offered.Versions = b.ServerTLS.Versions
+			offered.MaxRequestLine = b.ServerTLS.MaxRequestLine
 			if offered.Ciphers == nil {
 				offered.Ciphers = b.ServerTLS.Ciphers
 			}

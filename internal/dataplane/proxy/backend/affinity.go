@@ -29,7 +29,7 @@ func (b *Backend) Affinity() *routing.Affinity {
 
 // Pins reports whether the request's affinity cookie names this backend. affinity may be nil.
 func (b *Backend) Pins(x *exchange.Exchange, affinity *routing.Affinity) bool {
-	return b.pinnedKey(x, affinity) != 0
+	return b.pinnedKey(x, affinity) != 0 || b.hasNginxCookie(x, affinity)
 }
 
 func setCookie(x *exchange.Exchange, cookie *http.Cookie) {
@@ -57,7 +57,12 @@ func (b *Backend) pinnedKey(x *exchange.Exchange, affinity *routing.Affinity) ui
 }
 
 func (b *Backend) pin(x *exchange.Exchange, affinity *routing.Affinity, choice *balance.Choice) {
+	if b.usesNginxCookie(x, affinity) {
+		b.pinAsNginx(x, affinity, choice)
+		return
+	}
 	choice.Subset = 0
+	choice.Pinned = 0
 	switch key := b.pinnedKey(x, affinity); {
 	case affinity.Persistent:
 		choice.Pinned = key
@@ -68,17 +73,29 @@ func (b *Backend) pin(x *exchange.Exchange, affinity *routing.Affinity, choice *
 	}
 }
 
-// remember sets the affinity cookie, unless the client's already leads to the member.
-func (b *Backend) remember(x *exchange.Exchange, affinity *routing.Affinity, choice balance.Choice, member *balance.Member) {
+// cookieFor returns the value that leads to the member, or "" if the client's cookie is to stay.
+func (b *Backend) cookieFor(x *exchange.Exchange, affinity *routing.Affinity, choice balance.Choice, member *balance.Member) string {
+	if b.usesNginxCookie(x, affinity) {
+		return b.nginxCookieFor(x, affinity, choice, member)
+	}
 	key := choice.Hash
 	if affinity.Persistent {
 		key = member.ID
 	}
 	if key == b.pinnedKey(x, affinity) {
+		return ""
+	}
+	return b.cookiePrefix() + strconv.FormatUint(key, 16)
+}
+
+// remember sets the affinity cookie, unless the client's already leads to the member.
+func (b *Backend) remember(x *exchange.Exchange, affinity *routing.Affinity, choice balance.Choice, member *balance.Member) {
+	value := b.cookieFor(x, affinity, choice, member)
+	if value == "" {
 		return
 	}
 	cookie := &http.Cookie{ // Secure and SameSite are the user's to choose.
-		Name: affinity.Cookie, Value: b.cookiePrefix() + strconv.FormatUint(key, 16),
+		Name: affinity.Cookie, Value: value,
 		Path: affinity.Path, Domain: affinity.Domain, MaxAge: int(affinity.MaxAge / time.Second),
 		HttpOnly: true, Secure: affinity.Secure || x.Secure(), SameSite: sameSite[strings.ToLower(affinity.SameSite)],
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/go-logr/logr"
+	"golang.org/x/time/rate"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/answer"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/balance"
@@ -36,15 +37,22 @@ type Options struct {
 
 // Client reaches backends, over connections that outlive updates.
 type Client struct {
-	opts       Options
-	exchanger  *upstream.Client
-	failures   failureLog
-	affinities affinities
+	opts      Options
+	exchanger *upstream.Client
+	failures  failureLog
+	// standardErrors bounds the lines that FastCGI backends add to the log.
+	standardErrors *rate.Limiter
+	affinities     affinities
 }
 
 // NewClient starts no goroutine.
 func NewClient(opts Options) *Client {
-	return &Client{opts: opts, exchanger: upstream.NewClient(opts.Dialer, opts.Limits), failures: failureLog{log: opts.Log}}
+	return &Client{
+		opts:           opts,
+		exchanger:      upstream.NewClient(opts.Dialer, opts.Limits),
+		failures:       failureLog{log: opts.Log},
+		standardErrors: rate.NewLimiter(10, 100),
+	}
 }
 
 // Close ends the pooled connections.
@@ -66,6 +74,12 @@ type Backend struct {
 	tls    *upstream.TLS
 	held   atomic.Pointer[shared.Value[*pool]]
 	turn   atomic.Uint64
+}
+
+func (b *Backend) logStandardError(endpoint, text string) {
+	if b.client.standardErrors.Allow() {
+		b.client.opts.Log.Info("A FastCGI backend wrote to its standard error", "service", b.Spec.Service.String(), "endpoint", endpoint, "text", text)
+	}
 }
 
 // Prepare fails for a backend that cannot be served as asked.
@@ -111,6 +125,10 @@ func (b *Backend) choose(x *exchange.Exchange) balance.Choice {
 		choice.Algorithm = balancing.Algorithm
 	} else if key := hashKey(x, balancing); key != "" {
 		choice.Algorithm, choice.Hash, choice.Subset = routing.ConsistentHash, xxhash.Sum64String(key), balancing.Subset
+		// ingress-nginx's subsets follow the order in which it happened to see the endpoints, which cannot be known here.
+		if b.Spec.NginxName != "" && balancing.Subset <= 1 {
+			choice.Pinned = b.onNginxRing(x, key)
+		}
 	}
 	return choice
 }

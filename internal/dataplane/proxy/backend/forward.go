@@ -158,7 +158,7 @@ func (b *Backend) attempt(ctx context.Context, x *exchange.Exchange, member *bal
 
 func (b *Backend) exchange(ctx context.Context, request *exchange.Request, peer upstream.Peer) (*message.Response, error) {
 	if b.Spec.Protocol == routing.FastCGI {
-		return fastcgi.Exchange(ctx, b.client.opts.Dialer, request, peer)
+		return fastcgi.Exchange(ctx, b.client.opts.Dialer, request, peer, func(text string) { b.logStandardError(peer.Address, text) })
 	}
 	return b.client.exchanger.Exchange(ctx, request, peer)
 }

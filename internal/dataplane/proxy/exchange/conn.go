@@ -29,6 +29,8 @@ type Conn struct {
 	// TLS is nil for plain text, and so is the rest.
 	TLS TLSConn
 	SNI string
+	// MaxRequestLine, if it is above the proxy's limit, is what the SNI's host allows.
+	MaxRequestLine int
 	// Listener ended TLS, or is nil on the HTTPS address.
 	Listener *routing.Listener
 	// ClientAuth is what the handshake asked of the client on the HTTPS address, and Certificate its answer.

@@ -69,17 +69,18 @@ type Listeners struct {
 	conns       connSet
 	overloadLog rate.Sometimes
 	serverTLS   *tls.Config
-	// selfSigned is made when it is first needed.
-	selfSigned func() (*tls.Certificate, error)
+	// Each is made when it is first needed.
+	selfSignedECDSA, selfSignedRSA func() (*tls.Certificate, error)
 }
 
 // New opens no socket and starts no goroutine.
 func New(table *match.Table, router *match.Router, server *serve.Server, tasks *shared.Tasks, opts Options) *Listeners {
 	l := &Listeners{
 		opts: opts, table: table, router: router, server: server, tasks: tasks,
-		conns:       connSet{limit: opts.MaxConnections, memoryLimit: opts.MemoryLimit},
-		overloadLog: rate.Sometimes{Interval: time.Minute},
-		selfSigned:  sync.OnceValues(newSelfSigned),
+		conns:           connSet{limit: opts.MaxConnections, memoryLimit: opts.MemoryLimit},
+		overloadLog:     rate.Sometimes{Interval: time.Minute},
+		selfSignedECDSA: sync.OnceValues(newSelfSignedECDSA),
+		selfSignedRSA:   sync.OnceValues(newSelfSignedRSA),
 	}
 	l.serverTLS = l.newServerTLS()
 	l.ports.init(l)

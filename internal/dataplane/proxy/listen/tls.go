@@ -2,9 +2,11 @@ package listen
 
 import (
 	"cmp"
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/rsa"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -36,7 +38,7 @@ func (l *Listeners) handshakeTLS(c *conn, hello *tls.ClientHelloInfo) (*tls.Conf
 	}
 	config := l.listenerTLS(c.info.Listener, c.info.SNI)
 	config.NextProtos = []string{"h2", "http/1.1"}
-	if c.port.IsFixed() && !l.applyServerTLS(config, c.info.SNI) {
+	if c.port.IsFixed() && !l.applyServerTLS(config, &c.info) {
 		return nil, errNoListener
 	}
 	if c.info.ClientAuth != nil {
@@ -48,14 +50,15 @@ func (l *Listeners) handshakeTLS(c *conn, hello *tls.ClientHelloInfo) (*tls.Conf
 }
 
 // applyServerTLS narrows a handshake on the HTTPS address as the table says. It is false if there is to be none.
-func (l *Listeners) applyServerTLS(config *tls.Config, sni string) bool {
+func (l *Listeners) applyServerTLS(config *tls.Config, info *exchange.Conn) bool {
 	server := l.table.Server()
-	own, known := l.table.TLS(sni)
+	own, known := l.table.TLS(info.SNI)
 	for _, settings := range [...]*routing.ServerTLS{server.TLS, own} {
 		if settings == nil {
 			continue
 		}
 		config.MinVersion, config.MaxVersion = cmp.Or(settings.MinVersion, config.MinVersion), cmp.Or(settings.MaxVersion, config.MaxVersion)
+		info.MaxRequestLine = cmp.Or(settings.MaxRequestLine, info.MaxRequestLine)
 		if settings.CipherSuites != nil {
 			config.CipherSuites = settings.CipherSuites
 		}
@@ -75,7 +78,7 @@ func (l *Listeners) listenerTLS(listener *routing.Listener, sni string) *tls.Con
 		if listener != nil && listener.Protocol != routing.ListenTCP {
 			return nil, errors.New("the listener has no certificate")
 		}
-		return l.publicCertificate(sni)
+		return l.publicCertificate(hello, sni)
 	}}
 	if listener == nil || listener.ClientAuth == nil {
 		return config
@@ -138,22 +141,48 @@ func bestCertificate(hello *tls.ClientHelloInfo, pairs []*routing.KeyPair) *tls.
 }
 
 // publicCertificate gives an alias without a certificate of its own that of its host.
-func (l *Listeners) publicCertificate(sni string) (*tls.Certificate, error) {
+func (l *Listeners) publicCertificate(hello *tls.ClientHelloInfo, sni string) (*tls.Certificate, error) {
 	pair, named := l.table.Certificate(sni)
 	if host := l.table.Host(sni).Host; !named && host != sni {
 		pair, _ = l.table.Certificate(host)
 	}
 	if pair == nil {
-		return l.selfSigned()
+		return l.builtInCertificate(hello)
 	}
 	return pair.TLS, nil
 }
 
-func newSelfSigned() (*tls.Certificate, error) {
+// builtInCertificate has an RSA key, which costs more, only for the clients that take no other.
+func (l *Listeners) builtInCertificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	certificate, err := l.selfSignedECDSA()
+	if err != nil {
+		return nil, err
+	}
+	anyName := *hello
+	anyName.ServerName = ""
+	if anyName.SupportsCertificate(certificate) == nil {
+		return certificate, nil
+	}
+	return l.selfSignedRSA()
+}
+
+func newSelfSignedECDSA() (*tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
+	return selfSign(key)
+}
+
+func newSelfSignedRSA() (*tls.Certificate, error) {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		return nil, err
+	}
+	return selfSign(key)
+}
+
+func selfSign(key crypto.Signer) (*tls.Certificate, error) {
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "Signalbox default certificate"},
 		DNSNames:    []string{"signalbox.invalid"},

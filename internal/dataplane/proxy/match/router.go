@@ -92,6 +92,9 @@ func (r *Router) Route(x *exchange.Exchange) *message.Response {
 	m := matched{conventions: r.unmatched}
 	r.match(x, &m)
 	forwarded.Prepare(x, m.conventions.forwarded)
+	if m.Redirect != 0 {
+		forwarded.BelieveOrigin(x, r.table.Server().Forwarding)
+	}
 	if !x.Open() {
 		r.postRead.Observe(x)
 		return answer.Fail(x, http.StatusServiceUnavailable, exchange.RequestBudget)

@@ -59,8 +59,8 @@ func (x *request) believePeer() {
 	if client.IsValid() {
 		x.Client, x.ClientText = client, client.String()
 	}
-	scheme := strings.ToLower(lastEntry(header.Joined("X-Forwarded-Proto")))
-	if (scheme == "http" || scheme == "https") && scheme != x.Scheme {
+	scheme := routing.SchemeOf(strings.ToLower(lastEntry(header.Joined("X-Forwarded-Proto"))))
+	if scheme != "" && scheme != x.Scheme {
 		_, port := routing.SplitHost(x.Authority)
 		x.Scheme, x.Port, x.PortForwarded = scheme, cmp.Or(port, defaultPort(scheme)), true
 	}

@@ -133,7 +133,7 @@ func (x *request) check(line requestLine) *refusal {
 		return longHead
 	case x.Rounds >= exchange.MaxRounds:
 		return looping
-	case len(line.method)+len(line.target)+len("  HTTP/1.1\r\n") > x.server.opts.MaxRequestLineBytes:
+	case len(line.method)+len(line.target)+len("  HTTP/1.1\r\n") > max(x.server.opts.MaxRequestLineBytes, x.Conn.MaxRequestLine):
 		return longLine
 	case line.method == http.MethodConnect || line.method == http.MethodTrace:
 		return forbiddenMethod

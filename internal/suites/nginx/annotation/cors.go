@@ -22,14 +22,14 @@ type CORS struct {
 var crossOrigin = []Annotation{
 	{Name: "enable-cors", Default: "false", Parse: into(parse.Boolean, func(s *Settings) *bool { return &s.CORS.Enabled }),
 		Meaning: "For an allowed origin, answers OPTIONS with 204, before authentication, and adds the CORS headers to other responses."},
-	{Name: "cors-allow-origin", Default: "*", Restricts: true, Parse: parseOrigins,
-		Meaning: "Origins, comma-separated. `https://*.example.com` covers one label. Beside others, one without a scheme is left out."},
+	{Name: "cors-allow-origin", Needs: "enable-cors", Otherwise: "no origin is allowed", Default: "*", Restricts: true, Parse: parseOrigins,
+		Meaning: "Origins, comma-separated. `https://*.example.com` covers one label. Beside others, one without a scheme is left out. A malformed list allows no origin."},
 	{Name: "cors-allow-methods", Default: "GET, PUT, POST, DELETE, PATCH, OPTIONS", Parse: into(tokenList, func(s *Settings) *string { return &s.CORS.Filter.Methods }),
 		Meaning: "`Access-Control-Allow-Methods`."},
 	{Name: "cors-allow-headers", Default: "DNT,Keep-Alive,User-Agent,X-Requested-With,If-Modified-Since,Cache-Control,Content-Type,Range,Authorization",
 		Parse:   into(requestHeaderList, func(s *Settings) *string { return &s.CORS.Filter.Headers }),
 		Meaning: "`Access-Control-Allow-Headers`."},
-	{Name: "cors-allow-credentials", Default: "true", Restricts: true, Parse: into(parse.Boolean, func(s *Settings) *bool { return &s.CORS.Filter.Credentials }),
+	{Name: "cors-allow-credentials", Needs: "enable-cors", Otherwise: "credentials are not allowed", Default: "true", Restricts: true, Parse: parseCredentials,
 		Meaning: "`Access-Control-Allow-Credentials`, left out if false."},
 	{Name: "cors-expose-headers", Parse: into(tokenList, func(s *Settings) *string { return &s.CORS.Filter.Expose }),
 		Meaning: "`Access-Control-Expose-Headers`."},
@@ -55,15 +55,21 @@ func parseOrigins(s *Settings, text string) error {
 		text = strings.Join(kept, ",")
 	}
 	origins, err := parse.ListOf(origin)(text)
+	s.CORS.Origins = origins
 	if err == nil {
-		s.CORS.Origins = origins
 		s.CORS.Skipped = skipped
 	}
 	return err
 }
 
+func parseCredentials(s *Settings, text string) (err error) {
+	s.CORS.Filter.Credentials, err = parse.Boolean(text)
+	return err
+}
+
 func origin(text string) (*regexp.Regexp, error) {
-	if text == "*" {
+	// Guides give $http_origin for "every origin". ingress-nginx reads it as *.
+	if text == "*" || text == "$http_origin" {
 		return nil, nil
 	}
 	if !originForm.MatchString(strings.ToLower(text)) {

@@ -42,12 +42,12 @@ var clientCertificates = []Annotation{
 		Meaning: "Sends the certificate as `ssl-client-cert`."},
 	{Name: "ssl-ciphers", Restricts: true, HostWide: true, Parse: into(parse.CipherSuites, func(s *Settings) *[]uint16 { return &s.Host.Ciphers }),
 		Meaning: "The host's OpenSSL cipher list for TLS 1.2, of which the ECDHE suites with AES or ChaCha20 count."},
-	{Name: "ssl-passthrough", Default: "false", Restricts: true, HostWide: true, Parse: into(parse.Boolean, func(s *Settings) *bool { return &s.Host.Passthrough }),
-		Meaning: "Pipes TLS, unopened, to the backend of path `/`. Needs `--enable-ssl-passthrough`. Beside a guard, which it would bypass, the host is closed."},
+	{Name: "ssl-passthrough", FallsBack: true, Default: "false", Restricts: true, HostWide: true, Parse: into(parse.Boolean, func(s *Settings) *bool { return &s.Host.Passthrough }),
+		Meaning: "Pipes TLS, unopened, to the backend of path `/`. Ignored without `--enable-ssl-passthrough`. Beside a guard, which it would bypass, the host is closed."},
 }
 
 func parseErrorPage(s *Settings, text string) error {
-	page, err := variable.UrlOrPath(&s.Variables, text)
+	page, err := variable.URLOrPath(&s.Variables, text)
 	if err == nil && len(page) > 1 {
 		err = errors.New("has a variable, which is not supported here")
 	}

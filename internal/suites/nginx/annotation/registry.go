@@ -42,6 +42,13 @@ type Annotation struct {
 
 	// Directs marks one that restricts only by saying where and how requests go, so that a slip in its name closes nothing.
 	Directs bool
+	// FallsBack marks one that keeps no client out, and for which ingress-nginx takes its default in place of a malformed value.
+	// In ingress-nginx's class such a value, or a slip in the name, closes nothing. An empty value closes nothing in any class.
+	FallsBack bool
+	// Needs names the annotation without which this one does nothing, and so closes nothing.
+	Needs string
+	// Otherwise, when set, says what holds after a malformed value. Parse has made that the strictest setting, so nothing is closed.
+	Otherwise string
 	// Global annotations take their default from the key of the same name in the controller's ConfigMap.
 	Global bool
 	// Snippet annotations are forbidden by allow-snippet-annotations: false.
@@ -52,8 +59,11 @@ type Annotation struct {
 	Parse func(s *Settings, value string) error
 }
 
-// NeedsNothing is true if there is nothing to carry out: the annotation has no effect, or turns off a guard that is unsupported.
+// NeedsNothing is true if there is nothing to carry out: the annotation has no effect, is left empty, or turns off a guard that is unsupported.
 func (a *Annotation) NeedsNothing(value string) bool {
+	if value == "" && (a.FallsBack || a.Directs) {
+		return true
+	}
 	isUnsupportedGuard := a.Support == Unsupported && a.Restricts
 	return a.Support == NoEffect || (isUnsupportedGuard && misplaced.SwitchedOff(value))
 }

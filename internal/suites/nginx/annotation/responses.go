@@ -29,9 +29,9 @@ var responses = []Annotation{
 		Meaning: "Likewise for the start of their `Path`."},
 	{Name: "relative-redirects", Default: "false", Global: true, Parse: into(parse.Boolean, func(s *Settings) *bool { return &s.Headers.Relative }),
 		Meaning: "Leaves the scheme and host out of a redirect to a path."},
-	{Name: "limit-rate", Restricts: true, Global: true, Parse: into(parse.Count, func(s *Settings) *int { return &s.Headers.Rate }),
+	{Name: "limit-rate", FallsBack: true, Restricts: true, Global: true, Parse: into(parse.Count, func(s *Settings) *int { return &s.Headers.Rate }),
 		Meaning: "KiB a second for each response."},
-	{Name: "limit-rate-after", Restricts: true, Global: true, Parse: into(parse.Count, func(s *Settings) *int { return &s.Headers.RateAfter }),
+	{Name: "limit-rate-after", FallsBack: true, Restricts: true, Global: true, Parse: into(parse.Count, func(s *Settings) *int { return &s.Headers.RateAfter }),
 		Meaning: "KiB that are sent at full speed first."},
 }
 

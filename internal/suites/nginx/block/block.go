@@ -54,9 +54,10 @@ type Block struct {
 	Forwarding  *routing.Forwarding
 	Limits      Limits
 
-	Response  Response
-	Cache     Cache
-	ServerTLS ServerTLS
+	Response    Response
+	Cache       Cache
+	ServerTLS   ServerTLS
+	NoAccessLog bool
 
 	ErrorPages Inherited[filterspec.ErrorPage]
 	Intercept  bool
@@ -88,9 +89,9 @@ func (b *Block) Add(at Phase, filters ...routing.Filter) {
 	b.Filters[at] = append(slices.Clip(b.Filters[at]), filters...)
 }
 
+// OwnForwarding gives the block a copy of its settings, to change.
 func (b *Block) OwnForwarding() *routing.Forwarding {
 	b.Forwarding = new(*cmp.Or(b.Forwarding, &routing.Forwarding{}))
-	b.Forwarding.Header = cmp.Or(b.Forwarding.Header, "X-Real-Ip")
 	return b.Forwarding
 }
 

@@ -1,6 +1,7 @@
 package block
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
 )
 
+// Cache has the settings of proxy_cache.
 type Cache struct {
 	Zone string
 	// Buffering is needed, since nginx keeps no answer that it streams.
@@ -19,6 +21,9 @@ type Cache struct {
 	Methods, Ignore []string
 	Bypass, NoStore Inherited[routing.Template]
 	StaleOn         []int
+	Lock            bool
+	// LockTimeout is zero for nginx's default.
+	LockTimeout time.Duration
 }
 
 func (b *Block) cacheFilters() []routing.Filter {
@@ -29,6 +34,9 @@ func (b *Block) cacheFilters() []routing.Filter {
 	cache := &filterspec.Cache{
 		ID: s.Zone, Key: s.Key, For: map[int]time.Duration{}, Methods: append([]string{http.MethodGet, http.MethodHead}, s.Methods...),
 		Bypass: s.Bypass.Entries, NoStore: s.NoStore.Entries, Ignore: s.Ignore, StaleOn: s.StaleOn,
+	}
+	if s.Lock {
+		cache.LockFor = cmp.Or(s.LockTimeout, 5*time.Second)
 	}
 	if cache.Key == nil {
 		// nginx's own key lacks the host, and so would serve one host's answer for another.

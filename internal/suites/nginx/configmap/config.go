@@ -137,6 +137,7 @@ func (c *Config) finish() {
 	if c.Exists && c.HTTP.Forwarding == nil {
 		c.HTTP.Forwarding = f
 	}
+	c.Server.Forwarding = f
 	c.Server.TLS = c.HTTP.ServerTLS.Settings()
 	if c.Server.TLS != nil {
 		c.HTTP.ServerTLS = block.ServerTLS{}
@@ -148,16 +149,16 @@ func (c *Config) HasSnippets() bool {
 	return len(c.ServerSnippet)+len(c.LocationSnippet)+len(c.Auth.Snippets.Auth) > 0
 }
 
-// Guards is true if the ConfigMap keeps some requests out of every route.
-func (c *Config) Guards() bool {
+// RestrictsClients is true if the ConfigMap says who may call every route. Its lists of user agents and referers do not, since a client chooses those.
+func (c *Config) RestrictsClients() bool {
 	hasAddressLists := len(c.Defaults.Access.OlderAllow)+len(c.Defaults.Access.Deny) > 0
 	hasGlobalAuth := c.Auth.Access.External.URL != nil
-	return hasAddressLists || hasGlobalAuth || len(c.Blocked) > 0 || c.HTTP.Guarded()
+	return hasAddressLists || hasGlobalAuth || c.HTTP.Guarded()
 }
 
 // MayRefuseRequests is also true of a firewall, a snippet, and a guard that cannot be carried out.
 func (c *Config) MayRefuseRequests() bool {
-	return c.Guards() || c.Firewall.Enabled || c.HasSnippets() || c.Findings.Refused()
+	return c.RestrictsClients() || len(c.Blocked) > 0 || c.Firewall.Enabled || c.HasSnippets() || c.Findings.Refused()
 }
 
 // Forbids is true of a snippet where none is allowed, and of a value with a forbidden word.

@@ -62,7 +62,7 @@ func keyNamed(name string) *Key {
 	return &Key{
 		Name:      name,
 		Support:   a.Support,
-		Restricts: a.Restricts && !a.Directs,
+		Restricts: a.Restricts && !a.Directs && !a.FallsBack,
 		Meaning:   a.Meaning,
 		isDefault: true,
 		parse:     func(c *Config, text string) error { return a.Parse(&c.Defaults, text) },
@@ -114,6 +114,8 @@ var keys = slices.Concat([]Key{
 		Meaning: "`false` adds no `X-Request-ID`."},
 	{Name: "enable-underscores-in-headers", parse: store(parse.Boolean, func(c *Config) *bool { return &c.forwarding.Underscores }),
 		Meaning: "Passes on headers with `_` in their names, unless they would pass for one that the proxy sets."},
+	{Name: "ignore-invalid-headers", parse: store(parse.Not, func(c *Config) *bool { return &c.forwarding.InvalidNames }),
+		Meaning: "`false` does the same for any sign, such as a dot."},
 	{Name: "proxy-add-original-uri-header", parse: addOriginalURI, Meaning: "Sends `X-Original-URI`."},
 	{Name: "proxy-set-headers", parse: proxySetHeaders, Restricts: true, Meaning: "A ConfigMap of headers for every request."},
 	{Name: "add-headers", parse: addHeaders, Meaning: "A ConfigMap of headers for every response."},
@@ -193,16 +195,18 @@ var keys = slices.Concat([]Key{
 	eachKey(Key{Support: annotation.Unsupported, Meaning: "list the Secrets in --shared-secrets; signalbox migrate prints them"}, "allow-cross-namespace-resources"),
 	eachKey(Key{Support: annotation.Unsupported, Meaning: "set the proxy's flag, which signalbox migrate prints"}, "client-header-timeout client-body-timeout keep-alive large-client-header-buffers proxy-stream-timeout"),
 	eachKey(Key{Support: annotation.Unsupported, Meaning: "do without it, or do it in front of the proxy"}, "use-geoip use-geoip2 enable-ocsp ssl-early-data enable-syslog limit-conn-zone-variable"),
-	eachKey(Key{Support: annotation.NoEffect, Meaning: "it only tunes nginx or its controller"}, `strict-validate-path-type main-snippet server-tokens
+	eachKey(Key{Support: annotation.Unsupported, Meaning: "do without it"}, "server-tokens ssl-ecdh-curve forwarded-host-header proxy-stream-responses"),
+	eachKey(Key{Support: annotation.Unsupported, Meaning: "name the address in --http-address and --https-address"}, "bind-address disable-ipv6"),
+	eachKey(Key{Support: annotation.NoEffect, Meaning: "it only tunes nginx or its controller"}, `strict-validate-path-type main-snippet
 		access-log-params access-log-path http-access-log-path stream-access-log-path enable-access-log-for-default-backend enable-auth-access-log
 		error-log-path error-log-level log-format-stream syslog-host syslog-port debug-connections nginx-status-ipv4-whitelist nginx-status-ipv6-whitelist
 		worker-processes worker-cpu-affinity worker-shutdown-timeout max-worker-connections max-worker-open-files enable-multi-accept enable-aio-write enable-serial-reloads reuse-port
-		client-header-buffer-size http2-max-field-size http2-max-header-size http2-max-requests http2-max-concurrent-streams grpc-buffer-size-kb keep-alive-requests ignore-invalid-headers
+		client-header-buffer-size http2-max-field-size http2-max-header-size http2-max-requests http2-max-concurrent-streams grpc-buffer-size-kb keep-alive-requests
 		map-hash-bucket-size server-name-hash-max-size server-name-hash-bucket-size proxy-headers-hash-max-size proxy-headers-hash-bucket-size variables-hash-bucket-size variables-hash-max-size
-		ssl-ecdh-curve ssl-dh-param ssl-session-cache ssl-session-cache-size ssl-session-tickets ssl-session-ticket-key ssl-session-timeout ssl-buffer-size
+		ssl-dh-param ssl-session-cache ssl-session-cache-size ssl-session-tickets ssl-session-ticket-key ssl-session-timeout ssl-buffer-size
 		upstream-keepalive-connections upstream-keepalive-time upstream-keepalive-timeout upstream-keepalive-requests lua-shared-dicts geoip2-autoreload-in-minutes
-		proxy-protocol-header-timeout proxy-stream-next-upstream proxy-stream-next-upstream-timeout proxy-stream-next-upstream-tries proxy-stream-responses
-		disable-ipv6 disable-ipv6-dns bind-address forwarded-host-header forwarded-for-proxy-protocol-header`),
+		proxy-protocol-header-timeout proxy-stream-next-upstream proxy-stream-next-upstream-timeout proxy-stream-next-upstream-tries
+		disable-ipv6-dns forwarded-for-proxy-protocol-header`),
 )
 
 var firewallKeys = []Key{

@@ -47,6 +47,11 @@ func Parse(name types.NamespacedName, data map[string]string, others Getter) *Co
 	c.read("http-snippet", data["http-snippet"])
 	c.finish()
 	c.checkSnippets()
+	for _, key := range []string{"http-snippet", annotation.ServerSnippet, "location-snippet"} {
+		for _, warning := range snippet.Ignored(snippet.Parse(data[key]).Directives) {
+			c.Findings.Add(report.Warnf(reason.UnsupportedSnippet, Field(key), "%v", warning).Fix("remove that directive"))
+		}
+	}
 	c.configMaps = nil
 	return c
 }

@@ -168,8 +168,8 @@ func httpSnippet(c *Config, text string) error {
 	if err != nil {
 		return err
 	}
-	// A snippet's own settings for the client's address start from the ConfigMap's.
-	if slices.ContainsFunc(all, isAboutClientAddress) {
+	// A snippet's own settings for the client's address and headers start from the ConfigMap's.
+	if slices.ContainsFunc(all, changesForwarding) {
 		c.finish()
 	}
 	c.ReadsRequest = true
@@ -179,8 +179,8 @@ func httpSnippet(c *Config, text string) error {
 	return nil
 }
 
-func isAboutClientAddress(d conf.Directive) bool {
-	return d.Name == "set_real_ip_from" || d.Name == "real_ip_header"
+func changesForwarding(d conf.Directive) bool {
+	return slices.Contains([]string{"set_real_ip_from", "real_ip_header", "underscores_in_headers", "ignore_invalid_headers"}, d.Name)
 }
 
 func (c *Config) compileHTTP(all []conf.Directive) error {

@@ -23,11 +23,13 @@ func TLSVersions(text string) (versions []uint16, err error) {
 	return versions, nil
 }
 
-// openSSLSuites are the suites up to TLS 1.2 that Go deems safe, each with its OpenSSL name and the groups that it is in.
-var openSSLSuites = []struct {
+type openSSLSuite struct {
 	id     uint16
 	groups string
-}{
+}
+
+// openSSLSuites are the suites up to TLS 1.2 that Go deems safe, each with its OpenSSL name and the groups that it is in.
+var openSSLSuites = []openSSLSuite{
 	{tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256, "ECDHE-ECDSA-AES128-GCM-SHA256 ECDSA aECDSA AES AES128 AESGCM TLSv1.2"},
 	{tls.TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, "ECDHE-RSA-AES128-GCM-SHA256 aRSA AES AES128 AESGCM TLSv1.2"},
 	{tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384, "ECDHE-ECDSA-AES256-GCM-SHA384 ECDSA aECDSA AES AES256 AESGCM TLSv1.2"},
@@ -42,16 +44,40 @@ var openSSLSuites = []struct {
 
 // CipherSuites reads an OpenSSL cipher list. Like OpenSSL, it passes over names that it lacks, which only leaves suites out.
 func CipherSuites(text string) (suites []uint16, err error) {
-	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(":, '\"", r) })
-	for _, suite := range openSSLSuites {
-		if allowsSuite(words, strings.Fields(suite.groups+" ALL DEFAULT HIGH ECDH EECDH ECDHE kECDHE kEECDH")) {
-			suites = append(suites, suite.id)
-		}
-	}
+	suites = allowedSuites(text, openSSLSuites, "ECDH EECDH ECDHE kECDHE kEECDH")
 	if len(suites) == 0 {
 		return nil, Unsupported(errors.New("allows none of the ECDHE suites with AES or ChaCha20"))
 	}
 	return suites, nil
+}
+
+// rsaSuites have no forward secrecy. Clients are never offered them.
+var rsaSuites = []openSSLSuite{
+	{id: tls.TLS_RSA_WITH_AES_128_GCM_SHA256, groups: "AES128-GCM-SHA256 AES128 AESGCM TLSv1.2"},
+	{id: tls.TLS_RSA_WITH_AES_256_GCM_SHA384, groups: "AES256-GCM-SHA384 AES256 AESGCM TLSv1.2"},
+	{id: tls.TLS_RSA_WITH_AES_128_CBC_SHA, groups: "AES128-SHA AES128 CBC SHA SHA1 SSLv3"},
+	{id: tls.TLS_RSA_WITH_AES_256_CBC_SHA, groups: "AES256-SHA AES256 CBC SHA SHA1 SSLv3"},
+}
+
+// BackendCipherSuites is CipherSuites with RSA key exchange too, which is all that some older backends offer.
+func BackendCipherSuites(text string) ([]uint16, error) {
+	older := allowedSuites(text, rsaSuites, "RSA kRSA aRSA AES")
+	suites, err := CipherSuites(text)
+	if len(older) == 0 {
+		return suites, err
+	}
+	return append(suites, older...), nil
+}
+
+// allowedSuites picks from suites that are all in the common groups.
+func allowedSuites(text string, from []openSSLSuite, common string) (ids []uint16) {
+	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(":, '\"", r) })
+	for _, suite := range from {
+		if allowsSuite(words, strings.Fields("ALL DEFAULT HIGH "+common+" "+suite.groups)) {
+			ids = append(ids, suite.id)
+		}
+	}
+	return ids
 }
 
 // allowsSuite applies the words of a cipher list, in order, to a suite that is in these groups.

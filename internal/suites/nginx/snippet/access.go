@@ -1,6 +1,7 @@
 package snippet
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -36,6 +37,7 @@ var (
 			return parse.BadArgument(args[0], err)
 		}
 		f := b.OwnForwarding()
+		f.Header = cmp.Or(f.Header, "X-Real-Ip")
 		f.RealIP, f.From = true, append(slices.Clip(f.From), prefix)
 		return nil
 	})

@@ -30,8 +30,6 @@ var (
 		}
 		return err
 	})
-	// The request for an opinion never has a body, and always has the client's headers.
-	_ = accept("proxy_pass_request_body proxy_pass_request_headers", anyLevel|inAuth, 1, 1)
 	_ = declareValue("proxy_method", InLocation|inAuth, parse.OneOf(parse.Methods...), func(b *block.Block) *string { return &b.Backend.Method })
 )
 

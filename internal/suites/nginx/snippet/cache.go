@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx/block"
@@ -65,7 +66,6 @@ var (
 	})
 	_ = declareConditions("proxy_cache_bypass", func(c *block.Cache) *block.Inherited[routing.Template] { return &c.Bypass })
 	_ = declareConditions("proxy_no_cache", func(c *block.Cache) *block.Inherited[routing.Template] { return &c.NoStore })
-	// Answers are kept in memory, under one limit for all zones.
-	_ = accept(`proxy_cache_path proxy_cache_lock proxy_cache_lock_age proxy_cache_lock_timeout proxy_cache_revalidate proxy_cache_background_update
-		proxy_cache_min_uses proxy_cache_convert_head proxy_cache_max_range_offset`, anyLevel, 1, many)
+	_ = declareValue("proxy_cache_lock", anyLevel, parse.OnOff, func(b *block.Block) *bool { return &b.Cache.Lock })
+	_ = declareValue("proxy_cache_lock_timeout", anyLevel, parse.Time, func(b *block.Block) *time.Duration { return &b.Cache.LockTimeout })
 )

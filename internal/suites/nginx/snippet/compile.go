@@ -54,6 +54,9 @@ var (
 	_ = declare("limit_except", InLocation, 1, many, nil)
 	_ = declare("proxy_pass grpc_pass", InLocation|inIf, 1, 1, nil)
 	_ = declare("internal", InLocation, 0, 0, func(b *block.Block, _ []string) error {
+		if b.OwnLocation == b {
+			return errors.New("is not supported in an Ingress's own location")
+		}
 		b.Internal = true
 		return nil
 	})
@@ -154,7 +157,7 @@ func (c *Compiler) compileLocation(outer *block.Block, d *conf.Directive) error 
 		return err
 	}
 	location.Internal = b.Internal
-	location.OwnBackend = b.Passes && b.Pass == nil
+	location.OwnBackend = b.Passes && (b.Pass == nil || b.Pass.OwnBackend)
 	location.Filters = b.Chain()
 	outer.Locations = append(outer.Locations, location)
 	bare, endsInSlash := strings.CutSuffix(plain, "/")

@@ -37,6 +37,8 @@ type directive struct {
 	apply func(b *block.Block, args []string) error
 	// noEffect is true for a directive that is accepted and changes nothing.
 	noEffect bool
+	// ignored, when set, marks one of those that would change something in nginx.
+	ignored *difference
 }
 
 var directives = map[string]directive{}
@@ -68,21 +70,6 @@ func declareValue[V any](names string, in contexts, parser func(string) (V, erro
 		return nil
 	})
 }
-
-// These tune buffers, connections and logs that the proxy does not have or sets for all routes.
-var _ = accept(`server_tokens sendfile sendfile_max_chunk tcp_nodelay tcp_nopush aio directio output_buffers postpone_output etag if_modified_since
-	access_log error_log log_not_found log_subrequest rewrite_log uninitialized_variable_warn log_format resolver resolver_timeout
-	keepalive_timeout keepalive_requests keepalive_time keepalive_disable send_timeout lingering_close lingering_time lingering_timeout reset_timedout_connection
-	client_body_buffer_size client_body_timeout client_header_buffer_size client_header_timeout large_client_header_buffers client_body_in_single_buffer
-	chunked_transfer_encoding subrequest_output_buffer_size underscores_in_headers ignore_invalid_headers server_name_in_redirect port_in_redirect
-	http2 http2_push_preload http2_max_field_size http2_max_header_size http2_max_requests http2_max_concurrent_streams http2_body_preread_size http2_chunk_size
-	proxy_buffer_size proxy_buffers proxy_busy_buffers_size proxy_max_temp_file_size proxy_temp_file_write_size proxy_http_version proxy_socket_keepalive
-	proxy_headers_hash_max_size proxy_headers_hash_bucket_size proxy_ssl_session_reuse proxy_ignore_client_abort proxy_force_ranges
-	grpc_buffer_size grpc_socket_keepalive fastcgi_buffers fastcgi_buffer_size fastcgi_busy_buffers_size fastcgi_request_buffering
-	ssl_session_cache ssl_session_timeout ssl_session_tickets ssl_buffer_size ssl_prefer_server_ciphers ssl_stapling ssl_stapling_verify ssl_early_data
-	gzip_buffers gzip_http_version gzip_proxied gzip_static brotli_static brotli_window limit_req_log_level limit_conn_log_level recursive_error_pages
-	map_hash_bucket_size map_hash_max_size variables_hash_max_size variables_hash_bucket_size types_hash_max_size server_names_hash_bucket_size
-	autoindex index real_ip_recursive`, anyLevelIf|inAuth|inLimitExcept, 1, many)
 
 // fileDirectives read the proxy's own files.
 var fileDirectives = strings.Fields(`root alias try_files include load_module auth_basic_user_file auth_digest_user_file proxy_store ssl_certificate

@@ -69,7 +69,7 @@ func grpcAsHTTP(target string) string {
 	return strings.Replace(target, "grpc", "http", 1)
 }
 
-// proxyPass returns nil if the route's own backend answers. path is the location's, if that is plain text.
+// proxyPass returns nil if the route's own backend gets the request as it is. path is the location's, if that is plain text.
 func (c *Compiler) proxyPass(b *block.Block, target, path string) (*filterspec.ProxyPass, error) {
 	written, err := b.Variables.Text(target)
 	if err != nil {
@@ -101,7 +101,11 @@ func (c *Compiler) proxyPass(b *block.Block, target, path string) (*filterspec.P
 	case parsed.Host != ownUpstream:
 		pass.Backend.Address = addressOf(parsed)
 	case b.Upstream == "" && b.OwnLocation != nil:
-		return nil, nil
+		if !hasVariable && parsed.Path == "" {
+			return nil, nil
+		}
+		pass.OwnBackend = true
+		return pass, nil
 	default:
 		pass.Backend, err = c.upstream(b.Upstream)
 		if err != nil {
@@ -124,7 +128,7 @@ func hostVaries(target string) bool {
 	if err != nil || parsed.Host == "" {
 		return true
 	}
-	pathFollows := strings.HasSuffix(rest, "uri") || strings.HasPrefix(rest, "request_uri")
+	pathFollows := parsed.Host == ownUpstream || strings.HasSuffix(rest, "uri") || strings.HasPrefix(rest, "request_uri")
 	return parsed.Path == "" && !pathFollows
 }
 

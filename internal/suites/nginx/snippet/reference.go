@@ -18,19 +18,28 @@ A snippet is parsed and compiled to the proxy's own steps. Nothing in it is exec
 - An expression with lookaround or a back-reference has 25 ms for a match, and 50 ms for a request.
 - A rewrite that would make a dot segment gets 400.
 - ` + "`limit_req`" + ` counts by the client's address, and admits its burst at once, as under ` + "`nodelay`" + `.
+- ` + "`large_client_header_buffers`" + ` lengthens the request line only over TLS, and no further than ` + "`--max-header-bytes`" + `.
 - The cache is in memory, and each replica has its own.
 `
 
 // Reference returns the directives as a Markdown page.
 func Reference() string {
-	var carried, accepted []string
+	var carried, harmless, ignored []string
 	for _, name := range slices.Sorted(maps.Keys(directives)) {
-		if directives[name].noEffect {
-			accepted = append(accepted, name)
-		} else {
+		switch known := directives[name]; {
+		case known.ignored != nil:
+			ignored = append(ignored, name)
+		case known.noEffect:
+			harmless = append(harmless, name)
+		default:
 			carried = append(carried, name)
 		}
 	}
-	return fmt.Sprintf("%s\n## Directives\n\n`%s`.\n\n## Accepted, with no effect\n\n`%s`.\n\n[Annotations](annotations.md) lists the variables.\n",
-		snippetsIntro, strings.Join(carried, "`, `"), strings.Join(accepted, "`, `"))
+	var page strings.Builder
+	page.WriteString(snippetsIntro)
+	fmt.Fprintf(&page, "\n## Directives\n\n`%s`.\n", strings.Join(carried, "`, `"))
+	fmt.Fprintf(&page, "\n## Accepted, with no effect\n\n`%s`.\n", strings.Join(harmless, "`, `"))
+	fmt.Fprintf(&page, "\n## Ignored, with a warning\n\n`%s`.\n", strings.Join(ignored, "`, `"))
+	page.WriteString("\n[Annotations](annotations.md) lists the variables.\n")
+	return page.String()
 }

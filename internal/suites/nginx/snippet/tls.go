@@ -13,7 +13,7 @@ var (
 	_ = declareValue("proxy_ssl_verify grpc_ssl_verify", anyLevel|inAuth, parse.OnOff, func(b *block.Block) *bool { return &b.Backend.Verify })
 	_ = declareValue("proxy_ssl_server_name grpc_ssl_server_name", anyLevel|inAuth, parse.OnOff, func(b *block.Block) *bool { return &b.Backend.SendSNI })
 	_ = declareValue("proxy_ssl_verify_depth grpc_ssl_verify_depth", anyLevel|inAuth, parse.Between(0, 100), func(b *block.Block) *int { return &b.Backend.VerifyDepth })
-	_ = declareValue("proxy_ssl_ciphers grpc_ssl_ciphers", anyLevel|inAuth, parse.CipherSuites, func(b *block.Block) *[]uint16 { return &b.Backend.Ciphers })
+	_ = declareValue("proxy_ssl_ciphers grpc_ssl_ciphers", anyLevel|inAuth, parse.BackendCipherSuites, func(b *block.Block) *[]uint16 { return &b.Backend.Ciphers })
 	_ = declare("proxy_ssl_protocols grpc_ssl_protocols", anyLevel|inAuth, 1, many, joined(parse.TLSVersions, func(b *block.Block) *[]uint16 { return &b.Backend.Versions }))
 	_ = declareValue("proxy_ssl_name grpc_ssl_name", anyLevel|inAuth, parse.BackendName, func(b *block.Block) *string { return &b.Backend.ServerName })
 	// Without a Secret, the proxy's own CAs verify.

@@ -59,6 +59,8 @@
       - proxy_pass https://other.test:8443;
       - proxy_pass http://other.test$request_uri;
       - proxy_pass http://$arg_to;
+      - if ($request_uri ~ ^/app(/.*)) { proxy_pass http://upstream_balancer$1; }
+      - access_log off;
       - grpc_pass other.test:9000;
       - grpc_pass grpcs://other.test;
       - location ~* \.bak$ { deny all; }
@@ -69,6 +71,9 @@
       - location /private { internal; return 204; }
       - ssl_protocols TLSv1.3;
       - ssl_ciphers CHACHA20;
+      - large_client_header_buffers 4 32k;
+      - underscores_in_headers on;
+      - ignore_invalid_headers off;
 - given: {annotations: {allowlist-source-range: 10.0.0.0/8, auth-type: basic, auth-secret: passwords}}
   directives:
     configuration-snippet:
@@ -115,6 +120,8 @@
       - proxy_cache_key $host$uri;
       - proxy_cache_valid 200 404 5m;
       - proxy_cache_methods POST;
+      - proxy_cache_lock on;
+      - proxy_cache_lock_timeout 1s; proxy_cache_lock on;
       - proxy_ignore_headers set-cookie;
       - proxy_cache_use_stale error timeout updating http_500;
       - proxy_cache_bypass $cookie_fresh;

@@ -5,6 +5,7 @@
     use-proxy-protocol: "true"
     generate-request-id: "false"
     enable-underscores-in-headers: "true"
+    ignore-invalid-headers: "false"
     proxy-add-original-uri-header: "true"
     proxy-set-headers: shop/headers
     add-headers: shop/headers

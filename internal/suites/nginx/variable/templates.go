@@ -52,8 +52,8 @@ func AbsoluteURL(s *Scope, text string) (routing.Template, error) {
 	return Template(s, text)
 }
 
-// UrlOrPath is a template that gives a URL or a path.
-func UrlOrPath(s *Scope, text string) (routing.Template, error) {
+// URLOrPath is a template that gives a URL or a path.
+func URLOrPath(s *Scope, text string) (routing.Template, error) {
 	if strings.HasPrefix(text, "/") && !strings.Contains(text, " ") {
 		return Template(s, text)
 	}

@@ -44,7 +44,7 @@ func Endpoints(service *corev1.Service, in Inputs) *routing.Config {
 		}}
 		// One family only, or a dual-stack pod would count twice.
 		for _, family := range addressTypes(service, in.Settings) {
-			addresses, starting := addressesOf(found, family, port.Name, service.Spec.PublishNotReadyAddresses)
+			addresses, starting := addressesOf(found, family, port, service.Spec.PublishNotReadyAddresses)
 			if len(addresses) > 0 || len(endpoints.Starting) == 0 {
 				endpoints.Addresses, endpoints.Starting = addresses, starting
 				endpoints.Pods = podsOf(found, addresses)
@@ -73,11 +73,33 @@ func addressTypes(service *corev1.Service, settings Settings) []discoveryv1.Addr
 	return append(append(reachable, others...), discoveryv1.AddressTypeFQDN)
 }
 
-func addressesOf(found []*discoveryv1.EndpointSlice, family discoveryv1.AddressType, portName string, allReady bool) (addresses, starting []string) {
+// numberIn returns the number at which a slice's endpoints serve a Service's port, or zero.
+// Slices that people write often name their ports otherwise than the Service, or not at all. ingress-nginx serves those too.
+func numberIn(slice *discoveryv1.EndpointSlice, port *corev1.ServicePort) int32 {
+	var sameProtocol []discoveryv1.EndpointPort
+	for _, own := range slice.Ports {
+		if ptr.Deref(own.Name, "") == port.Name {
+			return ptr.Deref(own.Port, 0)
+		}
+		if ptr.Deref(own.Protocol, corev1.ProtocolTCP) == protocolOf(port) {
+			sameProtocol = append(sameProtocol, own)
+		}
+	}
+	switch {
+	case port.Name == "" && len(sameProtocol) == 1:
+		return ptr.Deref(sameProtocol[0].Port, 0)
+	case len(sameProtocol) > 0 || len(slice.Ports) == 0:
+		return port.TargetPort.IntVal
+	default:
+		return 0
+	}
+}
+
+func addressesOf(found []*discoveryv1.EndpointSlice, family discoveryv1.AddressType, port *corev1.ServicePort, allReady bool) (addresses, starting []string) {
 	var draining []string
 	for _, slice := range found {
-		at := slices.IndexFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool { return p.Port != nil && ptr.Deref(p.Name, "") == portName })
-		if slice.AddressType != family || at < 0 {
+		number := numberIn(slice, port)
+		if slice.AddressType != family || number == 0 {
 			continue
 		}
 		for i := range slice.Endpoints {
@@ -85,7 +107,7 @@ func addressesOf(found []*discoveryv1.EndpointSlice, family discoveryv1.AddressT
 			if len(endpoint.Addresses) == 0 {
 				continue
 			}
-			address := HostPort(endpoint.Addresses[0], *slice.Ports[at].Port)
+			address := HostPort(endpoint.Addresses[0], number)
 			switch terminating := ptr.Deref(endpoint.Conditions.Terminating, false); {
 			case allReady || ptr.Deref(endpoint.Conditions.Ready, true) && !terminating:
 				addresses = append(addresses, address)

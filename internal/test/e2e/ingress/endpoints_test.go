@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -70,6 +71,18 @@ func TestSlicePortWithoutANumber(t *testing.T) {
 	e.Create(numberless)
 
 	assert.Equal(t, map[string]int{"web-1": 4}, shares(serve(e), 4))
+}
+
+func TestASliceNeedNotNameItsPortAsTheServiceDoes(t *testing.T) {
+	e := parallel(t)
+	web := e.Backend("web")
+	for i, ports := range [][]discoveryv1.EndpointPort{{{Port: new(int32(pods.Port))}}, {{Name: new("other"), Port: new(int32(1))}}, nil} {
+		slice := pods.NewEndpointSlice(web.Service, e.EchoPod("web", i+2))
+		slice.Name = fmt.Sprint("written-", i)
+		slice.Ports = ports
+		e.Create(slice)
+	}
+	assert.Equal(t, map[string]int{"web-1": 2, "web-2": 2, "web-3": 2, "web-4": 2}, shares(serve(e), 8))
 }
 
 func TestDualStackServiceUsesOneFamily(t *testing.T) {

@@ -24,7 +24,7 @@ var guards = strings.Fields(`allowlist-source-range whitelist-source-range denyl
 	auth-url auth-method auth-proxy-set-headers auth-response-headers enable-global-auth configuration-snippet auth-snippet modsecurity-snippet stream-snippet
 	enable-modsecurity enable-owasp-core-rules limit-rps limit-rpm limit-connections limit-burst-multiplier limit-rate limit-rate-after proxy-body-size
 	ssl-redirect force-ssl-redirect backend-protocol proxy-ssl-secret proxy-ssl-verify proxy-ssl-verify-depth proxy-ssl-name proxy-ssl-protocols proxy-ssl-ciphers
-	permanent-redirect temporal-redirect rewrite-target cors-allow-origin cors-allow-credentials canary global-rate-limit global-rate-limit-window
+	permanent-redirect temporal-redirect rewrite-target canary global-rate-limit global-rate-limit-window
 	lua-resty-waf lua-resty-waf-debug secure-verify-ca-secret auth-unheard-of unheard-of-snippet ingress.kubernetes.io/whitelist-source-range`)
 
 var hostGuards = strings.Fields(`auth-tls-secret auth-tls-verify-client auth-tls-verify-depth auth-tls-match-cn auth-tls-pass-certificate-to-upstream
@@ -36,7 +36,11 @@ func TestAMalformedGuardClosesItsRoutes(t *testing.T) {
 	var broken []*netv1.Ingress
 	for i, name := range all {
 		host := fmt.Sprint("guard-", i)
-		broken = append(broken, ingress(host, "/guarded", "web", annotations{name: "not ( valid\n"}))
+		with := annotations{name: "not ( valid\n"}
+		if known := annotation.Lookup(name); known != nil && known.Needs != "" {
+			with[known.Needs] = "absent"
+		}
+		broken = append(broken, ingress(host, "/guarded", "web", with))
 		s.Create(broken[i], ingress(host+"-rest", "/", "web", nil, onHost(host+".test")))
 	}
 	for i, name := range all {
@@ -50,7 +54,8 @@ func TestAMalformedGuardClosesItsRoutes(t *testing.T) {
 		}
 	}
 	for name := range annotation.Names {
-		assert.Equal(t, annotation.Lookup(name).Restricts, slices.Contains(all, name), name)
+		known := annotation.Lookup(name)
+		assert.Equal(t, known.Restricts && known.Otherwise == "", slices.Contains(all, name), name)
 	}
 }
 
@@ -72,9 +77,6 @@ func TestAGuardThatCannotWorkClosesItsRoutes(t *testing.T) {
 		"variable":    {"auth-url": "http://auth.internal/$unheard_of"},
 		"empty-label": {"auth-url": "https://auth..internal/"},
 		"no-hash":     {"auth-type": "basic", "auth-secret": "no-hash"},
-		"no-origins":  {"enable-cors": "true", "cors-allow-origin": " "},
-		"no-schemes":  {"enable-cors": "true", "cors-allow-origin": "a.test, b.test"},
-		"no-flag":     {"ssl-passthrough": "true"},
 	} {
 		s.AwaitWarning(s.serve(name, "/", "web", with), "503")
 		s.Expect("http://"+name+".test/", closed)
@@ -85,6 +87,39 @@ func TestAGuardThatCannotWorkClosesItsRoutes(t *testing.T) {
 	s.Await("http://edited.test/", fromWeb)
 	s.Update(edited, func() { edited.Annotations[nginx.Prefix+"allowlist-source-range"] = "192.0.2.0/244" })
 	s.Await("http://edited.test/", closed)
+}
+
+func TestWhatIngressNginxIgnoresClosesNothingInItsClass(t *testing.T) {
+	s := newSite(t)
+	for name, with := range map[string]annotations{
+		"no-flag":    {"ssl-passthrough": "true"},
+		"old-prefix": {"ingress.kubernetes.io/force-ssl-redirect": "true", "ingress.kubernetes.io/ssl-passthrough": "true"},
+		"no-cors":    {"cors-allow-origin": "https://a.test/path"},
+		"unit":       {"proxy-body-size": "50MB"},
+		"word":       {"ssl-redirect": "yes", "backend-protocol": "h2c"},
+	} {
+		s.AwaitWarning(s.serve(name, "/", "web", with, inNginxClass), "ignored")
+		s.Expect("http://"+name+".test/", fromWeb)
+	}
+	s.Expect("http://unit.test/", traffic.Status(http.StatusRequestEntityTooLarge), post(1<<20+1)...)
+
+	s.serve("empty", "/", "web", annotations{"backend-protocol": "", "rewrite-target": "", "permanent-redirect": ""})
+	s.Expect("http://empty.test/", fromWeb)
+	s.serve("meant", "/", "web", annotations{"ingress.kubernetes.io/whitelist-source-range": "192.0.2.0/24"}, inNginxClass)
+	s.Expect("http://meant.test/", closed)
+}
+
+func TestMalformedCORSSettingsAllowTheLeast(t *testing.T) {
+	s := newSite(t)
+	origin := traffic.Header("Origin", "https://a.test")
+	for name, allowed := range map[string]string{"none": " ", "no-schemes": "a.test, b.test", "path": "https://a.test/"} {
+		s.AwaitWarning(s.serve(name, "/", "web", annotations{"enable-cors": "true", "cors-allow-origin": allowed}), "no origin is allowed")
+		s.Expect("http://"+name+".test/", traffic.All(fromWeb, traffic.ResponseHeader("Access-Control-Allow-Origin", "")), origin)
+	}
+	s.serve("credentials", "/", "web", annotations{"enable-cors": "true", "cors-allow-credentials": "no"})
+	s.Expect("http://credentials.test/", traffic.All(
+		traffic.ResponseHeader("Access-Control-Allow-Origin", "*"), traffic.ResponseHeader("Access-Control-Allow-Credentials", ""),
+	), origin)
 }
 
 func TestOtherMistakesOnlyWarn(t *testing.T) {

@@ -72,6 +72,7 @@ type Pool struct {
 type view struct {
 	of      *routing.Endpoints
 	members []*Member
+	nginx   nginxIndex
 }
 
 // NewPool returns a pool of whatever endpoints returns at each moment. checks may be nil.
@@ -95,7 +96,7 @@ func (p *Pool) Members() []*Member {
 				known[member.Address] = member
 			}
 		}
-		next := &view{endpoints, make([]*Member, len(endpoints.Addresses))}
+		next := &view{of: endpoints, members: make([]*Member, len(endpoints.Addresses))}
 		for i, address := range endpoints.Addresses {
 			member, pod := known[address], endpoints.PodOf(i)
 			if member == nil || member.Pod != pod {

@@ -30,19 +30,27 @@ const (
 	params       = 4
 	stdin        = 5
 	stdout       = 6
+	stderr       = 7
 )
 
 const maxRecord = 1<<16 - 1
 
+// maxLogged is how much of one record of standard error is logged.
+const maxLogged = 2 << 10
+
 // Exchange sends a request of known length, and returns the head of its response, whose Body the caller closes.
-func Exchange(ctx context.Context, dialer *upstream.Dialer, request *exchange.Request, peer upstream.Peer) (*message.Response, error) {
+// logError gets what the responder writes to its standard error.
+func Exchange(ctx context.Context, dialer *upstream.Dialer, request *exchange.Request, peer upstream.Peer, logError func(text string)) (*message.Response, error) {
 	raw, err := dialer.Dial(ctx, "tcp", peer.Address, peer.Connect)
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{Conn: raw, peer: peer, in: bufio.NewReader(raw), stop: context.AfterFunc(ctx, func() { _ = raw.Close() })}
+	c := &conn{Conn: raw, peer: peer, logError: logError, in: bufio.NewReader(raw), stop: context.AfterFunc(ctx, func() { _ = raw.Close() })}
 	var response *message.Response
-	if err = c.send(request); err == nil {
+	err = c.send(request)
+	// A responder may refuse a request, and stop reading it, before its body has been sent.
+	mayHaveAnswered := c.writeFailed && !upstream.IsTimeout(err)
+	if err == nil || mayHaveAnswered {
 		response, err = c.receive(request.Method)
 	}
 	if err != nil {
@@ -54,9 +62,11 @@ func Exchange(ctx context.Context, dialer *upstream.Dialer, request *exchange.Re
 // conn reads as the responder's standard output.
 type conn struct {
 	net.Conn
-	peer upstream.Peer
-	in   *bufio.Reader
-	stop func() bool
+	peer        upstream.Peer
+	in          *bufio.Reader
+	stop        func() bool
+	logError    func(text string)
+	writeFailed bool
 	// left and padding are what remains of the current record.
 	left, padding int
 	ended         bool
@@ -66,6 +76,9 @@ func (c *conn) writeRecord(kind byte, content []byte) error {
 	head := binary.BigEndian.AppendUint16([]byte{1, kind, 0, 1}, uint16(len(content))) //nolint:gosec // Callers keep to maxRecord.
 	_ = c.SetWriteDeadline(upstream.Deadline(time.Now(), c.peer.Write))                // The write reports a closed connection.
 	_, err := (&net.Buffers{append(head, 0, 0), content}).WriteTo(c.Conn)
+	if err != nil {
+		c.writeFailed = true
+	}
 	return err
 }
 
@@ -108,8 +121,8 @@ func appendLength(to []byte, text string) []byte {
 func paramsOf(request *exchange.Request) map[string]string {
 	all := map[string]string{"HTTP_HOST": request.Host}
 	for name, values := range request.Header.Map() {
-		// X_User would pass for X-User.
-		if !strings.Contains(name, "_") {
+		// X_User and X.User would pass for X-User.
+		if message.ClassOf(name)&(message.Underscore|message.Misread) == 0 {
 			separator := ", "
 			if name == "Cookie" {
 				separator = "; "
@@ -186,8 +199,18 @@ func (c *conn) nextRecord() error {
 	if head[0] != 1 {
 		return fmt.Errorf("%w: it is not FastCGI", upstream.ErrMalformed)
 	}
-	if c.left, c.padding, c.ended = int(binary.BigEndian.Uint16(head[4:])), int(head[6]), head[1] == endRequest; head[1] != stdout {
-		c.left, c.padding = 0, c.padding+c.left
+	kind := head[1]
+	length := int(binary.BigEndian.Uint16(head[4:]))
+	c.padding = int(head[6])
+	c.ended = kind == endRequest
+	if kind == stdout {
+		c.left = length
+		return nil
+	}
+	c.padding += length
+	if kind == stderr && length > 0 {
+		text, _ := c.in.Peek(min(length, maxLogged)) // The next read reports a fault.
+		c.logError(strings.TrimSpace(string(text)))
 	}
 	return nil
 }

@@ -68,6 +68,14 @@ func (t *TLS) handshake(ctx context.Context, conn net.Conn, address string, prot
 	return secured, nil
 }
 
+// lenientSuites are for a backend that is not verified. After Go's own they have those without forward secrecy, which are all that some older servers offer.
+var lenientSuites = func() (ids []uint16) {
+	for _, suite := range tls.CipherSuites() {
+		ids = append(ids, suite.ID)
+	}
+	return append(ids, tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384, tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA)
+}()
+
 func (t *TLS) config(host string, protocols []string) *tls.Config {
 	spec := t.spec
 	name := cmp.Or(spec.ServerName, host)
@@ -77,6 +85,9 @@ func (t *TLS) config(host string, protocols []string) *tls.Config {
 		MinVersion:         spec.MinVersion,
 		MaxVersion:         spec.MaxVersion,
 		CipherSuites:       spec.CipherSuites,
+	}
+	if spec.CipherSuites == nil && !spec.Verify {
+		config.CipherSuites = lenientSuites
 	}
 	if spec.SendSNI {
 		config.ServerName = name

@@ -40,16 +40,23 @@ func (c *cache) lookUp(x *exchange.Exchange) *message.Response {
 	}
 	store := c.store.MustGet(x)
 	key := limit.KeyOf([...]string{x.Namespace(), c.ID, c.Key.Raw(&x.Values), fmt.Sprintf("%q", x.Caller())})
-	entry := store.get(key)
-	if entry != nil && entry.variant != VariantOf(x.Header, entry.vary) {
-		entry = nil
+	entry := variantFor(x, store.get(key))
+	bypasses := anyHolds(x, c.Bypass)
+	endFetch := func() {}
+	if entry == nil && !bypasses && c.LockFor > 0 {
+		if end := store.fetches.beginOrAwait(x.Context, key, c.LockFor); end != nil {
+			endFetch = end
+			x.OnDone(end)
+		}
+		entry = variantFor(x, store.get(key))
 	}
 	switch {
-	case anyHolds(x, c.Bypass):
+	case bypasses:
 		x.CacheStatus, entry = "BYPASS", nil
 	case entry == nil:
 		x.CacheStatus = "MISS"
 	case time.Now().Before(entry.expires):
+		endFetch()
 		x.CacheStatus, x.Proxied = "HIT", true
 		x.NoteCause(exchange.CacheHit)
 		return entry.response()
@@ -66,13 +73,26 @@ func (c *cache) lookUp(x *exchange.Exchange) *message.Response {
 			x.CacheStatus, x.Proxied = "STALE", true
 			x.NoteCause(exchange.CacheHit)
 		} else if x.Proxied && x.Method != http.MethodHead && steps.HasBody(response) && !anyHolds(x, c.NoStore) {
-			c.keep(x, store, key, response)
+			isKept := c.keep(x, store, key, response)
+			if isKept {
+				return // Those who wait need its body too.
+			}
 		}
+		endFetch()
 	})
 	return nil
 }
 
-func (c *cache) keep(x *exchange.Exchange, store *responseStore, key limit.Key, response *message.Response) {
+// variantFor returns the entry, which may be nil, unless it was stored for other request headers.
+func variantFor(x *exchange.Exchange, entry *storedResponse) *storedResponse {
+	if entry == nil || entry.variant != VariantOf(x.Header, entry.vary) {
+		return nil
+	}
+	return entry
+}
+
+// keep reports whether the response may be stored.
+func (c *cache) keep(x *exchange.Exchange, store *responseStore, key limit.Key, response *message.Response) bool {
 	heeded, now := cmp.Or(x.Upstream, response).Header.Clone(), time.Now()
 	for _, name := range c.Ignore {
 		heeded.Del(name)
@@ -82,9 +102,11 @@ func (c *cache) keep(x *exchange.Exchange, store *responseStore, key limit.Key, 
 		configured = c.For[0]
 	}
 	vary, lifetime := ListedValues(heeded.Values("Vary")), LifetimeOf(heeded, configured, now)
-	if lifetime > 0 && !heeded.Has("Set-Cookie") && !slices.Contains(vary, "*") {
-		store.keep(x, key, &storedResponse{stored: now, expires: now.Add(lifetime), vary: vary, variant: VariantOf(x.Header, vary)}, response)
+	if lifetime <= 0 || heeded.Has("Set-Cookie") || slices.Contains(vary, "*") {
+		return false
 	}
+	store.keep(x, key, &storedResponse{stored: now, expires: now.Add(lifetime), vary: vary, variant: VariantOf(x.Header, vary)}, response)
+	return response.ContentLength <= maxStoredBody
 }
 
 func (*cache) Phase() pipeline.Phase { return pipeline.PreContent }

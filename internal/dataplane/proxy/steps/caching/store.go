@@ -42,6 +42,7 @@ func (s *storedResponse) response() *message.Response {
 // responseStore holds the responses of all caches.
 type responseStore struct {
 	entries *budget.Cache[limit.Key, *storedResponse]
+	fetches fetches
 }
 
 func shareResponses(site *steps.Site) *steps.Ref[*responseStore] {

@@ -60,7 +60,10 @@ func clientHeaders(x *exchange.Exchange) *message.Header {
 // dropHopByHop keeps only what asks for an upgrade or for trailers.
 func dropHopByHop(x *exchange.Exchange) {
 	header := x.Header
-	header.DelClass(message.Framing | message.Misread)
+	header.DelClass(message.Framing)
+	if header.HasClass(message.Misread) {
+		dropMisread(x)
+	}
 	if !header.HasClass(message.HopByHop) {
 		return
 	}
@@ -76,6 +79,18 @@ func dropHopByHop(x *exchange.Exchange) {
 		header.Add("Upgrade", upgrade)
 		x.Out.Upgrade = true
 	}
+}
+
+// dropMisread drops the names that a backend may take for others. If the route lets such names pass, it drops only those that would pass for the proxy's own.
+func dropMisread(x *exchange.Exchange) {
+	if !SettingsOf(x).InvalidNames {
+		x.Header.DelClass(message.Misread)
+		return
+	}
+	const reserved = message.Identity | message.Forwarded | message.Misread
+	x.Header.DeleteFunc(func(f *message.Field) bool {
+		return f.In(message.Misread) && message.ClassOf(message.Hyphenated(f.Name))&reserved != 0
+	})
 }
 
 // upgradeOf returns the protocol that the client may switch to, or "".

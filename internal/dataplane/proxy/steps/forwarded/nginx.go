@@ -28,7 +28,7 @@ func SettingsOf(x *exchange.Exchange) *routing.Forwarding {
 // AsNginx changes the forwarded headers to ingress-nginx's. Its ConfigMap may name another client.
 func AsNginx(x *exchange.Exchange) {
 	header, f := x.Header, SettingsOf(x)
-	if !f.Underscores {
+	if !f.Underscores && !f.InvalidNames {
 		header.DelClass(message.Underscore)
 		x.Original.DelClass(message.Underscore)
 	}
@@ -87,20 +87,44 @@ func isOwnPort(c *exchange.Conn, port uint16) bool {
 
 func believeForwarded(x *exchange.Exchange) {
 	x.Header.Override(x.Claimed)
-	first := func(name string) string {
-		entry, _, _ := strings.Cut(x.Claimed.Get(name), ",")
-		return strings.TrimSpace(entry)
-	}
-	if scheme := first("X-Forwarded-Proto"); scheme == "http" || scheme == "https" {
-		x.Scheme = scheme
-	}
-	if _, err := strconv.ParseUint(first("X-Forwarded-Port"), 10, 16); err == nil {
-		x.Port = first("X-Forwarded-Port")
-	}
-	if host := first("X-Forwarded-Host"); host != "" && httpguts.ValidHostHeader(host) {
+	x.Scheme = cmp.Or(claimedScheme(x), x.Scheme)
+	x.Port = cmp.Or(claimedPort(x), x.Port)
+	if host := firstClaimed(x, "X-Forwarded-Host"); host != "" && httpguts.ValidHostHeader(host) {
 		x.ForwardedHost, x.Out.Host = host, host
 	}
 	x.Header.Set("X-Forwarded-Host", x.Out.Host)
+}
+
+func firstClaimed(x *exchange.Exchange, name string) string {
+	entry, _, _ := strings.Cut(x.Claimed.Get(name), ",")
+	return strings.TrimSpace(entry)
+}
+
+func claimedScheme(x *exchange.Exchange) string {
+	return routing.SchemeOf(firstClaimed(x, "X-Forwarded-Proto"))
+}
+
+func claimedPort(x *exchange.Exchange) string {
+	port := firstClaimed(x, "X-Forwarded-Port")
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return ""
+	}
+	return port
+}
+
+// BelieveOrigin takes the scheme and port of a request without a route from a peer that ingress-nginx's ConfigMap trusts. f may be nil.
+func BelieveOrigin(x *exchange.Exchange, f *routing.Forwarding) {
+	if f == nil || !f.Trust || !cidr.Covers(f.From, x.Conn.Peer) {
+		return
+	}
+	if scheme := claimedScheme(x); scheme != "" && scheme != x.Scheme {
+		x.Scheme = scheme
+		x.Port = "80"
+		if scheme == "https" {
+			x.Port = "443"
+		}
+	}
+	x.Port = cmp.Or(claimedPort(x), x.Port)
 }
 
 // NginxHeaders are the headers that ingress-nginx sets only in an Ingress's own locations.

@@ -30,6 +30,9 @@ type proxyPass struct {
 
 func newProxyPass(spec *filterspec.ProxyPass, site *steps.Site) (step pipeline.Step, err error) {
 	p := &proxyPass{ProxyPass: spec, client: site.Backends, policy: routing.Policy{Timeouts: spec.Timeouts}}
+	if spec.OwnBackend {
+		return p, nil
+	}
 	if b := &spec.Backend; b.Address == "" && b.Service.Name == "" && b.FailStatus == 0 {
 		if p.secure = upstream.NewTLS(b.TLS); steps.ClientChoosesHost(spec.URL, site.Route) {
 			return nil, steps.ErrClientChoosesHost
@@ -58,6 +61,9 @@ func (p *proxyPass) Run(x *exchange.Exchange) exchange.Result {
 	}
 	if !p.KeepHost {
 		x.Out.Host = target.Host
+	}
+	if p.OwnBackend {
+		return exchange.Forward()
 	}
 	if response := x.Admitted(); response != nil {
 		return exchange.Answer(response)
