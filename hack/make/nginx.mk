@@ -13,3 +13,8 @@ REQUESTS ?= 6000
 test-oracle: $$(TEST_TOOLS) ## Compare answers with real nginx's; REQUESTS=1000000 is the long run
 	$(GO_TEST) -tags=oracle -run='^TestOracle' ./internal/dataplane/proxy/http1 ./internal/dataplane/proxy/serve
 	$(GO_TEST) -tags=oracle -timeout=0 ./internal/test/e2e/oracle -requests=$(REQUESTS)
+
+.PHONY: test-ingress-nginx
+test-ingress-nginx: $$(TEST_TOOLS) ## The same against a running ingress-nginx; takes CONTROLLER_KUBECONFIG and BACKEND_IP
+	$(GO_TEST) -tags=oracle -timeout=0 -count=1 ./internal/test/e2e/oracle -requests=$(REQUESTS) \
+		-controller-kubeconfig=$(or $(CONTROLLER_KUBECONFIG),$(error set CONTROLLER_KUBECONFIG)) -backend-ip=$(BACKEND_IP)

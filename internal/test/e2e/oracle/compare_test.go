@@ -118,7 +118,9 @@ func (o *outcome) level(r request) {
 	if expires, err := http.ParseTime(o.Header.Get("Expires")); err == nil && expires.Year() > 2000 && expires.Year() < 2037 {
 		o.Header.Set("Expires", time.Until(expires).Round(time.Minute).String())
 	}
-	if o.Status >= http.StatusMultipleChoices && (o.Body == "" || strings.HasPrefix(o.Body, "<html>") || o.Status == http.StatusBadRequest || r.method == http.MethodTrace) {
+	isRefusedUnread := o.Status == http.StatusBadRequest || o.Status == http.StatusRequestURITooLong || r.method == http.MethodTrace
+	isOwnPage := o.Body == "" || strings.HasPrefix(o.Body, "<html>") || isRefusedUnread
+	if o.Status >= http.StatusMultipleChoices && isOwnPage {
 		o.Body = ""
 		for _, name := range []string{"Content-Type", "Content-Encoding", "Vary", "Server"} {
 			o.Header.Del(name)
@@ -151,10 +153,16 @@ func (o *outcome) level(r request) {
 			got.Header.Set("X-Original-URL", decoded(strings.Replace(got.Header.Get("X-Original-URL"), "://", ":", 1)))
 		}
 	}
+	// ingress-nginx names the scheme's own port in its redirect between www. and the bare host.
+	if location := o.Header.Get("Location"); standardPort.MatchString(location) {
+		o.Header.Set("Location", standardPort.ReplaceAllString(location, "$1$2$3"))
+	}
 	if location := o.Header.Get("Location"); odd && location != "" {
 		o.Header.Set("Location", decoded(location))
 	}
 }
+
+var standardPort = regexp.MustCompile(`^(?:(http://[^/:]+):80|(https://[^/:]+):443)([/?]|$)`)
 
 var repeatedSlashes = regexp.MustCompile("//+")
 
@@ -183,6 +191,9 @@ func compare(t *testing.T, settings values, hosts []host, flags ...string) (comp
 		slices.SortStableFunc(requests, func(a, b request) int { return strings.Compare(fmt.Sprint(a.tls), fmt.Sprint(b.tls)) })
 		for _, r := range requests {
 			r.method, r.host = cmp.Or(r.method, http.MethodGet), cmp.Or(r.host, h.name)
+			if hasController() && h.differsFromController(r) {
+				continue
+			}
 			var outcomes [2]outcome
 			for i, proxy := range []*client{theirs, ours} {
 				outcomes[i] = proxy.send(r)

@@ -62,6 +62,15 @@ const redirectScript = `
 		return ngx.redirect("https://" .. v.best_http_host:match("^[^:]*") .. target, %s)
 	end`
 
+// twinScript gives the URL of from-to-www-redirect.
+const twinScript = `
+	local v = ngx.var
+	local scheme, port = v.scheme, v.scheme == "https" and "443" or "80"
+	if %t then
+		scheme, port = v.http_x_forwarded_proto or scheme, v.http_x_forwarded_port or port
+	end
+	return scheme .. "://%s:" .. port .. (v.request_uri:gsub("/$", ""))`
+
 func (c *config) write(hosts []host) {
 	for _, module := range []string{"ndk_http", "ngx_http_headers_more_filter", "ngx_http_lua"} {
 		c.line("load_module /usr/lib/nginx/modules/%s_module.so;", module)
@@ -81,6 +90,7 @@ func (c *config) write(hosts []host) {
 	for name, address := range c.backends {
 		c.line("upstream %s.test { server %s; keepalive 4; }", name, address)
 	}
+	c.line("upstream upstream_balancer { server %s; } # The cases that name it lead to a.", c.backends["a"])
 	c.line("server { listen 127.0.0.1:%d default_server; listen 127.0.0.1:%d ssl default_server;", c.http, c.tls)
 	c.line(`set $proxy_upstream_name "-"; set $namespace ""; set $ingress_name ""; set $service_name ""; set $service_port ""; set $location_path "";`)
 	c.line(`set $best_http_host ""; set $pass_port ""; set $pass_access_scheme ""; set $escaped_request_uri ""; location / { return 404; } }`)
@@ -99,6 +109,9 @@ func (c *config) writeSettings() {
 	}
 	if c.on("enable-underscores-in-headers") {
 		c.line("underscores_in_headers on;")
+	}
+	if c.settings["ignore-invalid-headers"] == "false" {
+		c.line("ignore_invalid_headers off;")
 	}
 	if c.on("use-gzip") {
 		c.line("gzip on; gzip_proxied any; gzip_vary on; gzip_min_length %s; gzip_types %s;",
@@ -136,8 +149,7 @@ func (c *config) openServer(names ...string) {
 func (c *config) writeServer(h *host) {
 	if h.first("from-to-www-redirect") == "true" {
 		c.openServer("www." + h.name)
-		// ingress-nginx also writes the scheme's own port, which names the same URL.
-		c.line(`set_by_lua_block $redirect_to { return ngx.var.scheme .. "://%s" .. (ngx.var.request_uri:gsub("/$", "")) }`, h.name)
+		c.line("set_by_lua_block $redirect_to {"+twinScript+"\n}", c.on("use-forwarded-headers"), h.name)
 		c.line("return %s $redirect_to; }", cmp.Or(c.settings["http-redirect-code"], "308"))
 	}
 	c.openServer(append([]string{h.name}, list(h.first("server-alias"))...)...)
@@ -204,7 +216,7 @@ func (c *config) writeAuthBlocks(l *location) {
 	for _, name := range names {
 		c.setHeaders(name, data[name])
 	}
-	c.line("client_max_body_size %s;\n%s", c.get(l, "proxy-body-size", "1m"), c.auth(l, "snippet"))
+	c.line("client_max_body_size %s;\n%s", c.bodySize(l), c.auth(l, "snippet"))
 	c.line("proxy_http_version 1.1; set $target %q; proxy_pass $target; }", c.auth(l, "url"))
 
 	signIn := c.auth(l, "signin")
@@ -347,9 +359,19 @@ func (c *config) writeAuthentication(l *location) {
 	}
 }
 
+var validSize = regexp.MustCompile(`(?i)^\d+[kmg]?$`)
+
+// bodySize is the default in place of a malformed one.
+func (c *config) bodySize(l *location) string {
+	if size := l.of.annotations["proxy-body-size"]; validSize.MatchString(size) {
+		return size
+	}
+	return cmp.Or(c.settings["proxy-body-size"], "1m")
+}
+
 func (c *config) writeProxy(l *location) {
 	a := l.of.annotations
-	c.line("client_max_body_size %s; proxy_buffering off; proxy_http_version 1.1;", c.get(l, "proxy-body-size", "1m"))
+	c.line("client_max_body_size %s; proxy_buffering off; proxy_http_version 1.1;", c.bodySize(l))
 	c.setHeaders("Host", cmp.Or(a["upstream-vhost"], "$best_http_host"), "Upgrade", "$http_upgrade", "Connection", "$connection_upgrade",
 		"X-Request-ID", "$req_id", "X-Real-IP", "$remote_addr", "X-Forwarded-For", c.forwardedFor(), "X-Forwarded-Host", "$best_http_host",
 		"X-Forwarded-Port", "$pass_port", "X-Forwarded-Proto", "$pass_access_scheme", "X-Forwarded-Scheme", "$pass_access_scheme", "X-Scheme", "$pass_access_scheme",

@@ -79,6 +79,17 @@ func (h *host) exemptsAlternatives(settings values) bool {
 	})
 }
 
+// differsFromController is true where the controller does more than write the directives that the harness does.
+// Its validation drops some annotations, and its Lua answers 503 to every method that a limit_except covers.
+func (h *host) differsFromController(r request) bool {
+	return slices.ContainsFunc(h.ingresses, func(i ingress) bool {
+		a := i.annotations
+		failsValidation := strings.Contains(a["rewrite-target"], "?") || strings.Contains(a["permanent-redirect"], "$")
+		isExcepted := strings.Contains(a["configuration-snippet"], "limit_except GET") && r.method != http.MethodGet && r.method != http.MethodHead
+		return failsValidation || isExcepted
+	})
+}
+
 func (h *host) differsOnPurpose(settings values) bool {
 	return h.hasTie() || h.hasIdleAppRoot() || h.overridesLimitExcept() || h.carriesCORS() || h.exemptsAlternatives(settings)
 }
@@ -92,6 +103,10 @@ func TestDeliberateDifferences(t *testing.T) {
 		"methods": site(values{"auth-type": "basic", "auth-secret": "users", "satisfy": "any", "configuration-snippet": "limit_except POST { deny all; }"}),
 		"slashes": site(values{"configuration-snippet": "rewrite ^/a(.*) /$1 last;"}).and(closed, path{prefix, "/b", "b"}),
 	})
+	exceptedMethod := http.StatusUnauthorized
+	if hasController() {
+		exceptedMethod = http.StatusServiceUnavailable
+	}
 	w := newWorld(t)
 	theirs, ours := w.start(nil, all)
 	for _, c := range []struct {
@@ -104,7 +119,7 @@ func TestDeliberateDifferences(t *testing.T) {
 		{"dots.test", "/../b", http.StatusBadRequest, http.StatusForbidden},
 		{"slashes.test", "/a/b", http.StatusOK, http.StatusForbidden},
 		{"root.test", "/", http.StatusOK, http.StatusFound},
-		{"methods.test", "/", http.StatusUnauthorized, http.StatusForbidden},
+		{"methods.test", "/", exceptedMethod, http.StatusForbidden},
 		{"tie.test", "/", http.StatusOK, http.StatusForbidden},
 	} {
 		r := request{method: http.MethodGet, host: c.host, target: c.target}

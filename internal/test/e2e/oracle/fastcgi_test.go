@@ -68,6 +68,7 @@ func TestFastCGIOnPHP(t *testing.T) {
 		traffic.Method(http.MethodPut), traffic.Body(body), traffic.Header("X-Note", note), traffic.Header("Proxy", "http://proxy.test"))
 	assert.Equal(t, "/index.php|/?a=b|app.test|"+note+"||of app.test|"+body, response.Body)
 	assert.Len(t, response.Header["Set-Cookie"], 2)
+	assert.Contains(t, m.Log(), "to standard error")
 	m.Expect("http://app.test/index.php?to=/next", traffic.All(traffic.Status(http.StatusFound), traffic.ResponseHeader("Location", "/next")))
 	m.Expect("http://app.test/absent.php", traffic.Status(http.StatusNotFound))
 }

@@ -11,7 +11,8 @@ func TestPathsAndRedirects(t *testing.T) {
 	compare(t, nil, hosts(map[string]host{
 		"segments": site(nil, gets("/cart", "/cart/", "/cart/7", "/cartoon")...).at(path{prefix, "/cart", "a"}),
 		"types": site(nil, gets("/", "/b", "/cart", "/cart/7", "/cartoon")...).at(path{exact, "/", "a"}, path{exact, "/cart", "b"}).
-			and(nil, path{prefix, "/", "c"}, path{prefix, "/cart", "other"}).and(nil, path{prefix, "/cart", "pages"}),
+			and(nil, path{prefix, "/", "c"}, path{prefix, "/cart", "other"}),
+		"taken":  site(nil, gets("/cart", "/cart/7")...).at(path{prefix, "/cart", "a"}).and(nil, path{prefix, "/cart", "b"}),
 		"digits": site(regex, gets("/id/1", "/id/12a", "/id/a")...).at(path{prefix, "/id/[0-9]+", "a"}),
 		"ends": site(regex, gets("/id/99", "/id/123", "/id/1234", "/id/123a", "/n/1/post/a", "/n/1/post/a1", "/n/a/post/a")...).
 			at(path{prefix, "/id/[0-9]{3}$", "a"}, path{prefix, "/n/[0-9]+/post/[a-z]+$", "b"}),

@@ -57,8 +57,9 @@ func (h *host) locations() (all []location, regex bool) {
 	for i := range h.ingresses {
 		for _, p := range h.ingresses[i].paths {
 			added := location{path: p.path, written: p.path, service: p.service, exact: p.pathType == exact, of: &h.ingresses[i]}
-			switch at := slices.IndexFunc(merged, func(l location) bool { return l.path == added.path && l.exact == added.exact }); {
-			case at < 0:
+			// The controller looks only at the first location of that path, and so repeats one whose type differs from that one's.
+			switch at := slices.IndexFunc(merged, func(l location) bool { return l.path == added.path }); {
+			case at < 0 || merged[at].exact != added.exact:
 				merged = append(merged, added)
 			case at == 0 && !rootTaken:
 				merged[0], rootTaken = added, true

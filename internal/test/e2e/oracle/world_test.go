@@ -114,25 +114,33 @@ func (w *world) inNamespace(all values, prefix string) values {
 	return placed
 }
 
+// ingressOf writes an Ingress of the class nginx.
+func (w *world) ingressOf(hostName string, i ingress) *netv1.Ingress {
+	object := harness.Ingress(i.name, hostName, "/", "a")
+	object.Annotations = w.inNamespace(i.annotations, nginx.Prefix)
+	object.Spec.IngressClassName = new("nginx")
+	rule := &object.Spec.Rules[0]
+	rule.HTTP = nil
+	if len(i.paths) > 0 {
+		rule.HTTP = &netv1.HTTPIngressRuleValue{}
+	}
+	for _, p := range i.paths {
+		rule.HTTP.Paths = append(rule.HTTP.Paths, harness.IngressPath(netv1.PathType(p.pathType), p.path, p.service))
+	}
+	if i.tls {
+		object.Spec.TLS = []netv1.IngressTLS{{Hosts: []string{hostName}}}
+	}
+	if i.defaultBackend != "" {
+		object.Spec.DefaultBackend = new(harness.IngressPath(prefix, "/", i.defaultBackend).Backend)
+	}
+	return object
+}
+
 // startSignalbox serves the hosts, whose Ingresses are named so that the oldest also comes first by name.
 func (w *world) startSignalbox(settings values, hosts []host, flags ...string) *client {
 	for _, h := range hosts {
 		for _, i := range h.ingresses {
-			object := harness.Ingress(i.name, h.name, "/", "a")
-			object.Annotations, object.Spec.IngressClassName, object.Spec.Rules[0].HTTP = w.inNamespace(i.annotations, nginx.Prefix), new("nginx"), nil
-			if len(i.paths) > 0 {
-				object.Spec.Rules[0].HTTP = &netv1.HTTPIngressRuleValue{}
-			}
-			for _, p := range i.paths {
-				object.Spec.Rules[0].HTTP.Paths = append(object.Spec.Rules[0].HTTP.Paths, harness.IngressPath(netv1.PathType(p.pathType), p.path, p.service))
-			}
-			if i.tls {
-				object.Spec.TLS = []netv1.IngressTLS{{Hosts: []string{h.name}}}
-			}
-			if i.defaultBackend != "" {
-				object.Spec.DefaultBackend = new(harness.IngressPath(prefix, "/", i.defaultBackend).Backend)
-			}
-			w.Create(object)
+			w.Create(w.ingressOf(h.name, i))
 		}
 	}
 	w.Create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "controller"}, Data: w.inNamespace(settings, "")})
@@ -149,7 +157,11 @@ func freePort(t testing.TB) int {
 	return address.Port
 }
 
+// startNginx serves the hosts by the running controller, if the flags name one, or else by nginx with the harness's configuration.
 func (w *world) startNginx(settings values, hosts []host) *client {
+	if hasController() {
+		return w.useController(settings, hosts)
+	}
 	t := w.T
 	c := &config{world: w, settings: settings, dir: t.TempDir(), http: freePort(t), tls: freePort(t)}
 	c.write(hosts)
