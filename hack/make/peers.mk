@@ -8,3 +8,7 @@ test-netbird: control-plane ## Run the netbird suite against the server at NETBI
 .PHONY: test-sign-in
 test-sign-in: control-plane ## Sign in, refresh and sign out in Chromium, against the Dex at DEX_URL
 	OAUTH2_PROXY="$$(hack/oauth2-proxy.sh)" $(GO_TEST) -count=1 -tags=peers -run='^TestSignIn' ./internal/test/peers
+
+.PHONY: test-kong
+test-kong: control-plane ## Use the Kong at KONG_ADMIN_URL as the data plane, and compare its answers with the built-in proxy's
+	$(GO_TEST) -count=1 -tags=peers -run='^(TestOnKong|TestBesideKong)' ./internal/test/e2e/kong
