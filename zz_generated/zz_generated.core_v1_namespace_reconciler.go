@@ -17,6 +17,7 @@ import (
 // +kubebuilder:rbac:roleName=signalbox-app-routing,groups="",resources=namespaces,verbs=list;watch
 // +kubebuilder:rbac:roleName=signalbox-gateway,groups="",resources=namespaces,verbs=list;watch
 // +kubebuilder:rbac:roleName=signalbox-gateway-services,groups="",resources=namespaces,verbs=list;watch
+// +kubebuilder:rbac:roleName=signalbox-ingress,groups="",resources=namespaces,verbs=list;watch
 // +kubebuilder:rbac:roleName=signalbox-netbird,groups="",resources=namespaces,verbs=list;watch
 // +kubebuilder:rbac:roleName=signalbox-network-policy,groups="",resources=namespaces,verbs=list;watch
 

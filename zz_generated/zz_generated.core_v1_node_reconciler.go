@@ -14,7 +14,9 @@ import (
 )
 
 // +kubebuilder:rbac:roleName=signalbox-alb,groups="",resources=nodes,verbs=list;watch
+// +kubebuilder:rbac:roleName=signalbox-gateway,groups="",resources=nodes,verbs=list;watch
 // +kubebuilder:rbac:roleName=signalbox-ingress,groups="",resources=nodes,verbs=list;watch
+// +kubebuilder:rbac:roleName=signalbox-knative,groups="",resources=nodes,verbs=list;watch
 // +kubebuilder:rbac:roleName=signalbox-kong,groups="",resources=nodes,verbs=list;watch
 
 // CoreV1NodeReconciler keeps nodes in the store, on every replica.

@@ -6,6 +6,7 @@
 package generated
 
 import (
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/publish"
 	"github.com/signalbox-dev/signalbox/pkg/mirror"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 	"github.com/signalbox-dev/signalbox/pkg/watch"
@@ -183,6 +184,18 @@ var suiteGateway = suite.Suite{Name: "gateway", Rows: []suite.Row{
 		Register: mirror.Mirror[corev1.Secret]{
 			Kind:  corev1Secret,
 			Watch: watch.Options[corev1.Secret]{OnlyReferenced: true, Required: true},
+		}.Register,
+	},
+	{
+		Suite: "gateway", Shape: suite.Mirror, Kind: corev1Node.Info,
+		Identity: "Mirror Node.v1 publish.TrimNode",
+		Grants: []suite.Rule{
+			{Group: "", Resource: "nodes", Verbs: []string{"list", "watch"}},
+		},
+		Watches: []watch.Constructor{watchCoreV1Node},
+		Register: mirror.Mirror[corev1.Node]{
+			Kind:  corev1Node,
+			Watch: watch.Options[corev1.Node]{Trim: publish.TrimNode},
 		}.Register,
 	},
 	{

@@ -146,6 +146,17 @@ var suiteIngress = suite.Suite{Name: "ingress", Rows: []suite.Row{
 		Register: NetworkingV1beta1IngressClassFallback.Register,
 	},
 	{
+		Suite: "ingress", Shape: suite.Mirror, Kind: corev1Namespace.Info,
+		Identity: "Mirror Namespace.v1",
+		Grants: []suite.Rule{
+			{Group: "", Resource: "namespaces", Verbs: []string{"list", "watch"}},
+		},
+		Watches: []watch.Constructor{watchCoreV1Namespace},
+		Register: mirror.Mirror[corev1.Namespace]{
+			Kind: corev1Namespace,
+		}.Register,
+	},
+	{
 		Suite: "ingress", Shape: suite.Global,
 		Identity: "Global nginx.Global",
 		Register: mirror.Global[nginx.Inputs, *routing.Config]{

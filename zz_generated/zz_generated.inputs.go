@@ -49,8 +49,9 @@ func newIngressSpecInputs(s *suite.Injector) ingress.SpecInputs {
 
 func newClassInputs(s *suite.Injector) class.Inputs {
 	return class.Inputs{
-		Settings: suite.Setting[class.Settings](s),
-		Classes:  suite.Reader(s, networkingv1IngressClass),
+		Settings:   suite.Setting[class.Settings](s),
+		Classes:    suite.Reader(s, networkingv1IngressClass),
+		Namespaces: suite.Reader(s, corev1Namespace),
 	}
 }
 
@@ -135,6 +136,8 @@ func newBackendInputs(s *suite.Injector) backend.Inputs {
 	return backend.Inputs{
 		Settings: suite.Setting[backend.Settings](s),
 		Slices:   suite.Reader(s, discoveryv1EndpointSlice),
+		Nodes:    suite.Reader(s, corev1Node),
+		Memo:     s.Memo,
 	}
 }
 

@@ -39,6 +39,7 @@ import (
 var (
 	networkingv1Ingress                     = kind.New[networkingv1.Ingress](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
 	networkingv1IngressClass                = kind.New[networkingv1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
+	corev1Namespace                         = kind.New[corev1.Namespace](kind.Info{Group: "", Version: "v1", Kind: "Namespace", Resource: "namespaces", Namespaced: false, HasStatus: true})
 	corev1Service                           = kind.New[corev1.Service](kind.Info{Group: "", Version: "v1", Kind: "Service", Resource: "services", Namespaced: true, HasStatus: true})
 	corev1Secret                            = kind.New[corev1.Secret](kind.Info{Group: "", Version: "v1", Kind: "Secret", Resource: "secrets", Namespaced: true, HasStatus: false})
 	corev1ConfigMap                         = kind.New[corev1.ConfigMap](kind.Info{Group: "", Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true, HasStatus: false})
@@ -65,7 +66,6 @@ var (
 	gatewayapiv1GatewayClass                = kind.New[gatewayapiv1.GatewayClass](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "GatewayClass", Resource: "gatewayclasses", Namespaced: false, HasStatus: true})
 	gatewayapiv1Gateway                     = kind.New[gatewayapiv1.Gateway](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "Gateway", Resource: "gateways", Namespaced: true, HasStatus: true})
 	gatewayapiv1ListenerSet                 = kind.New[gatewayapiv1.ListenerSet](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "ListenerSet", Resource: "listenersets", Namespaced: true, HasStatus: true})
-	corev1Namespace                         = kind.New[corev1.Namespace](kind.Info{Group: "", Version: "v1", Kind: "Namespace", Resource: "namespaces", Namespaced: false, HasStatus: true})
 	gatewayapiv1HTTPRoute                   = kind.New[gatewayapiv1.HTTPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "HTTPRoute", Resource: "httproutes", Namespaced: true, HasStatus: true})
 	gatewayapiv1GRPCRoute                   = kind.New[gatewayapiv1.GRPCRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "GRPCRoute", Resource: "grpcroutes", Namespaced: true, HasStatus: true})
 	gatewayapiv1BackendTLSPolicy            = kind.New[gatewayapiv1.BackendTLSPolicy](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "BackendTLSPolicy", Resource: "backendtlspolicies", Namespaced: true, HasStatus: true})
@@ -109,6 +109,7 @@ var (
 var Kinds = []kind.Info{
 	networkingv1Ingress.Info,
 	networkingv1IngressClass.Info,
+	corev1Namespace.Info,
 	corev1Service.Info,
 	corev1Secret.Info,
 	corev1ConfigMap.Info,
@@ -135,7 +136,6 @@ var Kinds = []kind.Info{
 	gatewayapiv1GatewayClass.Info,
 	gatewayapiv1Gateway.Info,
 	gatewayapiv1ListenerSet.Info,
-	corev1Namespace.Info,
 	gatewayapiv1HTTPRoute.Info,
 	gatewayapiv1GRPCRoute.Info,
 	gatewayapiv1BackendTLSPolicy.Info,
@@ -179,6 +179,7 @@ var Kinds = []kind.Info{
 func AddToScheme(scheme *runtime.Scheme) error {
 	networkingv1Ingress.Register(scheme, &networkingv1.IngressList{})
 	networkingv1IngressClass.Register(scheme, &networkingv1.IngressClassList{})
+	corev1Namespace.Register(scheme, &corev1.NamespaceList{})
 	corev1Service.Register(scheme, &corev1.ServiceList{})
 	corev1Secret.Register(scheme, &corev1.SecretList{})
 	corev1ConfigMap.Register(scheme, &corev1.ConfigMapList{})
@@ -205,7 +206,6 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	gatewayapiv1GatewayClass.Register(scheme, &gatewayapiv1.GatewayClassList{})
 	gatewayapiv1Gateway.Register(scheme, &gatewayapiv1.GatewayList{})
 	gatewayapiv1ListenerSet.Register(scheme, &gatewayapiv1.ListenerSetList{})
-	corev1Namespace.Register(scheme, &corev1.NamespaceList{})
 	gatewayapiv1HTTPRoute.Register(scheme, &gatewayapiv1.HTTPRouteList{})
 	gatewayapiv1GRPCRoute.Register(scheme, &gatewayapiv1.GRPCRouteList{})
 	gatewayapiv1BackendTLSPolicy.Register(scheme, &gatewayapiv1.BackendTLSPolicyList{})

@@ -8,6 +8,7 @@ package generated
 import (
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/publish"
 	"github.com/signalbox-dev/signalbox/pkg/mirror"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 	"github.com/signalbox-dev/signalbox/pkg/watch"
@@ -87,6 +88,18 @@ var suiteKnative = suite.Suite{Name: "knative", Rows: []suite.Row{
 		Register: mirror.Mirror[corev1.Secret]{
 			Kind:  corev1Secret,
 			Watch: watch.Options[corev1.Secret]{OnlyReferenced: true, Required: true},
+		}.Register,
+	},
+	{
+		Suite: "knative", Shape: suite.Mirror, Kind: corev1Node.Info,
+		Identity: "Mirror Node.v1 publish.TrimNode",
+		Grants: []suite.Rule{
+			{Group: "", Resource: "nodes", Verbs: []string{"list", "watch"}},
+		},
+		Watches: []watch.Constructor{watchCoreV1Node},
+		Register: mirror.Mirror[corev1.Node]{
+			Kind:  corev1Node,
+			Watch: watch.Options[corev1.Node]{Trim: publish.TrimNode},
 		}.Register,
 	},
 	{

@@ -28,6 +28,8 @@ gatewayClass: signalbox
 
 # Empty is all. Otherwise the roles are bound only here, in the release's namespace, and where the values below point.
 watchNamespaces: []
+# Prefers the endpoints of the pod's own node or zone, for Services that set trafficDistribution or topology-mode.
+topologyAwareRouting: false
 # Those that may share other namespaces' hosts, ALB groups and routes. "*" is all.
 trustedNamespaces: []
 # Hands hosts to namespaces, such as {shop.example.com: shop}.

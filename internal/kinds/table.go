@@ -53,6 +53,7 @@ var backends = table.Rows{
 	table.Mirror[discoveryv1.EndpointSlice](table.Required),
 	table.Fallback[older.Endpoints](older.EndpointSlices),
 	table.Mirror[corev1.Secret](table.OnlyReferenced, table.Required),
+	table.Mirror[corev1.Node](table.Trim(publish.TrimNode)),
 }
 
 // classesAndBackends is for the suites whose objects name an IngressClass.
@@ -65,7 +66,6 @@ var classesAndBackends = table.Rows{
 // ingressKinds is what Ingresses and Kong's kinds both read.
 var ingressKinds = table.Rows{
 	table.Include(classesAndBackends),
-	table.Mirror[corev1.Node](table.Trim(publish.TrimNode)),
 	table.Mirror[corev1.ConfigMap](table.OnlyReferenced),
 }
 
@@ -78,6 +78,7 @@ var Table = table.Suites{
 		table.Fallback[extensionsv1beta1.Ingress](older.ExtensionsIngress),
 		table.Include(ingressKinds),
 		table.Fallback[netv1beta1.IngressClass](older.BetaIngressClass),
+		table.Mirror[corev1.Namespace](),
 		table.Global(nginx.Global),
 		table.Route[certmanager.Certificate](acme.Challenges),
 		table.Mirror[certmanager.Issuer](),

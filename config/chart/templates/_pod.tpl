@@ -66,6 +66,12 @@ spec:
             fieldRef:
               fieldPath: status.podIP
         {{- end }}
+        {{- if and $proxy $values.topologyAwareRouting }}
+        - name: SIGNALBOX_TOPOLOGY_NODE
+          valueFrom:
+            fieldRef:
+              fieldPath: spec.nodeName
+        {{- end }}
         {{- if and (has "alb" $component.suites) $values.alb.region }}
         - {name: AWS_REGION, value: {{ quote $values.alb.region }}}
         {{- end }}

@@ -21,6 +21,7 @@ rules:
   resources:
   - endpoints
   - namespaces
+  - nodes
   - services
   verbs:
   - list

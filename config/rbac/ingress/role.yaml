@@ -20,6 +20,7 @@ rules:
   - ""
   resources:
   - endpoints
+  - namespaces
   - nodes
   - services
   verbs:

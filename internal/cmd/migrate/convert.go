@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	netv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
@@ -85,7 +84,7 @@ func (to *settings) convertFlag(from *installation, all *objects, flag, value st
 	case "watch-namespace":
 		v.WatchNamespaces = strings.Fields(value)
 	case "watch-namespace-selector":
-		to.convertNamespaceSelector(from, all, value)
+		to.convertNamespaceSelector(from, value)
 	case "publish-status-address":
 		v.PublishAddresses = strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == ' ' })
 		to.notef("publishAddresses keeps %s, which leads to ingress-nginx now. Point it at Signalbox, or change it, for the take-over.", value)
@@ -110,7 +109,10 @@ func (to *settings) convertFlag(from *installation, all *objects, flag, value st
 	case "report-node-internal-ip-address":
 		to.notef("Status has a node's external address if it has one. To keep the internal ones, list them in publishAddresses.")
 	case "enable-topology-aware-routing":
-		to.notef("The flag --%s has no counterpart, so expect traffic between zones.", flag)
+		v.TopologyAwareRouting = value != "false"
+		if v.TopologyAwareRouting {
+			to.notef("Without the chart, topology-aware routing needs each pod's node in --topology-node.")
+		}
 	default:
 		if slices.Contains(needlessFlags, flag) {
 			to.needsNothing("--" + flag)
@@ -134,24 +136,18 @@ func (to *settings) convertConfigMapFlag(from *installation, flag, name string) 
 	}
 }
 
-// convertNamespaceSelector never leaves the list empty, which would serve every namespace.
-func (to *settings) convertNamespaceSelector(from *installation, all *objects, text string) {
+// convertNamespaceSelector never drops a malformed selector alone, which would serve every namespace.
+func (to *settings) convertNamespaceSelector(from *installation, text string) {
 	if text == "" {
 		return
 	}
 	v := &to.Values
-	selector, err := labels.Parse(text)
-	for _, namespace := range objectsOf[*corev1.Namespace](all) {
-		if err == nil && selector.Matches(labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: namespace.Name})) {
-			v.WatchNamespaces = append(v.WatchNamespaces, namespace.Name)
-		}
-	}
-	if len(v.WatchNamespaces) == 0 {
+	if _, err := labels.Parse(text); err != nil {
 		v.WatchNamespaces = []string{from.namespace}
-		to.notef("No Namespace that was read matches --watch-namespace-selector=%s, so only %s is watched. List the others in watchNamespaces.", text, from.namespace)
+		to.notef("--watch-namespace-selector=%s is malformed, so only %s is watched. List the others in watchNamespaces.", text, from.namespace)
 		return
 	}
-	to.notef("watchNamespaces has those that match --watch-namespace-selector=%s now. Add new ones by hand.", text)
+	v.ExtraArgs = append(v.ExtraArgs, "--watch-namespace-selector="+text)
 }
 
 func (to *settings) convertSharedSecrets(from *installation, all *objects) {

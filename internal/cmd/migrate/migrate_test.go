@@ -87,6 +87,13 @@ const someValues = `controller:
 tcp: {5432: "db/postgres:5432"}
 `
 
+func TestTheNamespaceSelectorAndTopologyAreCarriedOver(t *testing.T) {
+	output := fromValues(t, "controller: {enableTopologyAwareRouting: true, scope: {namespaceSelector: team=shop}}")
+	assert.Contains(t, output, "topologyAwareRouting: true")
+	assert.Contains(t, output, "- --watch-namespace-selector=team=shop")
+	assert.NotContains(t, output, "watchNamespaces")
+}
+
 func TestHelmValues(t *testing.T) {
 	output := fromValues(t, someValues)
 	assert.YAMLEq(t, `

@@ -8,19 +8,20 @@ import (
 
 // values are those of config/chart.
 type values struct {
-	Installation       string            `json:"installation,omitempty"`
-	SideBySideClasses  []string          `json:"sideBySideClasses,omitempty"`
-	WatchNamespaces    []string          `json:"watchNamespaces,omitempty"`
-	TrustedNamespaces  []string          `json:"trustedNamespaces,omitempty"`
-	SharedSecrets      []string          `json:"sharedSecrets,omitempty"`
-	DefaultCertificate string            `json:"defaultCertificate,omitempty"`
-	Config             map[string]string `json:"config,omitempty"`
-	ExistingConfigMap  string            `json:"existingConfigMap,omitempty"`
-	AddHeaders         map[string]string `json:"addHeaders,omitempty"`
-	ProxySetHeaders    map[string]string `json:"proxySetHeaders,omitempty"`
-	TCPServices        map[string]string `json:"tcpServices,omitempty"`
-	UDPServices        map[string]string `json:"udpServices,omitempty"`
-	ExtraArgs          []string          `json:"extraArgs,omitempty"`
+	Installation         string            `json:"installation,omitempty"`
+	SideBySideClasses    []string          `json:"sideBySideClasses,omitempty"`
+	WatchNamespaces      []string          `json:"watchNamespaces,omitempty"`
+	TopologyAwareRouting bool              `json:"topologyAwareRouting,omitempty"`
+	TrustedNamespaces    []string          `json:"trustedNamespaces,omitempty"`
+	SharedSecrets        []string          `json:"sharedSecrets,omitempty"`
+	DefaultCertificate   string            `json:"defaultCertificate,omitempty"`
+	Config               map[string]string `json:"config,omitempty"`
+	ExistingConfigMap    string            `json:"existingConfigMap,omitempty"`
+	AddHeaders           map[string]string `json:"addHeaders,omitempty"`
+	ProxySetHeaders      map[string]string `json:"proxySetHeaders,omitempty"`
+	TCPServices          map[string]string `json:"tcpServices,omitempty"`
+	UDPServices          map[string]string `json:"udpServices,omitempty"`
+	ExtraArgs            []string          `json:"extraArgs,omitempty"`
 
 	Kind                string       `json:"kind,omitempty"`
 	Replicas            *int32       `json:"replicas,omitempty"`

@@ -17,8 +17,16 @@ type StatusInputs struct {
 
 // Status gives the proxy's addresses, once the Ingress is served.
 func Status(ingress *netv1.Ingress, outcome mirror.Outcome[*routing.Config], in StatusInputs) (status netv1.IngressStatus, write bool) {
-	if !outcome.Served || len(in.Class.Settings.SideBySide) > 0 && in.Class.OfIngress(ingress).SideBySide {
+	if !outcome.Served {
 		return status, false
+	}
+	// Most installations have neither setting, and are spared the reads.
+	settings := in.Class.Settings
+	if len(settings.SideBySide) > 0 || settings.Namespaces != nil {
+		own := in.Class.OfIngress(ingress)
+		if own.SideBySide || own.Undecided {
+			return status, false
+		}
 	}
 	for _, address := range in.Publish.Addresses() {
 		status.LoadBalancer.Ingress = append(status.LoadBalancer.Ingress, netv1.IngressLoadBalancerIngress{IP: address.IP, Hostname: address.Hostname})

@@ -28,6 +28,9 @@ const (
 	ReasonUnusedBackend      = "UnusedBackend"
 )
 
+// ReasonNamespaceUnreadable is given while it is unknown whether an Ingress's namespace is selected.
+const ReasonNamespaceUnreadable = "NamespaceUnreadable"
+
 // Inputs is what translating an Ingress reads. N and K apply the annotations of ingress-nginx and of Kong.
 type Inputs[N, K draft.Annotator] struct {
 	Spec  SpecInputs
@@ -43,11 +46,21 @@ type SpecInputs struct {
 }
 
 // Served reports whether the Ingress is of a class that this controller serves.
-func Served(ingress *netv1.Ingress, in class.Inputs) bool { return in.OfIngress(ingress).Served }
+// One that is undecided counts, or its status would be cleared as if it had left.
+func Served(ingress *netv1.Ingress, in class.Inputs) bool {
+	own := in.OfIngress(ingress)
+	return own.Served || own.Undecided
+}
 
 // Translate gives an Ingress's routes and certificates.
 func Translate[N, K draft.Annotator](ingress *netv1.Ingress, in Inputs[N, K]) *routing.Config {
 	class := in.Spec.Class.OfIngress(ingress)
+	if class.Undecided {
+		return &routing.Config{Findings: report.Findings{
+			report.Refusef(ReasonNamespaceUnreadable, "metadata.namespace", "--watch-namespace-selector needs this Namespace's labels, which cannot be read, so nothing is served").
+				Fix("let the controller list and watch Namespaces"),
+		}}
+	}
 	t := translation{in: in.Spec, Draft: draft.Draft{
 		Namespace: ingress.Namespace, Name: ingress.Name, Created: ingress.CreationTimestamp.Time, Annotations: ingress.Annotations, Class: class.Name, ClassParameters: class.Parameters,
 		Policy: &routing.Policy{Dialect: class.Dialect},

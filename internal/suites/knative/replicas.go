@@ -60,7 +60,7 @@ func (in ProbeInputs) replicas(name types.NamespacedName, port int32) []string {
 	if err != nil {
 		return nil
 	}
-	for _, endpoints := range backend.Endpoints(service, in.Endpoints).Endpoints {
+	for _, endpoints := range backend.AllEndpoints(service, in.Endpoints).Endpoints {
 		if endpoints.Service.Port == port && !endpoints.Service.UDP {
 			return endpoints.Addresses
 		}

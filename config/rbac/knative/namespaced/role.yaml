@@ -11,6 +11,7 @@ rules:
   - ""
   resources:
   - endpoints
+  - nodes
   - services
   verbs:
   - list

@@ -18,16 +18,29 @@ var SlicesOfService = read.ByLabel[discoveryv1.EndpointSlice](discoveryv1.LabelS
 type Settings struct {
 	// Families are the IP families that the proxy has addresses in. Empty means both.
 	Families []corev1.IPFamily
+	// Node is where this replica runs. It is empty without topology-aware routing.
+	Node string
 }
 
 // Inputs is what Endpoints reads.
 type Inputs struct {
 	Settings Settings
 	Slices   read.Reader[discoveryv1.EndpointSlice]
+	Nodes    read.Reader[corev1.Node]
+	Memo     read.Memo
 }
 
-// Endpoints gives the address list of each of a Service's ports.
+// Endpoints gives the addresses that this replica uses for each of a Service's ports.
 func Endpoints(service *corev1.Service, in Inputs) *routing.Config {
+	return in.endpointsNear(service, in.placeFor(service))
+}
+
+// AllEndpoints is Endpoints without regard to topology.
+func AllEndpoints(service *corev1.Service, in Inputs) *routing.Config {
+	return in.endpointsNear(service, place{})
+}
+
+func (in Inputs) endpointsNear(service *corev1.Service, own place) *routing.Config {
 	config := &routing.Config{}
 	if service.Spec.Type == corev1.ServiceTypeExternalName {
 		return config
@@ -44,7 +57,7 @@ func Endpoints(service *corev1.Service, in Inputs) *routing.Config {
 		}}
 		// One family only, or a dual-stack pod would count twice.
 		for _, family := range addressTypes(service, in.Settings) {
-			addresses, starting := addressesOf(found, family, port, service.Spec.PublishNotReadyAddresses)
+			addresses, starting := addressesOf(found, family, port, service.Spec.PublishNotReadyAddresses, own)
 			if len(addresses) > 0 || len(endpoints.Starting) == 0 {
 				endpoints.Addresses, endpoints.Starting = addresses, starting
 				endpoints.Pods = podsOf(found, addresses)
@@ -95,8 +108,9 @@ func numberIn(slice *discoveryv1.EndpointSlice, port *corev1.ServicePort) int32 
 	}
 }
 
-func addressesOf(found []*discoveryv1.EndpointSlice, family discoveryv1.AddressType, port *corev1.ServicePort, allReady bool) (addresses, starting []string) {
+func addressesOf(found []*discoveryv1.EndpointSlice, family discoveryv1.AddressType, port *corev1.ServicePort, allReady bool, own place) (addresses, starting []string) {
 	var draining []string
+	var ready []hinted
 	for _, slice := range found {
 		number := numberIn(slice, port)
 		if slice.AddressType != family || number == 0 {
@@ -110,7 +124,7 @@ func addressesOf(found []*discoveryv1.EndpointSlice, family discoveryv1.AddressT
 			address := HostPort(endpoint.Addresses[0], number)
 			switch terminating := ptr.Deref(endpoint.Conditions.Terminating, false); {
 			case allReady || ptr.Deref(endpoint.Conditions.Ready, true) && !terminating:
-				addresses = append(addresses, address)
+				ready = append(ready, hinted{address: address, hints: endpoint.Hints})
 			case !terminating:
 				starting = append(starting, address)
 			case ptr.Deref(endpoint.Conditions.Serving, true):
@@ -118,6 +132,7 @@ func addressesOf(found []*discoveryv1.EndpointSlice, family discoveryv1.AddressT
 			}
 		}
 	}
+	addresses = own.nearest(ready)
 	if len(addresses) == 0 {
 		addresses = draining
 	}

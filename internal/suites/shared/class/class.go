@@ -4,7 +4,9 @@ package class
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	netv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/installation"
@@ -40,6 +42,8 @@ type Settings struct {
 	NginxController string
 	// Classless gives the Ingresses without a class to the first class of ingress-nginx's that is listed.
 	Classless bool
+	// Namespaces, unless it is nil, selects those whose Ingresses are served.
+	Namespaces labels.Selector
 }
 
 func (s Settings) listed() []string { return slices.Concat(s.Names, s.SideBySide) }
@@ -55,21 +59,35 @@ func (s Settings) conventionalController(name string) (controller string, known 
 
 // Inputs is what the decision reads.
 type Inputs struct {
-	Settings Settings
-	Classes  read.Reader[netv1.IngressClass]
+	Settings   Settings
+	Classes    read.Reader[netv1.IngressClass]
+	Namespaces read.Optional[corev1.Namespace]
 }
 
 // Class is a class as it concerns this controller.
 type Class struct {
-	Name       string
-	Served     bool
+	Name   string
+	Served bool
+	// Undecided is set in place of Served while the labels of an Ingress's namespace cannot be read.
+	Undecided  bool
 	SideBySide bool
 	Dialect    routing.Dialect
 	Parameters *netv1.IngressClassParametersReference
 }
 
-// OfIngress returns an Ingress's class.
+// OfIngress returns an Ingress's class. It is not served in a namespace that the selector leaves out.
 func (in Inputs) OfIngress(ingress *netv1.Ingress) Class {
+	class := in.namedBy(ingress)
+	if !class.Served || in.Settings.Namespaces == nil {
+		return class
+	}
+	namespace, err := in.Namespaces.Get("", ingress.Namespace)
+	class.Undecided = err != nil
+	class.Served = err == nil && in.Settings.Namespaces.Matches(labels.Set(namespace.Labels))
+	return class
+}
+
+func (in Inputs) namedBy(ingress *netv1.Ingress) Class {
 	if name := ingress.Spec.IngressClassName; name != nil && *name != "" {
 		return in.Named(*name)
 	}

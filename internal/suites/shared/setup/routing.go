@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -23,10 +24,12 @@ const RoutingGroup = "Routing"
 
 // RoutingFlags are the flags that every routing suite shares.
 type RoutingFlags struct {
-	Class         class.Settings
-	publish       publish.Settings
-	certs         certs.Settings
-	sharedSecrets []string
+	Class             class.Settings
+	publish           publish.Settings
+	certs             certs.Settings
+	sharedSecrets     []string
+	namespaceSelector string
+	topologyNode      string
 }
 
 // BindFlags implements Flags.
@@ -37,6 +40,8 @@ func (f *RoutingFlags) BindFlags(o *Options) {
 	fs.StringSliceVar(&f.Class.SideBySide, "side-by-side-class", nil, "Class names to serve without writing status, beside the controller that has them now.")
 	fs.StringVar(&f.Class.NginxController, "controller-class", "", "A controller name that means ingress-nginx, as "+class.NginxController+" does. Listed classes without an IngressClass count as its too.")
 	fs.BoolVar(&f.Class.Classless, "watch-ingress-without-class", false, "Serve the Ingresses that name no class in the first listed class of ingress-nginx's, not in the cluster's default class.")
+	fs.StringVar(&f.namespaceSelector, "watch-namespace-selector", "", "Serve only the Ingresses of namespaces whose labels match this selector, such as team=shop.")
+	fs.StringVar(&f.topologyNode, "topology-node", "", "The Node that this replica runs on. With it, Services that set trafficDistribution or topology-mode are reached at their nearest endpoints.")
 	fs.Var((*ObjectFlag)(&f.publish.Service), "publish-service", "Service whose load balancer addresses, or else node addresses, go into status.")
 	fs.StringSliceVar(&f.publish.Addresses, "publish-address", nil, "IP addresses or host names that go into status, in place of a Service's.")
 	fs.Var((*ObjectFlag)(&f.certs.Default), "default-certificate", "TLS Secret for clients that name no known host. Without it, a self-signed one.")
@@ -53,6 +58,13 @@ func (f *RoutingFlags) Complete(o *Options) error {
 	}
 	if f.publish.Service.Name != "" && len(f.publish.Addresses) > 0 {
 		return errors.New("--publish-service and --publish-address exclude each other; keep one")
+	}
+	if f.namespaceSelector != "" {
+		selector, err := labels.Parse(f.namespaceSelector)
+		if err != nil {
+			return fmt.Errorf("--watch-namespace-selector: %w; write it as for kubectl's --selector", err)
+		}
+		f.Class.Namespaces = selector
 	}
 	if o.Model.HostHold < 0 {
 		return errors.New("--host-hold cannot be negative; 0 frees a host at once")
@@ -81,7 +93,7 @@ func (f *RoutingFlags) Provide(rt *suite.Runtime, o *Options) error {
 	suite.Provide(rt, f.Class)
 	suite.Provide(rt, f.publish)
 	suite.Provide(rt, f.certs)
-	reach := backend.Settings{}
+	reach := backend.Settings{Node: f.topologyNode}
 	if o.Dial == nil && !o.Offline {
 		reach.Families = ownFamilies()
 	}

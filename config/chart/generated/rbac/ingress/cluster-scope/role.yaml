@@ -29,6 +29,13 @@ rules:
   - list
   - watch
 - apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - cert-manager.io
   resources:
   - clusterissuers
