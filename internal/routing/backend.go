@@ -72,6 +72,8 @@ type Backend struct {
 	FiltersBeforePlugins int
 	// Balancing is nil for round robin.
 	Balancing *Balancing
+	// RetryBudget is nil if only the route bounds retries.
+	RetryBudget *RetryBudget
 	// Plugins are the Kong plugins of the Service. A route that has any has one backend.
 	Plugins []Plugin
 	// Kong is what only Kong's vocabulary can say. It may be nil.
@@ -81,6 +83,16 @@ type Backend struct {
 	NginxName string
 	// Reenters is true if Address leads to the proxy's own cluster-local listener.
 	Reenters bool
+}
+
+// RetryBudget bounds the retries that all routes together send to a Service. A request that would pass it gets 503.
+type RetryBudget struct {
+	// Percent of the requests in each Interval may be retries.
+	Percent  int
+	Interval time.Duration
+	// MinRetries in each MinInterval are allowed however few requests there are.
+	MinRetries  int
+	MinInterval time.Duration
 }
 
 // Algorithm chooses among a backend's endpoints.
@@ -115,6 +127,10 @@ type Balancing struct {
 // Affinity pins a client to an endpoint with an HttpOnly cookie.
 type Affinity struct {
 	Cookie string
+	// Header, when set, carries the session in place of the cookie.
+	Header string
+	// Lifetime, when set, ends a session this long after it began, whatever the client keeps.
+	Lifetime time.Duration
 	// Path is empty for the route's own path.
 	Path     string
 	Domain   string

@@ -1,7 +1,9 @@
 package routing
 
 import (
+	"net/netip"
 	"strconv"
+	"time"
 )
 
 // ListenerProtocol is what arrives on a port.
@@ -51,6 +53,25 @@ type Listener struct {
 	ClientAuth   *ClientAuth
 	// ProxyProtocol expects a PROXY header on every connection.
 	ProxyProtocol bool
+	// PortSettings is nil for the process's own settings. It is the same for all listeners of a port.
+	PortSettings *PortSettings
+	// TLS is nil for the defaults.
+	TLS     *ServerTLS
+	NoHTTP2 bool
+	// QUICPort, when set, is the UDP port on which the listeners of Port also take HTTP/3.
+	QUICPort int32
+}
+
+// PortSettings apply to a connection before any request has named its host. A zero field is the process's own setting.
+type PortSettings struct {
+	TrustedPeers []netip.Prefix
+	// ClientAddressHeader is where a trusted peer names the client.
+	ClientAddressHeader string
+	// ProxyProtocolFrom are the peers that must send a PROXY header.
+	ProxyProtocolFrom []netip.Prefix
+	MaxHeaderBytes    int
+
+	HeaderTimeout, BodyTimeout, IdleTimeout time.Duration
 }
 
 // LocalPort is the port that the listener needs open.

@@ -125,7 +125,20 @@ type Match struct {
 	SNIs    []string
 	// DeepWildcard lets a wildcard host cover any number of labels, not just one.
 	DeepWildcard bool
+	Transport    Transport
 }
+
+// Transport confines a route to the connections with or without TLS, where one scope has both.
+type Transport uint8
+
+// The transports.
+const (
+	AnyTransport Transport = iota
+	OnlyPlainText
+	OnlyTLS
+)
+
+func (t Transport) String() string { return [...]string{"HTTP and HTTPS", "HTTP", "HTTPS"}[t] }
 
 // Request is what routing needs to know of an HTTP request.
 type Request struct {
@@ -155,6 +168,8 @@ type Request struct {
 // Mismatch names the first condition that the request fails, or is empty.
 func (m *Match) Mismatch(r *Request) string {
 	switch {
+	case m.Transport != AnyTransport && r.PlainText != (m.Transport == OnlyPlainText):
+		return "protocol"
 	case !m.Path.matches(r):
 		return "path"
 	case len(m.Methods) > 0 && !slices.Contains(m.Methods, r.Method):
@@ -193,6 +208,9 @@ func (m *Match) Conditions() string {
 	}
 	for _, sni := range m.SNIs {
 		parts = append(parts, "sni "+sni)
+	}
+	if m.Transport != AnyTransport {
+		parts = append(parts, "over "+m.Transport.String())
 	}
 	slices.Sort(parts)
 	return strings.Join(parts, "\n")

@@ -82,6 +82,8 @@ type Policy struct {
 	NoAccessLog  bool
 	// Tracing is nil to follow the process.
 	Tracing *Tracing
+	// Sources name the policy objects that had a say, the widest first. They are for explanations.
+	Sources []string
 }
 
 // IsPlain reports whether the policy is as good as the zero one.
@@ -89,7 +91,7 @@ func (p *Policy) IsPlain() bool {
 	hasSteps := len(p.Filters) > 0 || len(p.Plugins) > 0 || p.FiltersBeforePlugins > 0 || p.HostGuard != ""
 	tunesBackend := p.Timeouts != Timeouts{} || p.Retry != nil || p.FollowsServiceAffinity
 	changesHeaders := p.Dialect != Standard || p.Forwarding != nil || p.KeepsRequest
-	changesRecords := p.NoAccessLog || p.Tracing != nil
+	changesRecords := p.NoAccessLog || p.Tracing != nil || len(p.Sources) > 0
 	return !hasSteps && !tunesBackend && !changesHeaders && !changesRecords
 }
 

@@ -4,6 +4,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +47,7 @@ type Proxy struct {
 	server    *serve.Server
 	backends  *backend.Client
 	tail      observe.Tail
-	// accessLog may be nil.
+	// accessLog is there even if only routes ask for it.
 	accessLog *observe.AccessLog
 	registry  *shared.Registry
 	tasks     *shared.Tasks
@@ -94,7 +95,7 @@ func New(table *Table, opts Options) (*Proxy, error) {
 		accessLog = observe.NewAccessLog(opts.AccessLog, table.Server)
 		observers = append(observers, pipeline.Always("", accessLog))
 	}
-	p.accessLog = accessLog
+	p.accessLog = cmp.Or(accessLog, observe.NewAccessLog(facilities.Stdout, table.Server))
 	observers = append(observers, pipeline.Always("", &p.tail))
 	if opts.HTTP3 {
 		observers = append(observers, pipeline.Link{Step: pipeline.Func(listen.AdvertiseHTTP3)})
@@ -107,7 +108,7 @@ func New(table *Table, opts Options) (*Proxy, error) {
 		Endpoints: table.Endpoints, Shared: p.registry, Tasks: p.tasks, Log: opts.Log,
 	})
 	p.Router, err = match.NewRouter(table, match.Options{
-		Services:  steps.Services{Backends: p.backends, AuthTLS: authTLS, Shared: p.registry, Tasks: p.tasks, Log: opts.Log, Metrics: opts.Metrics, Facilities: facilities, Tracer: tracer},
+		Services:  steps.Services{Backends: p.backends, AuthTLS: authTLS, Shared: p.registry, Tasks: p.tasks, Log: opts.Log, Metrics: opts.Metrics, RouteLog: p.accessLog, Facilities: facilities, Tracer: tracer},
 		Unmatched: opts.UnmatchedDialect, Observers: observers, Filters: opts.Filters, Metrics: metrics, Budgets: budgets,
 	})
 	if err != nil {

@@ -17,6 +17,8 @@ type OpenIDProvider struct {
 	Issuer string
 	// Keys, when set, replaces the document's jwks_uri.
 	Keys string
+	// NoDiscovery is for a provider that has only Keys. Issuer is then the name in its tokens.
+	NoDiscovery bool
 	// KeepFor is how long the document and keys are believed, and so how long a withdrawn key still works.
 	KeepFor time.Duration
 	// RefetchEvery is how often tokens with unknown keys may have the keys fetched again.

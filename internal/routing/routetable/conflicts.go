@@ -89,6 +89,9 @@ func displaces(younger, older *routing.Route) bool {
 	if younger.RanksAsKong() && older.RanksAsKong() {
 		return younger.KongRank() > older.KongRank()
 	}
+	if younger.Fallback && older.Implicit && younger.Rank != older.Rank {
+		return younger.Rank > older.Rank // A rule that asks for the unmatched requests comes before one that was only given them.
+	}
 	if older.Implicit && older.Host == "" {
 		return true // The administrator's default backend yields to an Ingress's.
 	}

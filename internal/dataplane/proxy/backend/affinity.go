@@ -38,6 +38,7 @@ func setCookie(x *exchange.Exchange, cookie *http.Cookie) {
 
 // An affinity cookie is "backend.key". The key is an endpoint's ID if the
 // affinity is persistent, and otherwise a number that hashes to the endpoint.
+// A session with a lifetime adds ".start", in Unix milliseconds.
 
 func (b *Backend) cookiePrefix() string {
 	return strconv.FormatUint(xxhash.Sum64String(b.Spec.Service.String()+b.Spec.Address), 16) + "."
@@ -48,12 +49,24 @@ func (b *Backend) pinnedKey(x *exchange.Exchange, affinity *routing.Affinity) ui
 	if affinity == nil {
 		return 0
 	}
-	text, ours := strings.CutPrefix(x.Cookie(affinity.Cookie), b.cookiePrefix())
+	text, ours := strings.CutPrefix(sessionOf(x, affinity), b.cookiePrefix())
+	text, start, _ := strings.Cut(text, ".")
+	if affinity.Lifetime > 0 {
+		began, _ := strconv.ParseInt(start, 16, 64) // One without a start has long ended.
+		ours = ours && x.Started.Sub(time.UnixMilli(began)) < affinity.Lifetime
+	}
 	key, err := strconv.ParseUint(text, 16, 64)
 	if !ours || err != nil {
 		return 0
 	}
 	return key
+}
+
+func sessionOf(x *exchange.Exchange, affinity *routing.Affinity) string {
+	if affinity.Header != "" {
+		return x.Header.Get(affinity.Header)
+	}
+	return x.Cookie(affinity.Cookie)
 }
 
 func (b *Backend) pin(x *exchange.Exchange, affinity *routing.Affinity, choice *balance.Choice) {
@@ -85,13 +98,21 @@ func (b *Backend) cookieFor(x *exchange.Exchange, affinity *routing.Affinity, ch
 	if key == b.pinnedKey(x, affinity) {
 		return ""
 	}
-	return b.cookiePrefix() + strconv.FormatUint(key, 16)
+	value := b.cookiePrefix() + strconv.FormatUint(key, 16)
+	if affinity.Lifetime > 0 {
+		value += "." + strconv.FormatInt(x.Started.UnixMilli(), 16)
+	}
+	return value
 }
 
 // remember sets the affinity cookie, unless the client's already leads to the member.
 func (b *Backend) remember(x *exchange.Exchange, affinity *routing.Affinity, choice balance.Choice, member *balance.Member) {
 	value := b.cookieFor(x, affinity, choice, member)
 	if value == "" {
+		return
+	}
+	if affinity.Header != "" {
+		x.OnResponse(func(response *message.Response) { response.Header.Set(affinity.Header, value) })
 		return
 	}
 	cookie := &http.Cookie{ // Secure and SameSite are the user's to choose.

@@ -74,6 +74,8 @@ type Backend struct {
 	tls    *upstream.TLS
 	held   atomic.Pointer[shared.Value[*pool]]
 	turn   atomic.Uint64
+	// heldBudget is set if the Spec has a retry budget.
+	heldBudget atomic.Pointer[shared.Value[*retryBudget]]
 }
 
 func (b *Backend) logStandardError(endpoint, text string) {

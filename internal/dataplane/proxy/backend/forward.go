@@ -50,6 +50,10 @@ func (b *Backend) Forward(x *exchange.Exchange, policy *routing.Policy, affinity
 		x.OnDone(cancel)
 	}
 	choice, peer := b.choose(x), b.peer(&policy.Timeouts, x.Secure())
+	if x.Out.Duplex && policy.Timeouts.Read == 0 && peer.Read > 0 {
+		// The default must not end a call that its client is still waiting for.
+		peer.Read = max(peer.Read, grpcTimeout(x.Header.Get("Grpc-Timeout")))
+	}
 	if affinity != nil {
 		b.pin(x, affinity, &choice)
 	} else if policy.FollowsServiceAffinity {
@@ -61,6 +65,10 @@ func (b *Backend) Forward(x *exchange.Exchange, policy *routing.Policy, affinity
 	}
 	var tried []*balance.Member
 	x.Forwarded = time.Now()
+	budget := b.retryBudget()
+	if budget != nil {
+		budget.countRequest(x.Forwarded)
+	}
 	for {
 		member := balance.Pick(members, choice, tried)
 		response, err := b.attempt(ctx, x, member, peer, policy.Timeouts.Attempt)
@@ -86,6 +94,12 @@ func (b *Backend) Forward(x *exchange.Exchange, policy *routing.Policy, affinity
 		}
 		if response != nil {
 			_ = response.Body.Close()
+		}
+		// Without a retry policy, the request has reached no endpoint yet.
+		if budget != nil && policy.Retry != nil {
+			if allowed := budget.takeRetry(time.Now()); !allowed {
+				return answer.Fail(x, http.StatusServiceUnavailable, exchange.RetryBudget)
+			}
 		}
 		if retry := policy.Retry; retry != nil && retry.Backoff > 0 && !shared.Pause(ctx, retry.Backoff) {
 			return b.failExchange(x, ctx.Err())

@@ -65,12 +65,18 @@ func (b *Backend) Hold() {
 		held.Warm()
 	}
 	b.held.Store(held)
+	if spec.RetryBudget != nil {
+		b.heldBudget.Store(holdRetryBudget(c.opts.Shared, spec))
+	}
 	c.affinities.change(b, true)
 }
 
 // Release implements [routing.Holder].
 func (b *Backend) Release() {
 	b.held.Load().Release()
+	if b.Spec.RetryBudget != nil {
+		b.heldBudget.Load().Release()
+	}
 	b.client.affinities.change(b, false)
 }
 

@@ -35,6 +35,7 @@ const (
 	RequestBudget
 	BufferBudget
 	ProcessorBudget
+	RetryBudget
 
 	NoEndpoints
 	NameNotResolved
@@ -100,6 +101,8 @@ var Causes = [...]CauseInfo{
 		"Raise `--max-buffer-memory` or `--max-buffer-disk`."},
 	ProcessorBudget: {"processor_budget", "The request waited ten seconds for its turn to hash a password, match or be inspected.",
 		"Add processors or replicas, or limit the rate of such requests."},
+	RetryBudget: {"retry_budget", "A try failed, and the Service has had all the retries that its XBackendTrafficPolicy allows.",
+		"Find out why the backend fails, or raise `retryConstraint`."},
 
 	NoEndpoints: {"no_endpoints", "The Service has no endpoint that is ready and healthy.",
 		"Check the Service's selector and port, and its pods' readiness."},

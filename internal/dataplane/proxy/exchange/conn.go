@@ -25,6 +25,8 @@ type Conn struct {
 	Local, Remote net.Addr
 	Proxied       netip.AddrPort
 	Port          *Port
+	// Settings are the port's own, as they were when the connection came, or nil for those of the process.
+	Settings *routing.PortSettings
 
 	// TLS is nil for plain text, and so is the rest.
 	TLS TLSConn
@@ -84,4 +86,17 @@ func CloseWrite(conn any) error {
 		return half.CloseWrite()
 	}
 	return errors.ErrUnsupported
+}
+
+// AdvertiseHTTP3 names the port that the client asked for, which a Service maps alike for TCP and UDP.
+// It tells no client that came through another proxy.
+func (x *Exchange) AdvertiseHTTP3() {
+	if c := x.Conn; c.TLS == nil || c.Trusted || c.Proxied.IsValid() {
+		return
+	}
+	x.OnResponse(func(response *message.Response) {
+		if !response.Header.Has("Alt-Svc") {
+			response.Header.Set("Alt-Svc", `h3=":`+x.Port+`"; ma=86400`)
+		}
+	})
 }

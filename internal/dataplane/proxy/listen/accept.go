@@ -26,6 +26,8 @@ type tcpPort struct {
 	// secure is for a fixed address. protocol is what the listeners of any other port speak at present.
 	secure   bool
 	protocol atomic.Uint32
+	// settings is nil for those of the process.
+	settings atomic.Pointer[routing.PortSettings]
 }
 
 func (l *Listeners) accept(port *tcpPort) {
@@ -42,6 +44,7 @@ func (l *Listeners) accept(port *tcpPort) {
 			continue
 		}
 		c := &conn{set: &l.conns, port: port, info: exchange.Conn{Peer: addressOf(raw.RemoteAddr()), Local: raw.LocalAddr(), Remote: raw.RemoteAddr(), Port: &port.Port}}
+		c.info.Settings = port.settings.Load()
 		c.socket.Init(raw)
 		c.Conn = &c.socket
 		if l.addConn(c) != nil || !l.tasks.Start(func(ctx context.Context) { l.admit(ctx, c) }) {
@@ -68,7 +71,7 @@ func (l *Listeners) addConn(c *conn) error {
 
 // admit reads what comes before HTTP or a stream, and passes the connection on.
 func (l *Listeners) admit(ctx context.Context, c *conn) {
-	_ = c.SetDeadline(time.Now().Add(l.opts.HandshakeTimeout))
+	_ = c.SetDeadline(time.Now().Add(l.handshakeTimeout(c)))
 	err := l.identifyPeer(c)
 	if err == nil {
 		err = l.dispatch(ctx, c)
@@ -79,12 +82,21 @@ func (l *Listeners) admit(ctx context.Context, c *conn) {
 	}
 }
 
+func (l *Listeners) handshakeTimeout(c *conn) time.Duration {
+	if c.info.Settings != nil {
+		return c.info.Settings.HeaderTimeout
+	}
+	return l.opts.HandshakeTimeout
+}
+
 // proxyProtocol says whether the connection starts with a PROXY header, and whether that counts.
 func (l *Listeners) proxyProtocol(c *conn) (expected, believed bool) {
 	switch server := l.table.Server(); {
 	case c.port.Scope == routing.ClusterLocal:
 		return false, false
 	case cidr.Covers(l.opts.ProxyProtocolPeers, c.info.Peer):
+		return true, true
+	case c.info.Settings != nil && cidr.Covers(c.info.Settings.ProxyProtocolFrom, c.info.Peer):
 		return true, true
 	case c.port.IsFixed():
 		return server.ProxyProtocol, len(server.ProxyProtocolFrom) == 0 || cidr.Covers(server.ProxyProtocolFrom, c.info.Peer)
@@ -117,12 +129,16 @@ func (l *Listeners) settlePeer(c *conn) {
 	c.source.Store(&c.info.Peer)
 	local := addressOf(c.info.Local)
 	c.info.FromOwnAddress = local == addressOf(c.info.Remote) && !local.IsLoopback()
-	c.info.PeerText, c.info.Trusted = c.info.Peer.String(), cidr.Covers(l.opts.TrustedPeers, c.info.Peer)
+	trusted := l.opts.TrustedPeers
+	if c.info.Settings != nil {
+		trusted = c.info.Settings.TrustedPeers
+	}
+	c.info.PeerText, c.info.Trusted = c.info.Peer.String(), cidr.Covers(trusted, c.info.Peer)
 }
 
 func (l *Listeners) handToServer(c *conn, secure bool) error {
 	if secure {
-		_ = c.SetDeadline(time.Now().Add(l.opts.HandshakeTimeout))
+		_ = c.SetDeadline(time.Now().Add(l.handshakeTimeout(c)))
 		secured := tls.Server(c, l.serverTLS)
 		c.info.TLS = secured
 		if err := secured.HandshakeContext(context.Background()); err != nil {

@@ -150,6 +150,7 @@ func (l *Listeners) Drain(ctx context.Context) error {
 func (l *Listeners) Close() {
 	l.conns.closeAll()
 	l.quic.close()
+	l.ports.closeQUIC()
 }
 
 // Connections counts the open TCP connections of clients.

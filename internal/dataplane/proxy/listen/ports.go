@@ -20,6 +20,9 @@ import (
 // ReasonPortUnavailable is the reason of a finding about a listener whose port is not open for it.
 const ReasonPortUnavailable = "PortUnavailable"
 
+// ReasonNoHTTP3 is that of a finding about a listener that is served only over TCP.
+const ReasonNoHTTP3 = "HTTP3Unavailable"
+
 const bindRetry = time.Second
 
 // ports keeps the ports of routing.Listeners open. Requests never take its lock.
@@ -35,12 +38,27 @@ type ports struct {
 	started, changed bool
 }
 
-type port struct {
+// purpose is what the table asks of a port.
+type purpose struct {
 	protocol routing.ListenerProtocol
-	// socket is nil while the port is not open, and tcp for UDP.
+	settings *routing.PortSettings
+	// quicFor is the TCP port whose listeners a UDP port serves over HTTP/3, or zero.
+	quicFor int32
+}
+
+type port struct {
+	purpose
+	// socket is nil while the port is not open, and tcp for a UDP relay. quic is set for HTTP/3.
 	socket io.Closer
 	tcp    *tcpPort
+	quic   *quicPort
 	err    error
+}
+
+// publish has new connections follow the purpose.
+func (p *port) publish() {
+	p.tcp.protocol.Store(uint32(p.protocol))
+	p.tcp.settings.Store(p.settings)
 }
 
 func (s *ports) init(l *Listeners) {
@@ -62,9 +80,20 @@ func (s *ports) stop() {
 	s.started = false
 	for _, open := range s.wanted {
 		// A UDP socket also carries the answers that are on their way, so it closes last.
-		if open.tcp != nil {
+		if open.quic != nil {
+			open.quic.drain()
+		} else if open.tcp != nil {
 			_ = open.socket.Close()
 		}
+	}
+}
+
+// closeQUIC follows the end of all connections.
+func (s *ports) closeQUIC() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, open := range s.wanted {
+		open.quic.close()
 	}
 }
 
@@ -76,37 +105,53 @@ func combined(a, b routing.ListenerProtocol) routing.ListenerProtocol {
 	return min(a, b)
 }
 
-// follow opens and closes ports to suit the table.
-func (s *ports) follow(table *match.Table) {
-	protocols := map[routing.Port]routing.ListenerProtocol{}
+func (s *ports) purposes(table *match.Table) map[routing.Port]purpose {
+	purposes := map[routing.Port]purpose{}
 	listeners := slices.SortedFunc(table.AllListeners(), func(a, b *routing.Listener) int { return int(a.Protocol) - int(b.Protocol) })
 	for _, listener := range listeners {
-		protocol := listener.Protocol
-		if other, ok := protocols[listener.LocalPort()]; ok {
-			protocol = combined(protocol, other)
+		own := purpose{protocol: listener.Protocol, settings: s.owner.server.WithDefaults(listener.PortSettings)}
+		if other, ok := purposes[listener.LocalPort()]; ok {
+			own.protocol = combined(own.protocol, other.protocol)
 		}
-		protocols[listener.LocalPort()] = protocol
+		purposes[listener.LocalPort()] = own
 	}
+	for _, listener := range listeners {
+		udp := routing.Port{Number: listener.QUICPort, UDP: true}
+		if _, taken := purposes[udp]; listener.QUICPort != 0 && !taken {
+			own := purposes[listener.LocalPort()]
+			own.quicFor = listener.LocalPort().Number
+			purposes[udp] = own
+		}
+	}
+	return purposes
+}
+
+// follow opens and closes ports to suit the table.
+func (s *ports) follow(table *match.Table) {
+	purposes := s.purposes(table)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for number, open := range s.wanted {
-		if _, ok := protocols[number]; !ok {
+		if next, ok := purposes[number]; !ok || next.quicFor != open.quicFor {
 			delete(s.wanted, number)
 			if open.tcp != nil {
 				open.tcp.Abandoned.Store(true)
 			}
-			if open.socket != nil {
+			if open.quic != nil {
+				open.quic.close()
+			} else if open.socket != nil {
 				_ = open.socket.Close()
 			}
 		}
 	}
-	for number, protocol := range protocols {
+	for number, next := range purposes {
 		if s.wanted[number] == nil {
 			s.wanted[number] = &port{}
 		}
 		open := s.wanted[number]
-		if open.protocol = protocol; open.tcp != nil {
-			open.tcp.protocol.Store(uint32(protocol))
+		open.purpose = next
+		if open.tcp != nil {
+			open.publish()
 		}
 	}
 	s.changed = true
@@ -138,6 +183,9 @@ func (s *ports) bind(number routing.Port, wanted *port) error {
 	}
 	var config net.ListenConfig
 	address := net.JoinHostPort(l.opts.ListenerHost, strconv.Itoa(int(number.Number)))
+	if wanted.quicFor != 0 {
+		return s.bindQUIC(address, wanted)
+	}
 	if number.UDP {
 		conn, err := config.ListenPacket(l.tasks.Context(), "udp", address)
 		if err != nil {
@@ -154,9 +202,21 @@ func (s *ports) bind(number routing.Port, wanted *port) error {
 		return err
 	}
 	d := &tcpPort{listener: listener, Port: exchange.Port{Port: number}}
-	d.protocol.Store(uint32(wanted.protocol))
 	wanted.socket, wanted.tcp = listener, d
+	wanted.publish()
 	l.tasks.StartWhenOpen(func(context.Context) { l.accept(d) })
+	return nil
+}
+
+func (s *ports) bindQUIC(address string, wanted *port) error {
+	wanted.tcp = &tcpPort{Port: exchange.Port{Port: routing.Port{Number: wanted.quicFor}}}
+	wanted.publish()
+	opened, err := s.owner.openQUIC(address, wanted.tcp)
+	if err != nil {
+		wanted.tcp = nil
+		return err
+	}
+	wanted.socket, wanted.quic = opened.transport.Conn, opened
 	return nil
 }
 
@@ -197,6 +257,10 @@ func (l *Listeners) Outcome(owner *report.Object, config *routing.Config) (serve
 	for i := range config.Listeners {
 		listener := &config.Listeners[i]
 		number := listener.LocalPort()
+		if udp := s.wanted[routing.Port{Number: listener.QUICPort, UDP: true}]; listener.QUICPort != 0 && udp != nil && udp.err != nil {
+			s.waiting[owner.ID] = struct{}{}
+			findings = append(findings, report.Warnf(ReasonNoHTTP3, listener.Field, "HTTP/3 is off, since its port cannot be opened: %v", udp.err).Fix("free that port"))
+		}
 		switch open := s.wanted[number]; {
 		case open == nil || open.socket == nil && open.err == nil:
 			served = false

@@ -14,7 +14,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
-	"github.com/signalbox-dev/signalbox/internal/message"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
@@ -31,7 +30,7 @@ var (
 	errPassedThrough    = errors.New("this server name is passed through to its backend, which only TCP can be")
 )
 
-// quicPort is the UDP twin of the HTTPS address.
+// quicPort is the UDP twin of the HTTPS address, or of a port with HTTPS listeners.
 type quicPort struct {
 	transport quic.Transport
 	listener  *quic.Listener
@@ -72,17 +71,28 @@ func (l *Listeners) listenQUIC() error {
 	if l.bound.HTTPS == "" {
 		return errors.New("--http3 needs --https-address")
 	}
-	socket, err := new(net.ListenConfig).ListenPacket(l.tasks.Context(), "udp", l.bound.HTTPS)
+	opened, err := l.openQUIC(l.bound.HTTPS, &tcpPort{secure: true})
 	if err != nil {
 		return fmt.Errorf("--http3: %w", err)
 	}
-	port, unproved := &tcpPort{secure: true}, rate.NewLimiter(unprovedHandshakes, unprovedHandshakes)
+	l.quic = opened
+	return nil
+}
+
+// openQUIC serves its clients as if they had come to the TCP port.
+func (l *Listeners) openQUIC(address string, port *tcpPort) (*quicPort, error) {
+	socket, err := new(net.ListenConfig).ListenPacket(l.tasks.Context(), "udp", address)
+	if err != nil {
+		return nil, err
+	}
+	unproved := rate.NewLimiter(unprovedHandshakes, unprovedHandshakes)
 	q := &quicPort{transport: quic.Transport{
 		Conn:                socket,
 		VerifySourceAddress: func(net.Addr) bool { return !unproved.Allow() },
 		ConnContext: func(ctx context.Context, client *quic.ClientInfo) (context.Context, error) {
 			c := &conn{quic: &quicSocket{}, set: &l.conns, port: port}
 			c.info = exchange.Conn{Peer: addressOf(client.RemoteAddr), Local: socket.LocalAddr(), Remote: client.RemoteAddr, Port: &port.Port, TLS: c.quic}
+			c.info.Settings = port.settings.Load()
 			return context.WithValue(ctx, connKey{}, c), l.admitQUIC(ctx, c)
 		},
 	}}
@@ -92,12 +102,12 @@ func (l *Listeners) listenQUIC() error {
 		MaxStreamReceiveWindow: receiveWindow, MaxConnectionReceiveWindow: receiveWindow,
 	})
 	if err != nil {
-		return errors.Join(fmt.Errorf("--http3: %w", err), socket.Close())
+		return nil, errors.Join(err, socket.Close())
 	}
 	accepting, stop := context.WithCancel(l.tasks.Context())
-	q.stop, l.quic = stop, q
+	q.stop = stop
 	l.tasks.StartWhenOpen(func(context.Context) { l.acceptQUIC(accepting, q.listener) })
-	return nil
+	return q, nil
 }
 
 // admitQUIC counts a connection from its first packet until ctx ends.
@@ -120,7 +130,10 @@ func (l *Listeners) quicTLS(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.table.Stream(routing.Public, c.info.SNI) != nil {
+	if c.port.IsFixed() && l.table.Stream(routing.Public, c.info.SNI) != nil {
+		return nil, errPassedThrough
+	}
+	if !c.port.IsFixed() && c.info.Listener.Protocol != routing.ListenHTTPS {
 		return nil, errPassedThrough
 	}
 	config.NextProtos = []string{http3.NextProtoH3}
@@ -151,19 +164,15 @@ func (q *quicPort) drain() {
 
 func (q *quicPort) close() {
 	if q != nil {
+		q.stop()
 		_ = errors.Join(q.transport.Close(), q.transport.Conn.Close())
 	}
 }
 
-// AdvertiseHTTP3 is a step that names the port that the client asked for, which a Service maps alike for TCP and UDP.
-// It tells no client that came through another proxy.
+// AdvertiseHTTP3 is a step for the HTTPS address.
 func AdvertiseHTTP3(x *exchange.Exchange) exchange.Result {
-	if c := x.Conn; c.TLS != nil && c.Port.IsFixed() && !c.Trusted && !c.Proxied.IsValid() {
-		x.OnResponse(func(response *message.Response) {
-			if !response.Header.Has("Alt-Svc") {
-				response.Header.Set("Alt-Svc", `h3=":`+x.Port+`"; ma=86400`)
-			}
-		})
+	if x.Conn.Port.IsFixed() {
+		x.AdvertiseHTTP3()
 	}
 	return exchange.Continue()
 }

@@ -11,6 +11,8 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"errors"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -38,6 +40,9 @@ func (l *Listeners) handshakeTLS(c *conn, hello *tls.ClientHelloInfo) (*tls.Conf
 	}
 	config := l.listenerTLS(c.info.Listener, c.info.SNI)
 	config.NextProtos = []string{"h2", "http/1.1"}
+	if listener := c.info.Listener; listener != nil && listener.NoHTTP2 {
+		config.NextProtos = []string{"http/1.1"}
+	}
 	if c.port.IsFixed() && !l.applyServerTLS(config, &c.info) {
 		return nil, errNoListener
 	}
@@ -54,19 +59,26 @@ func (l *Listeners) applyServerTLS(config *tls.Config, info *exchange.Conn) bool
 	server := l.table.Server()
 	own, known := l.table.TLS(info.SNI)
 	for _, settings := range [...]*routing.ServerTLS{server.TLS, own} {
-		if settings == nil {
-			continue
-		}
-		config.MinVersion, config.MaxVersion = cmp.Or(settings.MinVersion, config.MinVersion), cmp.Or(settings.MaxVersion, config.MaxVersion)
-		info.MaxRequestLine = cmp.Or(settings.MaxRequestLine, info.MaxRequestLine)
-		if settings.CipherSuites != nil {
-			config.CipherSuites = settings.CipherSuites
+		if settings != nil {
+			narrow(config, settings)
+			info.MaxRequestLine = cmp.Or(settings.MaxRequestLine, info.MaxRequestLine)
 		}
 	}
 	if server.NoHTTP2 {
 		config.NextProtos = []string{"http/1.1"}
 	}
 	return known || !server.RejectUnknownSNI
+}
+
+// narrow applies settings, which may be nil.
+func narrow(config *tls.Config, settings *routing.ServerTLS) {
+	if settings == nil {
+		return
+	}
+	config.MinVersion, config.MaxVersion = cmp.Or(settings.MinVersion, config.MinVersion), cmp.Or(settings.MaxVersion, config.MaxVersion)
+	if settings.CipherSuites != nil {
+		config.CipherSuites = settings.CipherSuites
+	}
 }
 
 // listenerTLS ends TLS for a listener, or for the HTTPS address if that is nil.
@@ -80,7 +92,11 @@ func (l *Listeners) listenerTLS(listener *routing.Listener, sni string) *tls.Con
 		}
 		return l.publicCertificate(hello, sni)
 	}}
-	if listener == nil || listener.ClientAuth == nil {
+	if listener == nil {
+		return config
+	}
+	narrow(config, listener.TLS)
+	if listener.ClientAuth == nil {
 		return config
 	}
 	auth := listener.ClientAuth
@@ -131,13 +147,19 @@ func verifyClient(chain []*x509.Certificate, auth *routing.ClientAuth) error {
 	return upstream.VerifyChain(chain, auth.Roots, auth.MaxDepth, x509.ExtKeyUsageClientAuth)
 }
 
+// bestCertificate prefers one that has the very name to one with a wildcard.
 func bestCertificate(hello *tls.ClientHelloInfo, pairs []*routing.KeyPair) *tls.Certificate {
+	var covering *tls.Certificate
 	for _, pair := range pairs {
-		if hello.SupportsCertificate(pair.TLS) == nil {
+		if hello.SupportsCertificate(pair.TLS) != nil {
+			continue
+		}
+		if leaf := pair.TLS.Leaf; leaf != nil && slices.Contains(leaf.DNSNames, strings.ToLower(hello.ServerName)) {
 			return pair.TLS
 		}
+		covering = cmp.Or(covering, pair.TLS)
 	}
-	return pairs[0].TLS
+	return cmp.Or(covering, pairs[0].TLS)
 }
 
 // publicCertificate gives an alias without a certificate of its own that of its host.

@@ -146,6 +146,9 @@ func (r *Router) findListener(x *exchange.Exchange) *message.Response {
 	if listener.PublicPort != 0 && !x.PortForwarded {
 		x.Port = strconv.Itoa(int(listener.PublicPort))
 	}
+	if listener.QUICPort != 0 {
+		x.AdvertiseHTTP3()
+	}
 	return nil
 }
 

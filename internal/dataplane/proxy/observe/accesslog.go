@@ -40,6 +40,11 @@ func (l *AccessLog) request(x *exchange.Exchange) {
 	if settings.Off || offForRoute || slices.Contains(settings.Skip, x.RequestURI) {
 		return
 	}
+	l.Write(x, settings)
+}
+
+// Write logs a request in the format of the settings.
+func (l *AccessLog) Write(x *exchange.Exchange, settings *routing.AccessLog) {
 	line := make([]byte, 0, usualLine)
 	if settings.Format != nil {
 		l.out.add(appendFormatted(line, x, settings))

@@ -16,6 +16,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/http1"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/rawsocket"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
+	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
 const (
@@ -35,8 +36,9 @@ var (
 
 // conn serves the HTTP/1 requests of one connection, in turn.
 type conn struct {
-	server *Server
-	client Client
+	server   *Server
+	client   Client
+	settings *routing.PortSettings
 	// stream is the client, or the TLS connection over it.
 	stream net.Conn
 	// reader is nil while the connection rests.
@@ -153,7 +155,7 @@ func (c *conn) serveRequests() (end ending) {
 func (c *conn) awaitRequest() ending {
 	now := time.Now()
 	if c.waitUntil.IsZero() {
-		c.waitUntil = now.Add(c.server.opts.IdleTimeout)
+		c.waitUntil = now.Add(c.settings.IdleTimeout)
 	}
 	for {
 		if len(c.reader.Buffered()) == 0 {

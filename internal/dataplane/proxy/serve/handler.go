@@ -55,7 +55,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (x *stream) beginBody(r *http.Request) {
-	x.body = &clientBody{source: r.Body, control: &x.control, length: r.ContentLength, timeout: x.server.opts.BodyTimeout}
+	x.body = &clientBody{source: r.Body, control: &x.control, length: r.ContentLength, timeout: x.server.settingsOf(x.client.Info()).BodyTimeout}
 	if len(r.Trailer) > 0 {
 		x.body.trailer = &message.Trailer{Announced: slices.Sorted(maps.Keys(r.Trailer))}
 		x.body.source = bodyWithTrailer{r, x.body.trailer}

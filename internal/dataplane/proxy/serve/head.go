@@ -24,7 +24,7 @@ func (c *conn) readHead() (head []byte, refused *refusal, err error) {
 	}
 	// Counting is spared where the lines could not be too many.
 	tooManyLines := len(head) > 2*maxFields && bytes.Count(head, []byte("\n")) > maxFields+2
-	if len(head) > c.server.opts.MaxHeaderBytes || tooManyLines {
+	if len(head) > c.settings.MaxHeaderBytes || tooManyLines {
 		return nil, c.refuseLong(head), nil
 	}
 	return head, refused, err
@@ -35,7 +35,7 @@ func (c *conn) awaitHead() (head []byte, refused *refusal, err error) {
 	opts := &c.server.opts
 	deadline := c.waitUntil
 	if c.used {
-		deadline = time.Now().Add(opts.HeaderTimeout)
+		deadline = time.Now().Add(c.settings.HeaderTimeout)
 	}
 	_ = c.stream.SetReadDeadline(deadline)
 	memory := budget.Account{From: opts.Budgets.Requests, Owner: budget.OwnerOf("", c.client.Info().Peer)}
@@ -47,7 +47,7 @@ func (c *conn) awaitHead() (head []byte, refused *refusal, err error) {
 			return nil, malformed, nil
 		}
 		lineIsChecked = c.reader.Lines() > 0
-		if len(received) >= opts.MaxHeaderBytes || c.reader.Lines() > maxFields+1 {
+		if len(received) >= c.settings.MaxHeaderBytes || c.reader.Lines() > maxFields+1 {
 			return nil, c.refuseLong(received), nil
 		}
 		owed := headCost(len(received), c.reader.Lines()) - memory.Taken()
@@ -78,7 +78,7 @@ func (c *conn) handToHTTP2() ending {
 	_ = c.stream.SetReadDeadline(time.Time{})
 	c.client.Multiplex()
 	received := slices.Concat([]byte(http2Preface), c.reader.Buffered())
-	if c.server.handoff.give(&replayed{c.client, received}) != nil {
+	if c.server.giveToHTTP2(&replayed{c.client, received}, c.settings) != nil {
 		return closeNow
 	}
 	return handOver
@@ -120,7 +120,7 @@ func (w *response) readNothing() {
 }
 
 func (w *response) beginBody() {
-	b := &clientBody{control: w.conn.stream, length: w.head.Length, timeout: w.server.opts.BodyTimeout}
+	b := &clientBody{control: w.conn.stream, length: w.head.Length, timeout: w.conn.settings.BodyTimeout}
 	if len(w.head.Announced) > 0 {
 		b.trailer = &message.Trailer{Announced: w.head.Announced}
 	}

@@ -36,15 +36,16 @@ type quicClient struct {
 // ServeQUIC serves HTTP/3 on a connection until that ends. It retires the connection when accepting does.
 func (s *Server) ServeQUIC(accepting context.Context, conn *quic.Conn, client Requester) {
 	c := &quicClient{Requester: client, conn: conn}
+	settings := s.settingsOf(client.Info())
 	c.server = http3.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if c.findBody(w, r, &s.opts) {
+			if c.findBody(w, r, s) {
 				s.serveHTTP(w, r)
 			} else {
 				w.WriteHeader(http.StatusServiceUnavailable)
 			}
 		}),
-		MaxHeaderBytes: s.opts.MaxHeaderBytes, ReadHeaderTimeout: s.opts.HeaderTimeout, IdleTimeout: s.opts.IdleTimeout,
+		MaxHeaderBytes: s.opts.MaxHeaderBytes, ReadHeaderTimeout: settings.HeaderTimeout, IdleTimeout: settings.IdleTimeout,
 		ConnContext: func(ctx context.Context, _ *quic.Conn) context.Context { return context.WithValue(ctx, clientKey{}, c) },
 		Logger:      slog.New(logr.ToSlogHandler(s.opts.Log.V(1))),
 	}
@@ -90,13 +91,13 @@ func (c *quicClient) closeWhenIdle() {
 
 // findBody gives a request that has neither a length nor a body the length zero. HTTP/3 shows that only by the end of the stream.
 // It reports false if the client has too many streams waiting for that.
-func (c *quicClient) findBody(w http.ResponseWriter, r *http.Request, opts *Options) bool {
+func (c *quicClient) findBody(w http.ResponseWriter, r *http.Request, s *Server) bool {
 	// These clients may wait for the backend before they send anything.
 	waits := strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") || r.Header["Expect"] != nil
 	if r.ContentLength >= 0 || waits || r.Method == http.MethodConnect {
 		return true
 	}
-	memory := budget.Account{From: opts.Budgets.Requests, Owner: budget.OwnerOf("", c.Info().Peer)}
+	memory := budget.Account{From: s.opts.Budgets.Requests, Owner: budget.OwnerOf("", c.Info().Peer)}
 	if !memory.Take(streamCost+headCost(measureHead(r)), budget.High) {
 		return false
 	}
@@ -104,7 +105,7 @@ func (c *quicClient) findBody(w http.ResponseWriter, r *http.Request, opts *Opti
 	c.Begin()
 	defer c.End()
 	control, body := http.NewResponseController(w), bufio.NewReaderSize(r.Body, 0)
-	_ = control.SetReadDeadline(time.Now().Add(opts.BodyTimeout))
+	_ = control.SetReadDeadline(time.Now().Add(s.settingsOf(c.Info()).BodyTimeout))
 	_, err := body.Peek(1)
 	_ = control.SetReadDeadline(time.Time{})
 	if errors.Is(err, io.EOF) {

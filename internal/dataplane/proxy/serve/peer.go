@@ -45,15 +45,15 @@ func dropReserved(trailer *message.Header) {
 
 // believePeer takes the client's address, scheme and port from a trusted peer's headers.
 func (x *request) believePeer() {
-	header, opts := x.Header, &x.server.opts
+	header, settings := x.Header, x.server.settingsOf(x.Conn)
 	var client netip.Addr
-	if opts.RealIPHeader != "" {
-		client = cidr.RightmostUntrusted(header.Values(opts.RealIPHeader), opts.TrustedPeers)
+	if settings.ClientAddressHeader != "" {
+		client = cidr.RightmostUntrusted(header.Values(settings.ClientAddressHeader), settings.TrustedPeers)
 	} else {
-		x.RealIP = cidr.RightmostUntrusted(header.Values("X-Real-Ip"), opts.TrustedPeers)
+		x.RealIP = cidr.RightmostUntrusted(header.Values("X-Real-Ip"), settings.TrustedPeers)
 		client = x.RealIP
 		if chain := header.Values("X-Forwarded-For"); chain != nil {
-			client = cidr.RightmostUntrusted(chain, opts.TrustedPeers)
+			client = cidr.RightmostUntrusted(chain, settings.TrustedPeers)
 		}
 	}
 	if client.IsValid() {

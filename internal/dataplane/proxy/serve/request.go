@@ -131,6 +131,8 @@ func (x *request) check(line requestLine) *refusal {
 	switch {
 	case x.Header.Len() > maxFields:
 		return longHead
+	case x.Conn.Settings != nil && len(line.target)+x.Header.Size() > x.Conn.Settings.MaxHeaderBytes:
+		return longHead // Only HTTP/1 has been held to the port's limit so far.
 	case x.Rounds >= exchange.MaxRounds:
 		return looping
 	case len(line.method)+len(line.target)+len("  HTTP/1.1\r\n") > max(x.server.opts.MaxRequestLineBytes, x.Conn.MaxRequestLine):

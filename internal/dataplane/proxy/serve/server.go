@@ -22,6 +22,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/rawsocket"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
 	"github.com/signalbox-dev/signalbox/internal/message"
+	"github.com/signalbox-dev/signalbox/internal/routing"
 )
 
 // Options configure a Server.
@@ -66,14 +67,19 @@ type Router interface {
 
 // Server reads HTTP/1 itself, and HTTP/2 with net/http's server.
 type Server struct {
-	ctx     context.Context
-	opts    Options
-	conns   connSet
-	hangups rawsocket.Hangups
-	router  Router
-	sender  *answer.Sender
-	http    *http.Server
-	handoff *handoff
+	ctx  context.Context
+	opts Options
+	// defaults are those of a port that has no settings.
+	defaults routing.PortSettings
+	// accepting ends when Shutdown begins.
+	accepting     context.Context
+	stopAccepting context.CancelFunc
+	conns         connSet
+	hangups       rawsocket.Hangups
+	router        Router
+	sender        *answer.Sender
+	http          *http.Server
+	handoff       *handoff
 	// retiring asks clients to reconnect elsewhere. draining also closes their idle connections.
 	retiring, draining atomic.Bool
 }
@@ -83,18 +89,26 @@ type clientKey struct{}
 // New starts no goroutine. The contexts of all requests end with ctx.
 func New(ctx context.Context, router Router, sender *answer.Sender, opts Options) *Server {
 	s := &Server{ctx: ctx, conns: connSet{open: map[*conn]struct{}{}}, opts: opts, router: router, sender: sender, handoff: newHandoff()}
+	s.accepting, s.stopAccepting = context.WithCancel(ctx)
+	s.defaults = opts.portSettings()
+	s.http = s.newHTTP2(&s.defaults)
+	return s
+}
+
+func (s *Server) newHTTP2(settings *routing.PortSettings) *http.Server {
+	opts := &s.opts
 	protocols := new(http.Protocols)
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
-	s.http = &http.Server{
+	return &http.Server{
 		Handler:           http.HandlerFunc(s.serveHTTP),
 		Protocols:         protocols,
 		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: 250, WriteByteTimeout: opts.WriteTimeout},
 		MaxHeaderBytes:    opts.MaxHeaderBytes,
-		ReadHeaderTimeout: opts.HeaderTimeout,
-		IdleTimeout:       opts.IdleTimeout,
+		ReadHeaderTimeout: settings.HeaderTimeout,
+		IdleTimeout:       settings.IdleTimeout,
 		ErrorLog:          log.New(serverLog{opts.Log}, "", 0),
-		BaseContext:       func(net.Listener) context.Context { return ctx },
+		BaseContext:       func(net.Listener) context.Context { return s.ctx },
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			if secured, ok := conn.(*tls.Conn); ok {
 				conn = secured.NetConn()
@@ -102,17 +116,17 @@ func New(ctx context.Context, router Router, sender *answer.Sender, opts Options
 			return context.WithValue(ctx, clientKey{}, conn)
 		},
 	}
-	return s
 }
 
 // Take serves a connection, whose handshake is over if it has one.
 func (s *Server) Take(client Client) error {
-	c := &conn{server: s, client: client, stream: client, waitUntil: time.Now().Add(s.opts.HeaderTimeout)}
+	settings := s.settingsOf(client.Info())
+	c := &conn{server: s, client: client, stream: client, settings: settings, waitUntil: time.Now().Add(settings.HeaderTimeout)}
 	if secured, ok := client.Info().TLS.(*tls.Conn); ok {
 		c.stream = secured
 		if secured.ConnectionState().NegotiatedProtocol == "h2" {
 			client.Multiplex()
-			return s.handoff.give(secured)
+			return s.giveToHTTP2(secured, settings)
 		}
 	}
 	s.conns.add(c)
@@ -137,6 +151,7 @@ func (s *Server) Shutdown(ctx context.Context) {
 	s.retiring.Store(true)
 	s.draining.Store(true)
 	s.conns.closeIdle()
+	s.stopAccepting()
 	_ = s.http.Shutdown(ctx)
 	_ = s.handoff.Close()
 }

@@ -16,5 +16,6 @@
 //	caching       stored responses
 //	telemetry     logs, metrics and traces for collectors
 //
-// Package payload reads forms and JSON for them, and package plugins chooses among the steps of Kong's plugins.
+// Package payload reads forms and JSON for them, package extauthz has the messages of Envoy's authorization protocol, and
+// package plugins chooses among the steps of Kong's plugins.
 package steps

@@ -13,6 +13,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/backend/upstream"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/exchange"
+	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/observe"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/pipeline"
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy/shared"
 	"github.com/signalbox-dev/signalbox/internal/message"
@@ -30,6 +31,8 @@ type Services struct {
 	Log     logr.Logger
 	// Metrics may be nil.
 	Metrics prometheus.Registerer
+	// RouteLog is for the routes that ask for an access log of their own.
+	RouteLog *observe.AccessLog
 	Facilities
 	// Tracer is nil unless the environment asks for traces.
 	Tracer *Tracer

@@ -85,6 +85,10 @@ func (p *Provider) refetch() error {
 }
 
 func (p *Provider) fetch() error {
+	if p.source.NoDiscovery {
+		p.current.Store(&Discovered{Issuer: p.source.Issuer, keys: &p.keys, expires: time.Now().Add(p.source.KeepFor)})
+		return nil
+	}
 	// A provider is often reached under another name than its tokens carry, so its document says what the issuer is.
 	provider, err := oidc.NewProvider(oidc.InsecureIssuerURLContext(p.ctx, p.source.Issuer), p.source.Issuer)
 	if err != nil {

@@ -32,7 +32,11 @@ var _ = steps.DefineGuard(func(spec *filterspec.OpenIDConnect, site *steps.Site)
 	o.provider = steps.Share(site, providerKey{spec.Source, spec.VerifyTLS, spec.Timeout}, func(ctx context.Context) (*openid.Provider, error) {
 		return openid.NewProvider(ctx, spec.Source, services.Backends.HTTP(services.ClientTLS(spec.VerifyTLS), spec.Timeout)), nil
 	})
-	issuer, err := url.Parse(spec.Source.Issuer)
+	location := spec.Source.Issuer
+	if spec.Source.NoDiscovery {
+		location = spec.Source.Keys
+	}
+	issuer, err := url.Parse(location)
 	if err != nil {
 		return nil, errors.New("the issuer is not a URL")
 	}
