@@ -57,7 +57,7 @@ linters:
             - {pkg: k8s.io/client-go/rest, desc: no suite holds a client}
         # No suite imports another. One that has packages of its own needs a rule of its own.
         suites-apart:
-          files: ["${base-path}/internal/suites/**", "!${base-path}/internal/suites/alb/**", "!${base-path}/internal/suites/netbird/**", "!${base-path}/internal/suites/nginx/**", "!${base-path}/internal/suites/kong/**", "!$test"]
+          files: ["${base-path}/internal/suites/**", "!${base-path}/internal/suites/alb/**", "!${base-path}/internal/suites/gateway/**", "!${base-path}/internal/suites/netbird/**", "!${base-path}/internal/suites/nginx/**", "!${base-path}/internal/suites/kong/**", "!$test"]
           list-mode: lax
           allow: [github.com/signalbox-dev/signalbox/internal/suites/shared]
           deny: &other-suites
@@ -73,6 +73,11 @@ linters:
           deny:
             - {pkg: context, desc: planning calls nothing}
             - {pkg: github.com/signalbox-dev/signalbox/internal/suites/alb/pass, desc: planning calls nothing}
+        gateway-apart:
+          files: ["${base-path}/internal/suites/gateway/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/signalbox-dev/signalbox/internal/suites/shared, github.com/signalbox-dev/signalbox/internal/suites/gateway/policy]
+          deny: *other-suites
         netbird-apart:
           files: ["${base-path}/internal/suites/netbird/**", "!$test"]
           list-mode: lax

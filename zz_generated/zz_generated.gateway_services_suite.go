@@ -6,6 +6,7 @@
 package generated
 
 import (
+	signalboxv1alpha1 "github.com/signalbox-dev/signalbox/pkg/apis/signalbox/v1alpha1"
 	"github.com/signalbox-dev/signalbox/pkg/mirror"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 	"github.com/signalbox-dev/signalbox/pkg/watch"
@@ -55,6 +56,29 @@ var suiteGatewayServices = suite.Suite{Name: "gateway-services", Rows: []suite.R
 		Watches: []watch.Constructor{watchGatewayV1ListenerSet},
 		Register: mirror.Mirror[gatewayapiv1.ListenerSet]{
 			Kind: gatewayapiv1ListenerSet,
+		}.Register,
+	},
+	{
+		Suite: "gateway-services", Shape: suite.Mirror, Kind: signalboxv1alpha1GatewayParameters.Info,
+		Identity: "Mirror GatewayParameters.signalbox.dev/v1alpha1",
+		Grants: []suite.Rule{
+			{Group: "signalbox.dev", Resource: "gatewayparameters", Verbs: []string{"list", "watch"}},
+		},
+		Watches: []watch.Constructor{watchSignalboxV1alpha1GatewayParameters},
+		Register: mirror.Mirror[signalboxv1alpha1.GatewayParameters]{
+			Kind: signalboxv1alpha1GatewayParameters,
+		}.Register,
+	},
+	{
+		Suite: "gateway-services", Shape: suite.Mirror, Kind: signalboxv1alpha1ListenerPolicy.Info,
+		Identity: "Mirror ListenerPolicy.signalbox.dev/v1alpha1",
+		Grants: []suite.Rule{
+			{Group: "signalbox.dev", Resource: "listenerpolicies", Verbs: []string{"list", "watch"}},
+		},
+		Defaults: `{"properties":{"status":{"properties":{"ancestors":{"items":{"properties":{"ancestorRef":{"properties":{"group":{"default":"gateway.networking.k8s.io"},"kind":{"default":"Gateway"}}}}}}}}}}`,
+		Watches:  []watch.Constructor{watchSignalboxV1alpha1ListenerPolicy},
+		Register: mirror.Mirror[signalboxv1alpha1.ListenerPolicy]{
+			Kind: signalboxv1alpha1ListenerPolicy,
 		}.Register,
 	},
 	{

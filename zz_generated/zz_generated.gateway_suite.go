@@ -7,6 +7,7 @@ package generated
 
 import (
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/publish"
+	signalboxv1alpha1 "github.com/signalbox-dev/signalbox/pkg/apis/signalbox/v1alpha1"
 	"github.com/signalbox-dev/signalbox/pkg/mirror"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 	"github.com/signalbox-dev/signalbox/pkg/watch"
@@ -51,7 +52,7 @@ var suiteGateway = suite.Suite{Name: "gateway", Rows: []suite.Row{
 	},
 	{
 		Suite: "gateway", Shape: suite.Route, Kind: gatewayapiv1HTTPRoute.Info,
-		Identity: "Route HTTPRoute.gateway.networking.k8s.io/v1 gateway.HTTPServed gateway.HTTP[kong.PluginInputs] gateway.MergeRoute[gatewayapiv1.HTTPRouteStatus] gateway.HTTPStatus",
+		Identity: "Route HTTPRoute.gateway.networking.k8s.io/v1 gateway.HTTPServed gateway.HTTP[kong.PluginInputs, nginx.RouteInputs, kong.AnnotationInputs] gateway.MergeRoute[gatewayapiv1.HTTPRouteStatus] gateway.HTTPStatus",
 		Grants: []suite.Rule{
 			{Group: "gateway.networking.k8s.io", Resource: "httproutes", Verbs: []string{"list", "watch"}},
 			{Group: "gateway.networking.k8s.io", Resource: "httproutes/status", Verbs: []string{"patch"}},
@@ -61,7 +62,7 @@ var suiteGateway = suite.Suite{Name: "gateway", Rows: []suite.Row{
 	},
 	{
 		Suite: "gateway", Shape: suite.Route, Kind: gatewayapiv1GRPCRoute.Info,
-		Identity: "Route GRPCRoute.gateway.networking.k8s.io/v1 gateway.GRPCServed gateway.GRPC[kong.PluginInputs] gateway.MergeRoute[gatewayapiv1.GRPCRouteStatus] gateway.GRPCStatus",
+		Identity: "Route GRPCRoute.gateway.networking.k8s.io/v1 gateway.GRPCServed gateway.GRPC[kong.PluginInputs, nginx.RouteInputs, kong.AnnotationInputs] gateway.MergeRoute[gatewayapiv1.GRPCRouteStatus] gateway.GRPCStatus",
 		Grants: []suite.Rule{
 			{Group: "gateway.networking.k8s.io", Resource: "grpcroutes", Verbs: []string{"list", "watch"}},
 			{Group: "gateway.networking.k8s.io", Resource: "grpcroutes/status", Verbs: []string{"patch"}},
@@ -109,6 +110,60 @@ var suiteGateway = suite.Suite{Name: "gateway", Rows: []suite.Row{
 		},
 		Watches:  []watch.Constructor{watchGatewayV1BackendTLSPolicy},
 		Register: GatewayV1BackendTLSPolicyRoute.Register,
+	},
+	{
+		Suite: "gateway", Shape: suite.Route, Kind: apisxv1alpha1XBackendTrafficPolicy.Info,
+		Identity: "Route XBackendTrafficPolicy.gateway.networking.x-k8s.io/v1alpha1 gateway.TrafficPolicyServed gateway.TrafficPolicy gateway.MergePolicy gateway.TrafficPolicyStatus",
+		Grants: []suite.Rule{
+			{Group: "gateway.networking.x-k8s.io", Resource: "xbackendtrafficpolicies", Verbs: []string{"list", "watch"}},
+			{Group: "gateway.networking.x-k8s.io", Resource: "xbackendtrafficpolicies/status", Verbs: []string{"patch"}},
+		},
+		Watches:  []watch.Constructor{watchGatewayV1alpha1XBackendTrafficPolicy},
+		Register: GatewayV1alpha1XBackendTrafficPolicyRoute.Register,
+	},
+	{
+		Suite: "gateway", Shape: suite.Route, Kind: signalboxv1alpha1RoutePolicy.Info,
+		Identity: "Route RoutePolicy.signalbox.dev/v1alpha1 gateway.RoutePolicyServed gateway.RoutePolicy gateway.MergePolicy gateway.RoutePolicyStatus Required",
+		Grants: []suite.Rule{
+			{Group: "signalbox.dev", Resource: "routepolicies", Verbs: []string{"list", "watch"}},
+			{Group: "signalbox.dev", Resource: "routepolicies/status", Verbs: []string{"patch"}},
+		},
+		Watches:  []watch.Constructor{watchSignalboxV1alpha1RoutePolicy},
+		Register: SignalboxV1alpha1RoutePolicyRoute.Register,
+	},
+	{
+		Suite: "gateway", Shape: suite.Route, Kind: signalboxv1alpha1ListenerPolicy.Info,
+		Identity: "Route ListenerPolicy.signalbox.dev/v1alpha1 gateway.ListenerPolicyServed gateway.ListenerPolicy gateway.MergePolicy gateway.ListenerPolicyStatus Required",
+		Grants: []suite.Rule{
+			{Group: "signalbox.dev", Resource: "listenerpolicies", Verbs: []string{"list", "watch"}},
+			{Group: "signalbox.dev", Resource: "listenerpolicies/status", Verbs: []string{"patch"}},
+		},
+		Watches:  []watch.Constructor{watchSignalboxV1alpha1ListenerPolicy},
+		Register: SignalboxV1alpha1ListenerPolicyRoute.Register,
+	},
+	{
+		Suite: "gateway", Shape: suite.Mirror, Kind: signalboxv1alpha1GatewayParameters.Info,
+		Identity: "Mirror GatewayParameters.signalbox.dev/v1alpha1 Required",
+		Grants: []suite.Rule{
+			{Group: "signalbox.dev", Resource: "gatewayparameters", Verbs: []string{"list", "watch"}},
+		},
+		Watches: []watch.Constructor{watchSignalboxV1alpha1GatewayParameters},
+		Register: mirror.Mirror[signalboxv1alpha1.GatewayParameters]{
+			Kind:  signalboxv1alpha1GatewayParameters,
+			Watch: watch.Options[signalboxv1alpha1.GatewayParameters]{Required: true},
+		}.Register,
+	},
+	{
+		Suite: "gateway", Shape: suite.Mirror, Kind: corev1Node.Info,
+		Identity: "Mirror Node.v1 publish.TrimNode",
+		Grants: []suite.Rule{
+			{Group: "", Resource: "nodes", Verbs: []string{"list", "watch"}},
+		},
+		Watches: []watch.Constructor{watchCoreV1Node},
+		Register: mirror.Mirror[corev1.Node]{
+			Kind:  corev1Node,
+			Watch: watch.Options[corev1.Node]{Trim: publish.TrimNode},
+		}.Register,
 	},
 	{
 		Suite: "gateway", Shape: suite.Mirror, Kind: gatewayapiv1beta1ReferenceGrant.Info,
@@ -184,18 +239,6 @@ var suiteGateway = suite.Suite{Name: "gateway", Rows: []suite.Row{
 		Register: mirror.Mirror[corev1.Secret]{
 			Kind:  corev1Secret,
 			Watch: watch.Options[corev1.Secret]{OnlyReferenced: true, Required: true},
-		}.Register,
-	},
-	{
-		Suite: "gateway", Shape: suite.Mirror, Kind: corev1Node.Info,
-		Identity: "Mirror Node.v1 publish.TrimNode",
-		Grants: []suite.Rule{
-			{Group: "", Resource: "nodes", Verbs: []string{"list", "watch"}},
-		},
-		Watches: []watch.Constructor{watchCoreV1Node},
-		Register: mirror.Mirror[corev1.Node]{
-			Kind:  corev1Node,
-			Watch: watch.Options[corev1.Node]{Trim: publish.TrimNode},
 		}.Register,
 	},
 	{

@@ -9,6 +9,7 @@ import (
 	"context"
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/suites/gateway"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/layout"
 	"github.com/signalbox-dev/signalbox/pkg/mirror"
 	"github.com/signalbox-dev/signalbox/pkg/status"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
@@ -60,10 +61,10 @@ var watchGatewayV1GatewayClass = watch.ReconciledBy(gatewayapiv1GatewayClass, fu
 var GatewayV1GatewayClassRoute = &mirror.Route[gatewayapiv1.GatewayClass, *routing.Config]{
 	Kind:      gatewayapiv1GatewayClass,
 	Class:     suite.Bind(gateway.ClassServed, newGatewayClassInputs),
-	Translate: suite.Bind(gateway.Class, noInputs),
-	Status: &status.Rule[gatewayapiv1.GatewayClass, *routing.Config, struct{}, gatewayapiv1.GatewayClassStatus]{
+	Translate: suite.Bind(gateway.Class, newLayoutInputs),
+	Status: &status.Rule[gatewayapiv1.GatewayClass, *routing.Config, layout.Inputs, gatewayapiv1.GatewayClassStatus]{
 		Compute: gateway.ClassStatus,
-		Inputs:  noInputs,
+		Inputs:  newLayoutInputs,
 		Field:   func(o *gatewayapiv1.GatewayClass) *gatewayapiv1.GatewayClassStatus { return &o.Status },
 		Merge:   gateway.MergeClass,
 	},

@@ -9,6 +9,7 @@ import (
 	"context"
 	"github.com/signalbox-dev/signalbox/internal/suites/gateway"
 	"github.com/signalbox-dev/signalbox/internal/suites/kong"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
 	"github.com/signalbox-dev/signalbox/pkg/mirror"
 	"github.com/signalbox-dev/signalbox/pkg/status"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
@@ -58,7 +59,7 @@ var watchGatewayV1GRPCRoute = watch.ReconciledBy(gatewayapiv1GRPCRoute, func(sou
 var GatewayV1GRPCRouteRoute = &mirror.Route[gatewayapiv1.GRPCRoute, *gateway.Route]{
 	Kind:      gatewayapiv1GRPCRoute,
 	Class:     suite.Bind(gateway.GRPCServed, newGatewayParentInputs),
-	Translate: suite.Bind(gateway.GRPC[kong.PluginInputs], newGatewayRouteInputs),
+	Translate: suite.Bind(gateway.GRPC[kong.PluginInputs, nginx.RouteInputs, kong.AnnotationInputs], newGatewayHTTPInputs),
 	Status: &status.Rule[gatewayapiv1.GRPCRoute, *gateway.Route, struct{}, gatewayapiv1.GRPCRouteStatus]{
 		Compute: gateway.GRPCStatus,
 		Inputs:  noInputs,

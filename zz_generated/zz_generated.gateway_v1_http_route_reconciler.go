@@ -9,6 +9,7 @@ import (
 	"context"
 	"github.com/signalbox-dev/signalbox/internal/suites/gateway"
 	"github.com/signalbox-dev/signalbox/internal/suites/kong"
+	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
 	"github.com/signalbox-dev/signalbox/pkg/mirror"
 	"github.com/signalbox-dev/signalbox/pkg/status"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
@@ -59,7 +60,7 @@ var watchGatewayV1HTTPRoute = watch.ReconciledBy(gatewayapiv1HTTPRoute, func(sou
 var GatewayV1HTTPRouteRoute = &mirror.Route[gatewayapiv1.HTTPRoute, *gateway.Route]{
 	Kind:      gatewayapiv1HTTPRoute,
 	Class:     suite.Bind(gateway.HTTPServed, newGatewayParentInputs),
-	Translate: suite.Bind(gateway.HTTP[kong.PluginInputs], newGatewayRouteInputs),
+	Translate: suite.Bind(gateway.HTTP[kong.PluginInputs, nginx.RouteInputs, kong.AnnotationInputs], newGatewayHTTPInputs),
 	Status: &status.Rule[gatewayapiv1.HTTPRoute, *gateway.Route, struct{}, gatewayapiv1.HTTPRouteStatus]{
 		Compute: gateway.HTTPStatus,
 		Inputs:  noInputs,

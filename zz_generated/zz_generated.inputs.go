@@ -10,6 +10,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/suites/alb"
 	"github.com/signalbox-dev/signalbox/internal/suites/approuting"
 	"github.com/signalbox-dev/signalbox/internal/suites/gateway"
+	"github.com/signalbox-dev/signalbox/internal/suites/gateway/policy"
 	"github.com/signalbox-dev/signalbox/internal/suites/gatewayservices"
 	"github.com/signalbox-dev/signalbox/internal/suites/ingress"
 	"github.com/signalbox-dev/signalbox/internal/suites/knative"
@@ -215,8 +216,15 @@ func newKnativeStatusInputs(s *suite.Injector) knative.StatusInputs {
 	}
 }
 
-func noInputs(s *suite.Injector) struct{} {
-	return struct{}{}
+func newLayoutInputs(s *suite.Injector) layout.Inputs {
+	return layout.Inputs{
+		Settings:   suite.Setting[layout.Settings](s),
+		Classes:    suite.Reader(s, gatewayapiv1GatewayClass),
+		Sets:       suite.Reader(s, gatewayapiv1ListenerSet),
+		Namespaces: suite.Reader(s, corev1Namespace),
+		Parameters: suite.Reader(s, signalboxv1alpha1GatewayParameters),
+		Policies:   suite.Reader(s, signalboxv1alpha1ListenerPolicy),
+	}
 }
 
 func newGatewayClassInputs(s *suite.Injector) gateway.ClassInputs {
@@ -230,6 +238,7 @@ func newGatewayListenerInputs(s *suite.Injector) gateway.ListenerInputs {
 		Parents:    newGatewayParentInputs(s),
 		References: newGatewayReferenceInputs(s),
 		Services:   suite.Reader(s, corev1Service),
+		Publish:    newPublishInputs(s),
 	}
 }
 
@@ -238,15 +247,6 @@ func newGatewayParentInputs(s *suite.Injector) gateway.ParentInputs {
 		Layout:   newLayoutInputs(s),
 		Gateways: suite.Reader(s, gatewayapiv1Gateway),
 		Memo:     s.Memo,
-	}
-}
-
-func newLayoutInputs(s *suite.Injector) layout.Inputs {
-	return layout.Inputs{
-		Settings:   suite.Setting[layout.Settings](s),
-		Classes:    suite.Reader(s, gatewayapiv1GatewayClass),
-		Sets:       suite.Reader(s, gatewayapiv1ListenerSet),
-		Namespaces: suite.Reader(s, corev1Namespace),
 	}
 }
 
@@ -264,6 +264,14 @@ func newGatewayCountInputs(s *suite.Injector) gateway.CountInputs {
 	}
 }
 
+func newGatewayHTTPInputs(s *suite.Injector) gateway.HTTPInputs[kong.PluginInputs, nginx.RouteInputs, kong.AnnotationInputs] {
+	return gateway.HTTPInputs[kong.PluginInputs, nginx.RouteInputs, kong.AnnotationInputs]{
+		Route: newGatewayRouteInputs(s),
+		Nginx: newNginxRouteInputs(s),
+		Kong:  newKongAnnotationInputs(s),
+	}
+}
+
 func newGatewayRouteInputs(s *suite.Injector) gateway.RouteInputs[kong.PluginInputs] {
 	return gateway.RouteInputs[kong.PluginInputs]{
 		Parents:    newGatewayParentInputs(s),
@@ -271,6 +279,8 @@ func newGatewayRouteInputs(s *suite.Injector) gateway.RouteInputs[kong.PluginInp
 		References: newGatewayReferenceInputs(s),
 		Services:   suite.Reader(s, corev1Service),
 		Policies:   suite.Reader(s, gatewayapiv1BackendTLSPolicy),
+		Traffic:    suite.Reader(s, apisxv1alpha1XBackendTrafficPolicy),
+		Attached:   newPolicyInputs(s),
 		Plugins:    newKongPluginInputs(s),
 		Costly:     newCostlyInputs(s),
 	}
@@ -284,12 +294,57 @@ func newGatewayConflictInputs(s *suite.Injector) gateway.ConflictInputs {
 	}
 }
 
+func newPolicyInputs(s *suite.Injector) policy.Inputs {
+	return policy.Inputs{
+		Policies: suite.Reader(s, signalboxv1alpha1RoutePolicy),
+		Services: suite.Reader(s, corev1Service),
+		Secrets:  suite.Reader(s, corev1Secret),
+		Costly:   newCostlyInputs(s),
+		Memo:     s.Memo,
+	}
+}
+
+func newNginxRouteInputs(s *suite.Injector) nginx.RouteInputs {
+	return nginx.RouteInputs{
+		Settings:   suite.Setting[nginx.Settings](s),
+		Secrets:    suite.Setting[certs.Settings](s),
+		Services:   suite.Reader(s, corev1Service),
+		ConfigMaps: suite.Reader(s, corev1ConfigMap),
+		Certs:      newCertsInputs(s),
+		Costly:     newCostlyInputs(s),
+	}
+}
+
+func noInputs(s *suite.Injector) struct{} {
+	return struct{}{}
+}
+
 func newGatewayPolicyInputs(s *suite.Injector) gateway.PolicyInputs {
 	return gateway.PolicyInputs{
 		Parents:    newGatewayParentInputs(s),
 		References: newGatewayReferenceInputs(s),
 		Services:   suite.Reader(s, corev1Service),
 		Policies:   suite.Reader(s, gatewayapiv1BackendTLSPolicy),
+	}
+}
+
+func newGatewayTrafficPolicyInputs(s *suite.Injector) gateway.TrafficPolicyInputs {
+	return gateway.TrafficPolicyInputs{
+		Parents:  newGatewayParentInputs(s),
+		Services: suite.Reader(s, corev1Service),
+		Policies: suite.Reader(s, apisxv1alpha1XBackendTrafficPolicy),
+	}
+}
+
+func newGatewayRoutePolicyInputs(s *suite.Injector) gateway.RoutePolicyInputs {
+	return gateway.RoutePolicyInputs{
+		Parents:  newGatewayParentInputs(s),
+		Attached: newPolicyInputs(s),
+		HTTP:     suite.Reader(s, gatewayapiv1HTTPRoute),
+		GRPC:     suite.Reader(s, gatewayapiv1GRPCRoute),
+		TLS:      suite.Reader(s, gatewayapiv1TLSRoute),
+		TCP:      suite.Reader(s, gatewayapiv1TCPRoute),
+		UDP:      suite.Reader(s, gatewayapiv1UDPRoute),
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	osmconfigv1alpha2 "github.com/signalbox-dev/signalbox/pkg/apis/osmconfig/v1alpha2"
 	osmpolicyv1alpha1 "github.com/signalbox-dev/signalbox/pkg/apis/osmpolicy/v1alpha1"
 	secretsstorev1 "github.com/signalbox-dev/signalbox/pkg/apis/secretsstore/v1"
+	signalboxv1alpha1 "github.com/signalbox-dev/signalbox/pkg/apis/signalbox/v1alpha1"
 	"github.com/signalbox-dev/signalbox/pkg/kind"
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -34,12 +35,12 @@ import (
 	gatewayapiv1 "sigs.k8s.io/gateway-api/apis/v1"
 	gatewayapiv1alpha2 "sigs.k8s.io/gateway-api/apis/v1alpha2"
 	gatewayapiv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
+	apisxv1alpha1 "sigs.k8s.io/gateway-api/apisx/v1alpha1"
 )
 
 var (
 	networkingv1Ingress                     = kind.New[networkingv1.Ingress](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
 	networkingv1IngressClass                = kind.New[networkingv1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
-	corev1Namespace                         = kind.New[corev1.Namespace](kind.Info{Group: "", Version: "v1", Kind: "Namespace", Resource: "namespaces", Namespaced: false, HasStatus: true})
 	corev1Service                           = kind.New[corev1.Service](kind.Info{Group: "", Version: "v1", Kind: "Service", Resource: "services", Namespaced: true, HasStatus: true})
 	corev1Secret                            = kind.New[corev1.Secret](kind.Info{Group: "", Version: "v1", Kind: "Secret", Resource: "secrets", Namespaced: true, HasStatus: false})
 	corev1ConfigMap                         = kind.New[corev1.ConfigMap](kind.Info{Group: "", Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true, HasStatus: false})
@@ -64,11 +65,16 @@ var (
 	kongv1beta1UDPIngress                   = kind.New[kongv1beta1.UDPIngress](kind.Info{Group: "configuration.konghq.com", Version: "v1beta1", Kind: "UDPIngress", Resource: "udpingresses", Namespaced: true, HasStatus: true})
 	networkingv1alpha1Ingress               = kind.New[networkingv1alpha1.Ingress](kind.Info{Group: "networking.internal.knative.dev", Version: "v1alpha1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
 	gatewayapiv1GatewayClass                = kind.New[gatewayapiv1.GatewayClass](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "GatewayClass", Resource: "gatewayclasses", Namespaced: false, HasStatus: true})
-	gatewayapiv1Gateway                     = kind.New[gatewayapiv1.Gateway](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "Gateway", Resource: "gateways", Namespaced: true, HasStatus: true})
 	gatewayapiv1ListenerSet                 = kind.New[gatewayapiv1.ListenerSet](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "ListenerSet", Resource: "listenersets", Namespaced: true, HasStatus: true})
+	corev1Namespace                         = kind.New[corev1.Namespace](kind.Info{Group: "", Version: "v1", Kind: "Namespace", Resource: "namespaces", Namespaced: false, HasStatus: true})
+	signalboxv1alpha1GatewayParameters      = kind.New[signalboxv1alpha1.GatewayParameters](kind.Info{Group: "signalbox.dev", Version: "v1alpha1", Kind: "GatewayParameters", Resource: "gatewayparameters", Namespaced: true, HasStatus: false})
+	signalboxv1alpha1ListenerPolicy         = kind.New[signalboxv1alpha1.ListenerPolicy](kind.Info{Group: "signalbox.dev", Version: "v1alpha1", Kind: "ListenerPolicy", Resource: "listenerpolicies", Namespaced: true, HasStatus: true})
+	gatewayapiv1Gateway                     = kind.New[gatewayapiv1.Gateway](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "Gateway", Resource: "gateways", Namespaced: true, HasStatus: true})
 	gatewayapiv1HTTPRoute                   = kind.New[gatewayapiv1.HTTPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "HTTPRoute", Resource: "httproutes", Namespaced: true, HasStatus: true})
 	gatewayapiv1GRPCRoute                   = kind.New[gatewayapiv1.GRPCRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "GRPCRoute", Resource: "grpcroutes", Namespaced: true, HasStatus: true})
 	gatewayapiv1BackendTLSPolicy            = kind.New[gatewayapiv1.BackendTLSPolicy](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "BackendTLSPolicy", Resource: "backendtlspolicies", Namespaced: true, HasStatus: true})
+	apisxv1alpha1XBackendTrafficPolicy      = kind.New[apisxv1alpha1.XBackendTrafficPolicy](kind.Info{Group: "gateway.networking.x-k8s.io", Version: "v1alpha1", Kind: "XBackendTrafficPolicy", Resource: "xbackendtrafficpolicies", Namespaced: true, HasStatus: true})
+	signalboxv1alpha1RoutePolicy            = kind.New[signalboxv1alpha1.RoutePolicy](kind.Info{Group: "signalbox.dev", Version: "v1alpha1", Kind: "RoutePolicy", Resource: "routepolicies", Namespaced: true, HasStatus: true})
 	gatewayapiv1TLSRoute                    = kind.New[gatewayapiv1.TLSRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "TLSRoute", Resource: "tlsroutes", Namespaced: true, HasStatus: true})
 	gatewayapiv1TCPRoute                    = kind.New[gatewayapiv1.TCPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "TCPRoute", Resource: "tcproutes", Namespaced: true, HasStatus: true})
 	gatewayapiv1UDPRoute                    = kind.New[gatewayapiv1.UDPRoute](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "UDPRoute", Resource: "udproutes", Namespaced: true, HasStatus: true})
@@ -109,7 +115,6 @@ var (
 var Kinds = []kind.Info{
 	networkingv1Ingress.Info,
 	networkingv1IngressClass.Info,
-	corev1Namespace.Info,
 	corev1Service.Info,
 	corev1Secret.Info,
 	corev1ConfigMap.Info,
@@ -134,11 +139,16 @@ var Kinds = []kind.Info{
 	kongv1beta1UDPIngress.Info,
 	networkingv1alpha1Ingress.Info,
 	gatewayapiv1GatewayClass.Info,
-	gatewayapiv1Gateway.Info,
 	gatewayapiv1ListenerSet.Info,
+	corev1Namespace.Info,
+	signalboxv1alpha1GatewayParameters.Info,
+	signalboxv1alpha1ListenerPolicy.Info,
+	gatewayapiv1Gateway.Info,
 	gatewayapiv1HTTPRoute.Info,
 	gatewayapiv1GRPCRoute.Info,
 	gatewayapiv1BackendTLSPolicy.Info,
+	apisxv1alpha1XBackendTrafficPolicy.Info,
+	signalboxv1alpha1RoutePolicy.Info,
 	gatewayapiv1TLSRoute.Info,
 	gatewayapiv1TCPRoute.Info,
 	gatewayapiv1UDPRoute.Info,
@@ -179,7 +189,6 @@ var Kinds = []kind.Info{
 func AddToScheme(scheme *runtime.Scheme) error {
 	networkingv1Ingress.Register(scheme, &networkingv1.IngressList{})
 	networkingv1IngressClass.Register(scheme, &networkingv1.IngressClassList{})
-	corev1Namespace.Register(scheme, &corev1.NamespaceList{})
 	corev1Service.Register(scheme, &corev1.ServiceList{})
 	corev1Secret.Register(scheme, &corev1.SecretList{})
 	corev1ConfigMap.Register(scheme, &corev1.ConfigMapList{})
@@ -204,11 +213,16 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	kongv1beta1UDPIngress.Register(scheme, &kongv1beta1.UDPIngressList{})
 	networkingv1alpha1Ingress.Register(scheme, &networkingv1alpha1.IngressList{})
 	gatewayapiv1GatewayClass.Register(scheme, &gatewayapiv1.GatewayClassList{})
-	gatewayapiv1Gateway.Register(scheme, &gatewayapiv1.GatewayList{})
 	gatewayapiv1ListenerSet.Register(scheme, &gatewayapiv1.ListenerSetList{})
+	corev1Namespace.Register(scheme, &corev1.NamespaceList{})
+	signalboxv1alpha1GatewayParameters.Register(scheme, &signalboxv1alpha1.GatewayParametersList{})
+	signalboxv1alpha1ListenerPolicy.Register(scheme, &signalboxv1alpha1.ListenerPolicyList{})
+	gatewayapiv1Gateway.Register(scheme, &gatewayapiv1.GatewayList{})
 	gatewayapiv1HTTPRoute.Register(scheme, &gatewayapiv1.HTTPRouteList{})
 	gatewayapiv1GRPCRoute.Register(scheme, &gatewayapiv1.GRPCRouteList{})
 	gatewayapiv1BackendTLSPolicy.Register(scheme, &gatewayapiv1.BackendTLSPolicyList{})
+	apisxv1alpha1XBackendTrafficPolicy.Register(scheme, &apisxv1alpha1.XBackendTrafficPolicyList{})
+	signalboxv1alpha1RoutePolicy.Register(scheme, &signalboxv1alpha1.RoutePolicyList{})
 	gatewayapiv1TLSRoute.Register(scheme, &gatewayapiv1.TLSRouteList{})
 	gatewayapiv1TCPRoute.Register(scheme, &gatewayapiv1.TCPRouteList{})
 	gatewayapiv1UDPRoute.Register(scheme, &gatewayapiv1.UDPRouteList{})

@@ -32,6 +32,8 @@ watchNamespaces: []
 topologyAwareRouting: false
 # Those that may share other namespaces' hosts, ALB groups and routes. "*" is all.
 trustedNamespaces: []
+# Namespaces whose Gateways may share the address and ports of the Ingresses. "*" is all.
+shareAddressWith: []
 # Hands hosts to namespaces, such as {shop.example.com: shop}.
 hostOwners: {}
 # How long a namespace keeps a host, an ALB group or a Key Vault certificate after its last object has gone. Empty is 5m.

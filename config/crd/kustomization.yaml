@@ -9,3 +9,4 @@ resources:
 - configuration.konghq.com
 - elbv2.k8s.aws
 - netbird.io
+- signalbox.dev

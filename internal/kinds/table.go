@@ -16,6 +16,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	gatewayv1alpha2 "sigs.k8s.io/gateway-api/apis/v1alpha2"
 	gatewayv1beta1 "sigs.k8s.io/gateway-api/apis/v1beta1"
+	gatewayxv1alpha1 "sigs.k8s.io/gateway-api/apisx/v1alpha1"
 
 	"github.com/signalbox-dev/signalbox/generators/table"
 	"github.com/signalbox-dev/signalbox/internal/suites/alb"
@@ -45,6 +46,7 @@ import (
 	osmconfig "github.com/signalbox-dev/signalbox/pkg/apis/osmconfig/v1alpha2"
 	osmpolicy "github.com/signalbox-dev/signalbox/pkg/apis/osmpolicy/v1alpha1"
 	secretsstore "github.com/signalbox-dev/signalbox/pkg/apis/secretsstore/v1"
+	signalbox "github.com/signalbox-dev/signalbox/pkg/apis/signalbox/v1alpha1"
 )
 
 // backends is what every suite that routes traffic needs.
@@ -110,12 +112,17 @@ var Table = table.Suites{
 		table.Route[gatewayv1.GatewayClass](gateway.Class, table.Class(gateway.ClassServed), table.Status(gateway.ClassStatus), table.Merge(gateway.MergeClass)),
 		table.Route[gatewayv1.Gateway](gateway.Gateway, table.Class(gateway.Served), table.Status(gateway.Status), table.Merge(gateway.MergeGateway)),
 		table.Route[gatewayv1.ListenerSet](gateway.ListenerSet, table.Class(gateway.ListenerSetServed), table.Status(gateway.ListenerSetStatus), table.Merge(gateway.MergeListenerSet)),
-		table.Route[gatewayv1.HTTPRoute](gateway.HTTP[kong.PluginInputs], table.Class(gateway.HTTPServed), table.Status(gateway.HTTPStatus), table.Merge(gateway.MergeRoute[gatewayv1.HTTPRouteStatus])),
-		table.Route[gatewayv1.GRPCRoute](gateway.GRPC[kong.PluginInputs], table.Class(gateway.GRPCServed), table.Status(gateway.GRPCStatus), table.Merge(gateway.MergeRoute[gatewayv1.GRPCRouteStatus])),
+		table.Route[gatewayv1.HTTPRoute](gateway.HTTP[kong.PluginInputs, nginx.RouteInputs, kong.AnnotationInputs], table.Class(gateway.HTTPServed), table.Status(gateway.HTTPStatus), table.Merge(gateway.MergeRoute[gatewayv1.HTTPRouteStatus])),
+		table.Route[gatewayv1.GRPCRoute](gateway.GRPC[kong.PluginInputs, nginx.RouteInputs, kong.AnnotationInputs], table.Class(gateway.GRPCServed), table.Status(gateway.GRPCStatus), table.Merge(gateway.MergeRoute[gatewayv1.GRPCRouteStatus])),
 		table.Route[gatewayv1.TLSRoute](gateway.TLS[kong.PluginInputs], table.Class(gateway.TLSServed), table.Status(gateway.TLSStatus), table.Merge(gateway.MergeRoute[gatewayv1.TLSRouteStatus])),
 		table.Route[gatewayv1.TCPRoute](gateway.TCP[kong.PluginInputs], table.Class(gateway.TCPServed), table.Status(gateway.TCPStatus), table.Merge(gateway.MergeRoute[gatewayv1.TCPRouteStatus])),
 		table.Route[gatewayv1.UDPRoute](gateway.UDP[kong.PluginInputs], table.Class(gateway.UDPServed), table.Status(gateway.UDPStatus), table.Merge(gateway.MergeRoute[gatewayv1.UDPRouteStatus])),
 		table.Route[gatewayv1.BackendTLSPolicy](gateway.BackendTLSPolicy, table.Class(gateway.PolicyServed), table.Status(gateway.PolicyStatus), table.Merge(gateway.MergePolicy)),
+		table.Route[gatewayxv1alpha1.XBackendTrafficPolicy](gateway.TrafficPolicy, table.Class(gateway.TrafficPolicyServed), table.Status(gateway.TrafficPolicyStatus), table.Merge(gateway.MergePolicy)),
+		table.Route[signalbox.RoutePolicy](gateway.RoutePolicy, table.Class(gateway.RoutePolicyServed), table.Status(gateway.RoutePolicyStatus), table.Merge(gateway.MergePolicy), table.Required),
+		table.Route[signalbox.ListenerPolicy](gateway.ListenerPolicy, table.Class(gateway.ListenerPolicyServed), table.Status(gateway.ListenerPolicyStatus), table.Merge(gateway.MergePolicy), table.Required),
+		table.Mirror[signalbox.GatewayParameters](table.Required),
+		table.Mirror[corev1.Node](table.Trim(publish.TrimNode)),
 		table.Mirror[gatewayv1beta1.ReferenceGrant](),
 		table.Mirror[corev1.Namespace](),
 		table.Mirror[corev1.ConfigMap](table.OnlyReferenced),
@@ -127,6 +134,8 @@ var Table = table.Suites{
 		table.Derive[gatewayv1.GatewayClass](gatewayservices.HoldClass),
 		table.Mirror[gatewayv1.GatewayClass](),
 		table.Mirror[gatewayv1.ListenerSet](),
+		table.Mirror[signalbox.GatewayParameters](),
+		table.Mirror[signalbox.ListenerPolicy](),
 		table.Mirror[corev1.Namespace](),
 	},
 

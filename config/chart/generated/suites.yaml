@@ -19,11 +19,19 @@ app-routing:
   runnable: true
 gateway:
   clusterScopeRole: generated/rbac/gateway/cluster-scope/role.yaml
+  crds:
+  - generated/crd/signalbox.dev/gatewayparameters.yaml
+  - generated/crd/signalbox.dev/listenerpolicies.yaml
+  - generated/crd/signalbox.dev/routepolicies.yaml
   creates: false
   role: generated/rbac/gateway/role.yaml
   runnable: true
 gateway-services:
   clusterScopeRole: generated/rbac/gateway-services/cluster-scope/role.yaml
+  crds:
+  - generated/crd/signalbox.dev/gatewayparameters.yaml
+  - generated/crd/signalbox.dev/listenerpolicies.yaml
+  - generated/crd/signalbox.dev/routepolicies.yaml
   creates: true
   role: generated/rbac/gateway-services/role.yaml
   runnable: true

@@ -4,7 +4,7 @@
 {{- $args := list "manager" "--leader-elect" "--runtime-namespace=$(POD_NAMESPACE)" }}
 {{- $addresses := include "signalbox.addresses" (list $ $key) | fromYaml }}
 {{- /* A flag whose value is empty is left out. */}}
-{{- $flags := dict "suites" (join "," $component.suites) "watch-namespace" (join "," $values.watchNamespaces) "trusted-namespaces" (join "," $values.trustedNamespaces) }}
+{{- $flags := dict "suites" (join "," $component.suites) "watch-namespace" (join "," $values.watchNamespaces) "share-address-with" (join "," $values.shareAddressWith) "trusted-namespaces" (join "," $values.trustedNamespaces) }}
 {{- $flags = merge $flags (dict "installation" (include "signalbox.installation" $) "host-hold" $values.hostHold "health-probe-bind-address" $addresses.health "metrics-bind-address" $addresses.metrics) }}
 {{- if and $component.webhooks (ne $addresses.webhook ":9443") }}{{ $_ := set $flags "webhook-bind-address" $addresses.webhook }}{{ end }}
 {{- if eq $key "proxy" }}{{ $_ := set $flags "tail-port" (trimPrefix ":" $addresses.tail) }}{{ end }}

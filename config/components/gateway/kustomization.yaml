@@ -2,6 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
+  - ../../crd/signalbox.dev
   - ../../rbac/gateway
 patches:
   - target: {kind: Deployment, name: signalbox}

@@ -55,3 +55,11 @@ rules:
   verbs:
   - list
   - watch
+- apiGroups:
+  - signalbox.dev
+  resources:
+  - gatewayparameters
+  - listenerpolicies
+  verbs:
+  - list
+  - watch

@@ -216,7 +216,7 @@ func (r *Report) count(entry ObjectReport) {
 
 // addSkipped counts an object of no row's kind, and lists it if its owner would expect us to serve it.
 func (r *Report) addSkipped(object manifest.Skipped) {
-	expected := []string{"configuration.konghq.com", "gateway.networking.k8s.io"}
+	expected := []string{"configuration.konghq.com", "gateway.networking.k8s.io", "signalbox.dev"}
 	// Ingress's own group has few other kinds, so an unknown one there is a slip.
 	misspelt := object.Kind.Kind == "Ingress" ||
 		object.Kind.Group == netv1.GroupName && !slices.Contains([]string{"NetworkPolicy", "IPAddress", "ServiceCIDR"}, object.Kind.Kind)

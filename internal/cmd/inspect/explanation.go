@@ -37,6 +37,8 @@ type Answer struct {
 	Status int    `json:"status,omitempty"`
 	Reason string `json:"reason,omitempty"`
 	Winner *Rule  `json:"winner,omitempty"`
+	// Policies are those that apply to the winner, the widest first.
+	Policies []string `json:"policies,omitempty"`
 	// Filters are in the order in which they see the request.
 	Filters []string `json:"filters,omitempty"`
 	// Phases have the same steps, by phase.
@@ -152,6 +154,7 @@ func (w *loaded) answer(point entryPoint, values routing.Values, refused error) 
 	} else {
 		values.Matched = &entry.Spec.Match.Path
 		answer.Winner = new(w.rule(entry))
+		answer.Policies = entry.Spec.Policy.Sources
 		answer.Phases = plane.Phases(entry)
 		for _, phase := range answer.Phases {
 			answer.Filters = append(answer.Filters, phase.Steps...)

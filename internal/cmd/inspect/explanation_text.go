@@ -21,6 +21,9 @@ func (e *Explanation) print(p *printer) {
 		if answer.Winner != nil {
 			answer.Winner.print(p, p.style(green, "route   "))
 		}
+		for _, policy := range answer.Policies {
+			p.linef("  policy   %s", policy)
+		}
 		for _, phase := range answer.Phases {
 			p.linef("  phase    %s: %s", phase.Name, strings.Join(phase.Steps, ", then "))
 		}

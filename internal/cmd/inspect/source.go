@@ -64,7 +64,7 @@ func (s *source) bindFlags(cmd *cobra.Command, shown ...string) {
 	fs.StringVarP(&s.namespace, "namespace", "n", corev1.NamespaceDefault, "With -f, the namespace of the manifests that name none. Without it, that of the installation, to check no other.")
 	s.manager = manager.NewOfflineFlags()
 	managerFlags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	s.manager.AddTo(managerFlags, append(shown, "kubeconfig", "installation", "ingress-class", "controller-class", "watch-ingress-without-class", "watch-namespace", "trusted-namespaces", "host-owners", "shared-secrets", "configmap", "enable-ssl-passthrough")...)
+	s.manager.AddTo(managerFlags, append(shown, "kubeconfig", "installation", "ingress-class", "controller-class", "watch-ingress-without-class", "watch-namespace", "trusted-namespaces", "host-owners", "share-address-with", "shared-secrets", "configmap", "enable-ssl-passthrough")...)
 	managerFlags.VisitAll(func(flag *pflag.Flag) {
 		flag.Value = recordedValue{Value: flag.Value, name: flag.Name, list: &s.given}
 		fs.AddFlag(flag)

@@ -55,7 +55,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(manager.Command(sdk.Connect), inspect.CheckCommand(), inspect.ExplainCommand(), migrate.Command(), inspect.StatusCommand(), &cobra.Command{
+	root.AddCommand(manager.Command(sdk.Connect), inspect.CheckCommand(), inspect.ExplainCommand(), inspect.ConvertCommand(), migrate.Command(), inspect.StatusCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,

@@ -14,7 +14,8 @@ import (
 // attachment is a listener that takes a route, for these hosts.
 type attachment struct {
 	*layout.Listener
-	hosts []string
+	parent *layout.Parent
+	hosts  []string
 }
 
 // named returns the parent that a route in a namespace refers to, or nil unless it is ours.
@@ -53,7 +54,7 @@ func (in ParentInputs) attach(route layout.Key, hostnames []gatewayv1.Hostname, 
 		}
 		allowed = true
 		if hosts := intersect(listener.Host, hostnames); len(hosts) > 0 {
-			found = append(found, attachment{listener, hosts})
+			found = append(found, attachment{listener, parent, hosts})
 		}
 	}
 	switch {

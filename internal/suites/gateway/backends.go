@@ -13,9 +13,9 @@ import (
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
-// failure is the answer of an invalid rule or backend. gRPC clients read 503 as UNAVAILABLE.
+// failure is the answer of an invalid rule or backend. gRPC clients read 503 as UNAVAILABLE, and an Ingress gives it too.
 func (t *translation) failure() int {
-	if t.key.Kind == layout.GRPCRoute {
+	if t.key.Kind == layout.GRPCRoute || t.compatibility.Enabled {
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusInternalServerError
@@ -68,7 +68,8 @@ func (t *translation) resolve(spec *gatewayv1.BackendObjectReference, field stri
 		resolved.Backend.FailStatus = t.failure()
 		return resolved
 	}
-	if t.key.Kind == layout.HTTPRoute || t.key.Kind == layout.GRPCRoute {
+	// ingress-nginx and Kong ignore appProtocol, so their users' Services may have it wrong.
+	if (t.key.Kind == layout.HTTPRoute || t.key.Kind == layout.GRPCRoute) && t.compatibility.Dialect == routing.Standard {
 		resolved.FollowAppProtocol()
 	}
 	if t.key.Kind == layout.GRPCRoute {
@@ -78,6 +79,10 @@ func (t *translation) resolve(spec *gatewayv1.BackendObjectReference, field stri
 		t.close(&resolved.Backend, field, "its BackendTLSPolicies "+unknown.Error(), "check the controller's role and log")
 	} else if policy := policyFor(policies, ref.Name, resolved.Port.Name); policy != nil {
 		t.secure(&resolved.Backend, policy, field)
+		t.noteBackendPolicy("BackendTLSPolicy", policy)
+	}
+	if t.key.Kind == layout.HTTPRoute || t.key.Kind == layout.GRPCRoute {
+		t.applyTrafficPolicy(&resolved.Backend)
 	}
 	return resolved
 }

@@ -114,10 +114,7 @@ type policyTarget struct {
 
 // PolicyServed reports whether a Gateway of ours could use the policy, or once did.
 func PolicyServed(policy *gatewayv1.BackendTLSPolicy, in ParentInputs) bool {
-	return in.Layout.Settings.Offline || len(in.ours()) > 0 ||
-		slices.ContainsFunc(policy.Status.Ancestors, func(a gatewayv1.PolicyAncestorStatus) bool {
-			return a.ControllerName == in.Layout.Settings.Controller()
-		})
+	return in.servesPolicy(&policy.Status)
 }
 
 // BackendTLSPolicy checks a policy. It learns which Gateways use it from counts, so that it reads no route.

@@ -72,16 +72,16 @@ func ClassServed(class *gatewayv1.GatewayClass, in ClassInputs) bool {
 }
 
 // Class serves nothing by itself, and only reports what is wrong.
-func Class(class *gatewayv1.GatewayClass, _ struct{}) *routing.Config {
+func Class(class *gatewayv1.GatewayClass, in layout.Inputs) *routing.Config {
 	config := &routing.Config{}
-	note(config, layout.RefuseClass(class))
+	note(config, in.RefuseClass(class))
 	return config
 }
 
 // ClassStatus accepts the class and lists the supported features.
-func ClassStatus(class *gatewayv1.GatewayClass, _ mirror.Outcome[*routing.Config], _ struct{}) (status gatewayv1.GatewayClassStatus, write bool) {
+func ClassStatus(class *gatewayv1.GatewayClass, _ mirror.Outcome[*routing.Config], in layout.Inputs) (status gatewayv1.GatewayClassStatus, write bool) {
 	c := conditions{generation: class.Generation}
-	c.setTrueUnless(accepted, layout.RefuseClass(class))
+	c.setTrueUnless(accepted, in.RefuseClass(class))
 	status.Conditions = c.list
 	for _, name := range slices.Sorted(slices.Values(supportedFeatures)) {
 		status.SupportedFeatures = append(status.SupportedFeatures, gatewayv1.SupportedFeature{Name: gatewayv1.FeatureName(name)})

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/signalbox-dev/signalbox/pkg/apis/signalbox/v1alpha1"
+
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -48,10 +50,8 @@ func (r *rule) filters(specs []gatewayv1.HTTPRouteFilter, field string, plugins 
 			filters = append(filters, cors(spec.CORS))
 		case spec.Type == gatewayv1.HTTPRouteFilterExtensionRef && spec.ExtensionRef != nil:
 			r.extension(spec.ExtensionRef, field+".extensionRef", plugins)
-		case spec.Type == gatewayv1.HTTPRouteFilterExternalAuth:
-			unguarded := unsupported(field, "the filter ExternalAuth is not supported").Fix("guard the rule with a Kong plugin instead")
-			r.fail(unguarded)
-			r.closed = unguarded.Finding.String()
+		case spec.Type == gatewayv1.HTTPRouteFilterExternalAuth && spec.ExternalAuth != nil:
+			filters = append(filters, r.externalAuth(spec.ExternalAuth, field+".externalAuth"))
 		default:
 			r.fail(unsupported(field, "the filter %q is unknown or lacks its settings", spec.Type).Fix("correct it"))
 		}
@@ -66,8 +66,13 @@ func (r *rule) filters(specs []gatewayv1.HTTPRouteFilter, field string, plugins 
 	return append(filters, redirect), beforePlugins
 }
 
+// isExtension is true of a filter that names a plugin.
 func isExtension(spec gatewayv1.HTTPRouteFilter) bool {
-	return spec.Type == gatewayv1.HTTPRouteFilterExtensionRef
+	return spec.Type == gatewayv1.HTTPRouteFilterExtensionRef && !namesPolicy(spec.ExtensionRef)
+}
+
+func namesPolicy(ref *gatewayv1.LocalObjectReference) bool {
+	return ref != nil && ref.Group == v1alpha1.GroupName && ref.Kind == v1alpha1.RoutePolicyKind
 }
 
 // onlyBackendsHaveExtensions is true if a rule's own filters all come before the first plugin that it names.
@@ -81,9 +86,13 @@ func onlyBackendsHaveExtensions(spec *gatewayv1.HTTPRouteRule) bool {
 }
 
 func (r *rule) extension(ref *gatewayv1.LocalObjectReference, field string, plugins *[]routing.Plugin) {
+	if namesPolicy(ref) {
+		r.addNamedPolicy(string(ref.Name), field)
+		return
+	}
 	if ref.Group != kongv1.GroupName || ref.Kind != "KongPlugin" {
 		unknown := layout.Faultf(gatewayv1.RouteReasonInvalidKind, field, "the kind %s.%s cannot be a filter, so the rule's requests fail", ref.Kind, ref.Group).
-			Fix("name a KongPlugin, or remove the filter")
+			Fix("name a RoutePolicy or a KongPlugin, or remove the filter")
 		r.broken = true
 		r.reportUnresolved(unknown)
 		return

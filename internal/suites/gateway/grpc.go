@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"regexp"
 
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/draft"
+
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -13,9 +15,10 @@ import (
 )
 
 // GRPC translates a GRPCRoute.
-func GRPC[P Plugins](route *gatewayv1.GRPCRoute, in RouteInputs[P]) *Route {
+func GRPC[P Plugins, N, K draft.Annotator](route *gatewayv1.GRPCRoute, in HTTPInputs[P, N, K]) *Route {
 	rules := route.Spec.Rules
-	return translate(layout.GRPCRoute, &route.ObjectMeta, route.Spec.ParentRefs, route.Spec.Hostnames, len(rules), in, func(t *translation, listeners []attachment) {
+	return translate(layout.GRPCRoute, &route.ObjectMeta, route.Spec.ParentRefs, route.Spec.Hostnames, len(rules), in.Route, func(t *translation, placements []*placement) {
+		t.nginx, t.kong = in.Nginx, in.Kong
 		if !t.compileAhead(&route.ObjectMeta, grpcExpressions(rules)) {
 			return
 		}
@@ -28,11 +31,11 @@ func GRPC[P Plugins](route *gatewayv1.GRPCRoute, in RouteInputs[P]) *Route {
 			for j := range matches {
 				r.grpcMatch(&matches[j], indexed(r.field+".matches", j))
 			}
-			asHTTP := &gatewayv1.HTTPRouteRule{Filters: httpFilters(rules[i].Filters), SessionPersistence: rules[i].SessionPersistence}
+			asHTTP := &gatewayv1.HTTPRouteRule{Name: rules[i].Name, Filters: httpFilters(rules[i].Filters), SessionPersistence: rules[i].SessionPersistence}
 			for _, ref := range rules[i].BackendRefs {
 				asHTTP.BackendRefs = append(asHTTP.BackendRefs, gatewayv1.HTTPBackendRef{BackendRef: ref.BackendRef, Filters: httpFilters(ref.Filters)})
 			}
-			r.serve(asHTTP, listeners)
+			r.serve(asHTTP, placements)
 		}
 	})
 }

@@ -3,28 +3,30 @@ package gateway
 import (
 	"cmp"
 	"net/http"
-	"regexp"
 	"slices"
 	"time"
+
+	"github.com/signalbox-dev/signalbox/internal/suites/gateway/policy"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/draft"
 
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/layout"
-	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
 // defaultRetries is for a retry policy that names no number.
 const defaultRetries = 2
 
 // HTTP translates an HTTPRoute.
-func HTTP[P Plugins](route *gatewayv1.HTTPRoute, in RouteInputs[P]) *Route {
+func HTTP[P Plugins, N, K draft.Annotator](route *gatewayv1.HTTPRoute, in HTTPInputs[P, N, K]) *Route {
 	rules := route.Spec.Rules
 	if rules == nil {
 		rules = make([]gatewayv1.HTTPRouteRule, 1)
 	}
-	return translate(layout.HTTPRoute, &route.ObjectMeta, route.Spec.ParentRefs, route.Spec.Hostnames, len(rules), in, func(t *translation, listeners []attachment) {
+	return translate(layout.HTTPRoute, &route.ObjectMeta, route.Spec.ParentRefs, route.Spec.Hostnames, len(rules), in.Route, func(t *translation, placements []*placement) {
+		t.nginx, t.kong = in.Nginx, in.Kong
 		if !t.compileAhead(&route.ObjectMeta, httpExpressions(rules)) {
 			return
 		}
@@ -37,7 +39,7 @@ func HTTP[P Plugins](route *gatewayv1.HTTPRoute, in RouteInputs[P]) *Route {
 			for j := range matches {
 				r.httpMatch(&matches[j], indexed(r.field+".matches", j))
 			}
-			r.serve(&rules[i], listeners)
+			r.serve(&rules[i], placements)
 		}
 	})
 }
@@ -49,7 +51,11 @@ type rule struct {
 	field string
 	// routes have only their Match, Rank and Field so far.
 	routes []routing.Route
+	// paths has the path of each of the routes, as it was written.
+	paths  []gatewayv1.HTTPPathMatch
 	policy *routing.Policy
+	// named are the policies in the rule's ExtensionRef filters.
+	named []*policy.Policy
 	// broken is set if the rule's requests must fail. closed is set if the cause is an access control that cannot be applied.
 	broken bool
 	closed string
@@ -79,7 +85,11 @@ func (r *rule) httpMatch(spec *gatewayv1.HTTPRouteMatch, field string) {
 	if r.tooCostly != nil {
 		spec = withoutExpressions(spec)
 	}
-	if match.Path, err = pathMatch(ptr.Deref(spec.Path, gatewayv1.HTTPPathMatch{})); err != nil {
+	path := ptr.Deref(spec.Path, gatewayv1.HTTPPathMatch{})
+	if r.compatibility.Enabled && isExpression(path.Type) {
+		// The product's own translation says what it means.
+		match.Path = routing.PathMatch{Type: routing.PathStringPrefix, Value: ptr.Deref(path.Value, "/")}
+	} else if match.Path, err = pathMatch(path); err != nil {
 		r.dropMatch(field+".path", err)
 		return
 	}
@@ -99,6 +109,7 @@ func (r *rule) httpMatch(spec *gatewayv1.HTTPRouteMatch, field string) {
 		}
 	}
 	r.routes = append(r.routes, routing.Route{Match: match, Field: field})
+	r.paths = append(r.paths, path)
 }
 
 type unknownType string
@@ -137,7 +148,8 @@ func withValue[T ~string](matches []routing.ValueMatch, name string, kind *T, va
 }
 
 // serve gives the rule's matches their filters and backends, on every listener and host.
-func (r *rule) serve(spec *gatewayv1.HTTPRouteRule, listeners []attachment) {
+func (r *rule) serve(spec *gatewayv1.HTTPRouteRule, placements []*placement) {
+	r.backendPolicies = nil
 	r.policy.Filters, r.policy.FiltersBeforePlugins = r.filters(spec.Filters, r.field+".filters", &r.policy.Plugins)
 	if onlyBackendsHaveExtensions(spec) {
 		r.policy.FiltersBeforePlugins = len(r.policy.Filters)
@@ -145,40 +157,40 @@ func (r *rule) serve(spec *gatewayv1.HTTPRouteRule, listeners []attachment) {
 	r.timeouts(spec.Timeouts)
 	r.retry(spec.Retry)
 	if spec.SessionPersistence != nil {
-		r.Findings.Add(report.Warnf(ReasonIgnored, r.field+".sessionPersistence", "session persistence is not supported, so requests are balanced as usual").Fix("remove it"))
+		if _, err := policy.Affinity(spec.SessionPersistence, ""); err != nil {
+			r.fail(unsupported(r.field+".sessionPersistence", "%v", err).Fix("correct it"))
+		}
 	}
 	backends := make([]routing.Backend, len(spec.BackendRefs))
 	for i := range spec.BackendRefs {
 		field := indexed(r.field+".backendRefs", i)
 		backends[i] = r.backend(&spec.BackendRefs[i].BackendRef, field, false)
+		ofRule := len(r.named)
 		backends[i].Filters, backends[i].FiltersBeforePlugins = r.filters(spec.BackendRefs[i].Filters, field+".filters", &backends[i].Plugins)
+		if len(r.named) > ofRule {
+			r.fail(unsupported(field+".filters", "a RoutePolicy cannot apply to one backend alone").Fix("name it in the rule's own filters"))
+		}
 	}
+	r.policy.Sources = r.backendPolicies
 	switch {
 	case r.broken:
 		r.policy, backends = &routing.Policy{}, []routing.Backend{{Weight: 1, FailStatus: r.failure()}}
 	case len(backends) == 0 && r.key.Kind == layout.GRPCRoute:
 		backends = []routing.Backend{{Weight: 1, FailStatus: http.StatusNotFound}} // Clients read it as UNIMPLEMENTED.
 	}
-	for _, listener := range listeners {
-		for _, host := range listener.hosts {
-			for _, route := range r.routes {
-				route.Scope, route.Host, route.Match.DeepWildcard = listener.Scope, host, true
-				route.Policy, route.Backends, route.Closed = r.policy, backends, r.closed
-				r.Routes = append(r.Routes, route)
-			}
-		}
+	ofRoute := r.policiesOfRule(r.key, string(ptr.Deref(spec.Name, "")))
+	if len(r.named) > 0 {
+		ofRoute.targets = append(ofRoute.targets, r.named)
+	}
+	for _, p := range placements {
+		r.serveAt(p, spec, backends, ofRoute)
 	}
 }
 
-var durationSyntax = regexp.MustCompile(`^([0-9]{1,5}(h|m|s|ms)){1,4}$`)
-
 func (r *rule) duration(text *gatewayv1.Duration, field string) time.Duration {
-	if text == nil {
-		return 0
-	}
-	duration, err := time.ParseDuration(string(*text))
-	if err != nil || !durationSyntax.MatchString(string(*text)) {
-		r.fail(unsupported(r.field+field, "%q is not a duration", *text).Fix("write it like 500ms or 1m30s"))
+	duration, err := layout.Duration(text)
+	if err != nil {
+		r.fail(unsupported(r.field+field, "%v", err).Fix("write it like 500ms or 1m30s"))
 	}
 	return duration
 }

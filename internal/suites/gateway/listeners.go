@@ -5,9 +5,7 @@ import (
 	"errors"
 	"hash/fnv"
 	"math"
-	"net/netip"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/layout"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/publish"
 	"github.com/signalbox-dev/signalbox/pkg/children"
 	"github.com/signalbox-dev/signalbox/pkg/read"
 	"github.com/signalbox-dev/signalbox/pkg/report"
@@ -27,6 +26,7 @@ type ListenerInputs struct {
 	Parents    ParentInputs
 	References ReferenceInputs
 	Services   read.Reader[corev1.Service]
+	Publish    publish.Inputs
 }
 
 // Listeners is the translation of a Gateway or a ListenerSet.
@@ -89,6 +89,9 @@ func Gateway(gateway *gatewayv1.Gateway, in ListenerInputs) *Listeners {
 	case l.refused != nil:
 		l.unprogrammed = &fault{Reason: string(gatewayv1.GatewayReasonInvalid), Finding: l.refused.Finding}
 	case in.Parents.Layout.Settings.Offline:
+	case parent.Shared:
+		l.addresses, l.unprogrammed = in.sharedAddresses()
+		note(&l.Config, l.unprogrammed)
 	case service == nil:
 		l.unprogrammed = note(&l.Config, missing)
 	default:
@@ -152,16 +155,24 @@ func (in ListenerInputs) open(parent *layout.Parent, gateway *gatewayv1.Gateway,
 	for _, spec := range parent.Listeners {
 		one := listener{Listener: spec, refused: note(&l.Config, spec.Refused)}
 		opened := routing.Listener{Port: ports[spec.Port], PublicPort: spec.Port.Number, Protocol: spec.Protocol, Host: spec.Host, Scope: spec.Scope, Field: spec.Field}
+		settings := &spec.Settings
+		opened.PortSettings, opened.TLS, opened.NoHTTP2 = settings.Port, settings.TLS, settings.NoHTTP2
+		if settings.HTTP3 {
+			opened.QUICPort = ports[spec.QUICPort()]
+		}
 		if offline {
 			opened.Port = offlinePort(parent.Gateway, spec.Port)
 		}
+		l.Findings.Add(settings.Ignored...)
 		if spec.Terminates {
 			in.secure(l, &one, &opened, gateway)
 		}
 		one.unresolved = cmp.Or(one.unresolved, note(&l.Config, spec.InvalidKinds))
-		one.invalid = cmp.Or(one.refused, one.invalid, parent.Refused)
+		one.invalid = cmp.Or(one.refused, one.invalid, parent.Refused, note(&l.Config, settings.Invalid))
 		switch {
 		case spec.Refused != nil || parent.Refused != nil:
+		case parent.Shared:
+			// The ports are open already, and the routes bring their certificates.
 		case opened.Port != 0:
 			// One without usable certificates still holds its host, and fails every handshake.
 			l.Config.Listeners = append(l.Config.Listeners, opened)
@@ -193,27 +204,23 @@ func (in ListenerInputs) secure(l *Listeners, one *listener, opened *routing.Lis
 			opened.Certificates = append(opened.Certificates, pair)
 		}
 	}
-	if len(one.CertificateRefs) == 0 {
+	if len(one.CertificateRefs) == 0 && !one.DefaultCertificate {
 		one.unresolved = note(&l.Config, layout.Faultf(invalid, field, "the listener ends TLS, and has no certificate").Fix("name a Secret"))
 	}
 	if len(opened.Certificates) == 0 {
 		one.invalid = one.unresolved
 	}
 	if one.HasOptions {
-		l.Findings.Add(report.Warnf(ReasonIgnored, one.Field+".tls.options", "Signalbox has no TLS options").Fix("remove them"))
+		l.Findings.Add(report.Warnf(ReasonIgnored, one.Field+".tls.options", "these options have no effect here").Fix("remove them; a ListenerPolicy sets versions and cipher suites"))
 	}
 
 	validation, at := validationOf(gateway, one.Port.Number)
 	if validation == nil || one.Protocol != routing.ListenHTTPS {
 		return
 	}
-	var refs []reference
-	for i, ref := range validation.CACertificateRefs {
-		refs = append(refs, refer(gatewayKey(gateway), indexed(at+".caCertificateRefs", i), ref.Group, ref.Kind, ref.Namespace, ref.Name))
-	}
-	roots, faults := in.References.authorities(refs, string(gatewayv1.ListenerReasonInvalidCACertificateKind))
+	auth, faults := in.References.clientAuth(gateway, validation, at)
 	one.unresolved = cmp.Or(one.unresolved, note(&l.Config, faults...))
-	if roots == nil {
+	if auth == nil {
 		opened.Certificates = nil
 		untrusting := layout.Faultf(gatewayv1.ListenerReasonNoValidCACertificate, one.Field, "no CA certificate for checking clients can be used, so all are refused").
 			Fix("correct the Gateway's %s", at)
@@ -223,10 +230,24 @@ func (in ListenerInputs) secure(l *Listeners, one *listener, opened *routing.Lis
 		one.refused = cmp.Or(one.refused, note(&l.Config, untrusting))
 		return
 	}
-	opened.ClientAuth = &routing.ClientAuth{ID: string(validation.Mode) + " " + roots.Digest, Roots: roots}
-	if validation.Mode == gatewayv1.AllowInsecureFallback {
-		opened.ClientAuth.Mode = routing.AdmitAnyCertificate
+	opened.ClientAuth = auth
+}
+
+// clientAuth is nil if no CA certificate can be used. field is the validation's.
+func (in ReferenceInputs) clientAuth(gateway *gatewayv1.Gateway, validation *gatewayv1.FrontendTLSValidation, field string) (*routing.ClientAuth, []*fault) {
+	var refs []reference
+	for i, ref := range validation.CACertificateRefs {
+		refs = append(refs, refer(gatewayKey(gateway), indexed(field+".caCertificateRefs", i), ref.Group, ref.Kind, ref.Namespace, ref.Name))
 	}
+	roots, faults := in.authorities(refs, string(gatewayv1.ListenerReasonInvalidCACertificateKind))
+	if roots == nil {
+		return nil, faults
+	}
+	auth := &routing.ClientAuth{ID: string(validation.Mode) + " " + roots.Digest, Roots: roots}
+	if validation.Mode == gatewayv1.AllowInsecureFallback {
+		auth.Mode = routing.AdmitAnyCertificate
+	}
+	return auth, faults
 }
 
 // validationOf returns the check of clients on a port, which may be nil, and its field.
@@ -252,40 +273,4 @@ func admitsAnyone(gateway *gatewayv1.Gateway) bool {
 	}
 	frontend := gateway.Spec.TLS.Frontend
 	return insecure(frontend.Default) || slices.ContainsFunc(frontend.PerPort, func(own gatewayv1.TLSPortConfig) bool { return insecure(own.TLS) })
-}
-
-// addressesOf returns the Service's addresses, with a fault unless they are those that the Gateway asks for.
-func addressesOf(service *corev1.Service, gateway *gatewayv1.Gateway) (addresses []gatewayv1.GatewayStatusAddress, _ *fault) {
-	const maxAddresses = 16
-	var found []string
-	if service.Spec.Type != corev1.ServiceTypeLoadBalancer {
-		found = slices.Clone(service.Spec.ClusterIPs)
-	}
-	for _, ingress := range service.Status.LoadBalancer.Ingress {
-		found = append(found, ingress.IP, ingress.Hostname)
-	}
-	found = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(found))), func(text string) bool { return text == "" })
-	for _, text := range found[:min(len(found), maxAddresses)] {
-		kind := gatewayv1.IPAddressType
-		if _, err := netip.ParseAddr(text); err != nil {
-			kind = gatewayv1.HostnameAddressType
-		}
-		addresses = append(addresses, gatewayv1.GatewayStatusAddress{Type: &kind, Value: text})
-	}
-
-	name, requested := service.Namespace+"/"+service.Name, layout.RequestedAddresses(gateway)
-	lacking := slices.DeleteFunc(slices.Clone(requested), func(wanted string) bool {
-		ip, err := netip.ParseAddr(wanted)
-		return err == nil && slices.Contains(found, ip.String())
-	})
-	switch {
-	case len(lacking) > 0 && (len(found) > 0 || len(requested) > 1):
-		return addresses, layout.Faultf(gatewayv1.GatewayReasonAddressNotUsable, "spec.addresses", "Service %s has not been given %s", name, strings.Join(lacking, ", ")).
-			Fix("ask for one address that the cluster's load balancer can give, or for none")
-	case len(found) == 0:
-		return nil, waiting(gatewayv1.GatewayReasonAddressNotAssigned, "", "the Gateway waits for the load balancer to give Service %s an address", name).
-			Fix("if this lasts, see that Service's Events, or use --gateway-service-type=ClusterIP in a cluster that has no load balancer")
-	default:
-		return addresses, nil
-	}
 }

@@ -57,14 +57,16 @@ func (in CountInputs) conditionsOf(generation int64, outcome mirror.Outcome[*Lis
 	l := outcome.Result
 	c.generation = generation
 	var (
-		refused []string
-		idle    *fault
-		serving bool
+		refused, others []string
+		idle            *fault
+		serving         bool
 	)
 	for _, one := range l.listeners {
 		one.refused = cmp.Or(one.refused, unopened(outcome, one.Field))
 		if one.refused != nil {
 			refused = append(refused, string(one.Name))
+		} else {
+			others = append(others, string(one.Name))
 		}
 		unprogrammed := one.unprogrammed(outcome)
 		idle, serving = cmp.Or(idle, unprogrammed), serving || unprogrammed == nil
@@ -72,7 +74,8 @@ func (in CountInputs) conditionsOf(generation int64, outcome mirror.Outcome[*Lis
 	}
 
 	if l.refused == nil && len(refused) > 0 {
-		c.set(accepted, metav1.ConditionTrue, string(gatewayv1.GatewayReasonListenersNotValid), "These listeners are not accepted: "+strings.Join(refused, ", "))
+		c.set(accepted, metav1.ConditionTrue, string(gatewayv1.GatewayReasonListenersNotValid),
+			"These listeners are not accepted: "+strings.Join(refused, ", ")+". These are: "+cmp.Or(strings.Join(others, ", "), "none"))
 	} else {
 		c.setTrueUnless(accepted, l.refused)
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // ReasonIgnored is the reason of a finding about a setting that has no effect.
-const ReasonIgnored = "SettingIgnored"
+const ReasonIgnored = layout.ReasonIgnored
 
 type fault = layout.Fault
 

@@ -6,6 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	gatewayxv1alpha1 "sigs.k8s.io/gateway-api/apisx/v1alpha1"
+
+	"github.com/signalbox-dev/signalbox/internal/suites/gateway/policy"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/draft"
+
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/costly"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,8 +41,17 @@ type RouteInputs[P Plugins] struct {
 	References ReferenceInputs
 	Services   read.Reader[corev1.Service]
 	Policies   read.Reader[gatewayv1.BackendTLSPolicy]
+	Traffic    read.Reader[gatewayxv1alpha1.XBackendTrafficPolicy]
+	Attached   policy.Inputs
 	Plugins    P
 	Costly     costly.Inputs
+}
+
+// HTTPInputs is what translating an HTTPRoute or a GRPCRoute reads. N and K apply the annotations of ingress-nginx and of Kong.
+type HTTPInputs[P Plugins, N, K draft.Annotator] struct {
+	Route RouteInputs[P]
+	Nginx N
+	Kong  K
 }
 
 // Route is the translation of a route of any kind.
@@ -50,18 +64,30 @@ type Route struct {
 	invalid []*fault
 	// pluginFields are the places that name a plugin.
 	pluginFields []string
+	// sharedHosts are those that the route claims on the address of the Ingresses.
+	sharedHosts map[string]bool
 }
 
 type parentResult struct {
 	ref     gatewayv1.ParentReference
 	refused *fault
+	shared  bool
 }
 
 // translation is a Route being built.
 type translation struct {
 	*Route
-	in  RouteInputs[Plugins]
-	key layout.Key
+	in   RouteInputs[Plugins]
+	key  layout.Key
+	meta *metav1.ObjectMeta
+	// nginx and kong are nil for the kinds that are not HTTP.
+	nginx, kong draft.Annotator
+	// drafts counts those that have been given to them.
+	drafts int
+	// compatibility is the gateway's. It is zero for every kind but HTTPRoute.
+	compatibility layout.Compatibility
+	// backendPolicies name those of the rule's backends so far.
+	backendPolicies []string
 	// plugins are those of the route's annotation.
 	plugins []routing.Plugin
 	// tooCostly is set if the route's expressions are not to be compiled.
@@ -71,11 +97,12 @@ type translation struct {
 }
 
 // fill adds a route's rules to listeners of one Gateway. With none, it only checks them.
-type fill func(t *translation, listeners []attachment)
+type fill func(t *translation, placements []*placement)
 
 func translate[P Plugins](kind string, meta *metav1.ObjectMeta, refs []gatewayv1.ParentReference, hostnames []gatewayv1.Hostname, rules int, in RouteInputs[P], fill fill) *Route {
 	t := &translation{Route: &Route{controller: in.Parents.Layout.Settings.Controller(), invalid: make([]*fault, rules)}, key: layout.Key{Kind: kind, Namespace: meta.Namespace, Name: meta.Name}}
-	t.in = RouteInputs[Plugins]{in.Parents, in.Conflicts, in.References, in.Services, in.Policies, in.Plugins, in.Costly}
+	t.in = RouteInputs[Plugins]{in.Parents, in.Conflicts, in.References, in.Services, in.Policies, in.Traffic, in.Attached, in.Plugins, in.Costly}
+	t.meta = meta
 	var (
 		gateways []types.NamespacedName
 		attached = map[types.NamespacedName][]attachment{}
@@ -91,7 +118,7 @@ func translate[P Plugins](kind string, meta *metav1.ObjectMeta, refs []gatewayv1
 		if note(&t.Config, refused, lost); len(found) == 0 {
 			refused = cmp.Or(refused, lost)
 		}
-		t.parents = append(t.parents, parentResult{refs[i], refused})
+		t.parents = append(t.parents, parentResult{refs[i], refused, parent.Shared})
 		for _, one := range found {
 			mark := attachedTo(one.Listener)
 			if slices.Contains(marks, mark) {
@@ -107,13 +134,17 @@ func translate[P Plugins](kind string, meta *metav1.ObjectMeta, refs []gatewayv1
 		return t.Route
 	}
 
-	t.readAnnotations(meta.Annotations)
 	if len(gateways) == 0 {
+		t.readAnnotations(meta.Annotations)
 		fill(t, nil)
 	}
 	// Once for each Gateway, since each may show backends its own certificate.
 	for _, t.gateway = range gateways {
-		fill(t, attached[t.gateway])
+		if kind == layout.HTTPRoute {
+			t.compatibility = attached[t.gateway][0].parent.Compatibility
+		}
+		t.readAnnotations(meta.Annotations)
+		fill(t, t.place(attached[t.gateway]))
 	}
 	t.closeIfUnguarded(meta, gateways)
 	if whollyInvalid(t.invalid) == nil {
@@ -144,14 +175,16 @@ func unsupported(field, format string, args ...any) *fault {
 }
 
 func (t *translation) readAnnotations(annotations map[string]string) {
-	if len(annotations) == 0 {
+	t.plugins = nil
+	// With compatibility, Kong's annotations are read as on an Ingress.
+	if len(annotations) == 0 || t.compatibility.Enabled {
 		return
 	}
 	t.plugins = t.pluginsOf(annotations, "")
 	for _, name := range slices.Sorted(maps.Keys(annotations)) {
 		if name != pluginsAnnotation && strings.HasPrefix(name, "konghq.com/") {
 			t.Findings.Add(report.Warnf(ReasonIgnored, report.AnnotationField(name), "this annotation has no effect on a %s", t.key.Kind).
-				Fix("say it with the route's own matches and filters"))
+				Fix("say it with the route's own matches and filters, or give the Gateway parameters with compatibility: Kong"))
 		}
 	}
 }
@@ -186,7 +219,12 @@ func (t *translation) notePlugins(plugins []routing.Plugin, findings report.Find
 func statusOfRoute[S routeStatus](generation int64, outcome mirror.Outcome[*Route]) (S, bool) {
 	r := outcome.Result
 	invalid, unresolved := slices.Clone(r.invalid), r.unresolved
+	var taken []*fault
 	for _, finding := range dataPlaneRefusals(outcome.Findings, r.Findings) {
+		if finding.Reason == routetable.ReasonHostTaken {
+			taken = append(taken, &fault{Reason: finding.Reason, Finding: finding})
+			continue
+		}
 		// A plugin is a reference. The route stays accepted, or DNS automation would delete its names.
 		if slices.Contains(r.pluginFields, finding.Field) {
 			unresolved = cmp.Or(unresolved, &fault{Reason: finding.Reason, Finding: finding})
@@ -201,7 +239,7 @@ func statusOfRoute[S routeStatus](generation int64, outcome mirror.Outcome[*Rout
 		}
 	}
 	var dropped []string
-	for _, f := range invalid {
+	for _, f := range slices.Concat(invalid, taken) {
 		if f != nil {
 			dropped = append(dropped, f.Finding.String())
 		}
@@ -209,6 +247,9 @@ func statusOfRoute[S routeStatus](generation int64, outcome mirror.Outcome[*Rout
 	var status gatewayv1.RouteStatus
 	for _, parent := range r.parents {
 		c, refused := conditions{generation: generation}, cmp.Or(parent.refused, whollyInvalid(invalid))
+		if parent.shared && len(taken) >= max(1, len(r.sharedHosts)) {
+			refused = cmp.Or(refused, taken[0])
+		}
 		c.setTrueUnless(accepted, refused)
 		c.setTrueUnless(resolvedRefs, unresolved)
 		if refused == nil && len(dropped) > 0 {

@@ -97,7 +97,7 @@ func TestBrokenRuleKeepsItsClaimAndHurtsNoOther(t *testing.T) {
 		"unknown filter":  {`filters: [{type: Teleport}], ` + to("b"), "500", "UnsupportedValue " + rule + ".filters[0]"},
 		"empty filter":    {`filters: [{type: CORS}], ` + to("b"), "500", "UnsupportedValue " + rule + ".filters[0]"},
 		"other extension": {`filters: [{type: ExtensionRef, extensionRef: {group: x.test, kind: Auth, name: a}}], ` + to("b"), "500", "InvalidKind " + rule + ".filters[0].extensionRef"},
-		"external auth":   {`filters: [{type: ExternalAuth}], ` + to("b"), "503", "UnsupportedValue " + rule + ".filters[0]"},
+		"external auth":   {`filters: [{type: ExternalAuth, externalAuth: {protocol: HTTP, backendRef: {name: absent, port: 80}}}], ` + to("b"), "503", "ServiceNotFound " + rule + ".filters[0].externalAuth.backendRef"},
 		"both filters":    {`filters: [{type: RequestRedirect, requestRedirect: {}}, {type: URLRewrite, urlRewrite: {}}]`, "500", "IncompatibleFilters " + rule + ".filters"},
 		"bad duration":    {`timeouts: {request: 1.5s}, ` + to("b"), "500", "UnsupportedValue " + rule + ".timeouts.request"},
 		"absent mirror": {`filters: [{type: RequestMirror, requestMirror: {backendRef: {name: absent, port: 80}}}], ` + to("b"), "b",

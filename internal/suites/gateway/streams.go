@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
@@ -23,18 +24,18 @@ func UDP[P Plugins](route *gatewayv1.UDPRoute, in RouteInputs[P]) *Route {
 }
 
 func streams[R gatewayv1.TLSRouteRule | gatewayv1.TCPRouteRule | gatewayv1.UDPRouteRule](rules []R) fill {
-	return func(t *translation, listeners []attachment) {
-		for i, rule := range rules {
-			field, refs := indexed("spec.rules", i), gatewayv1.TCPRouteRule(rule).BackendRefs
-			if len(listeners) == 0 {
-				t.streamBackends(refs, field, false)
+	return func(t *translation, placements []*placement) {
+		for i, generic := range rules {
+			field, rule := indexed("spec.rules", i), gatewayv1.TCPRouteRule(generic)
+			if len(placements) == 0 {
+				t.streamBackends(rule.BackendRefs, field, false)
 			}
-			for _, listener := range listeners {
-				backends := t.streamBackends(refs, field, listener.Terminates)
-				for _, host := range listener.hosts {
-					t.Streams = append(t.Streams, routing.Stream{
-						Scope: listener.Scope, Host: host, Field: field, Terminate: listener.Terminates, Backends: backends, Plugins: t.plugins,
-					})
+			ofRoute := t.policiesOfRule(t.key, string(ptr.Deref(rule.Name, "")))
+			for _, p := range placements {
+				stream := routing.Stream{Scope: p.scope, Field: field, Terminate: p.terminates, Backends: t.streamBackends(rule.BackendRefs, field, p.terminates), Plugins: t.plugins}
+				t.applyToStream(&stream, p, ofRoute)
+				for _, stream.Host = range p.hosts {
+					t.Streams = append(t.Streams, stream)
 				}
 			}
 		}

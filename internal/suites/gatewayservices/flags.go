@@ -10,8 +10,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/layout"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/setup"
+	"github.com/signalbox-dev/signalbox/internal/tenancy"
+	"github.com/signalbox-dev/signalbox/pkg/apis/signalbox/v1alpha1"
 	"github.com/signalbox-dev/signalbox/pkg/suite"
 )
 
@@ -20,6 +24,7 @@ type Flags struct {
 	layout        layout.Settings
 	services      Settings
 	ports, labels string
+	sharing       tenancy.Trusted
 }
 
 // BindFlags implements setup.Flags.
@@ -27,6 +32,7 @@ func (f *Flags) BindFlags(o *setup.Options) {
 	fs := o.Group("Gateway API")
 	fs.StringVar(&f.ports, "gateway-ports", "20000-29999", "Range of the proxy's ports that gateway-services hands out to Gateways' listeners.")
 	fs.StringVar((*string)(&f.services.Type), "gateway-service-type", string(corev1.ServiceTypeLoadBalancer), "Type of each Gateway's Service: LoadBalancer or ClusterIP.")
+	fs.Var(&f.sharing, "share-address-with", "Namespaces whose Gateways may share the address and ports of the Ingresses; * for all.")
 	fs.StringVar(&f.labels, "gateway-proxy-labels", "app.kubernetes.io/name=signalbox,app.kubernetes.io/component=proxy", "Labels of the proxy's pods, which those Services select.")
 }
 
@@ -46,9 +52,9 @@ func (f *Flags) Complete(o *setup.Options) (err error) {
 		return fmt.Errorf("--gateway-proxy-labels: %q is not a list of labels; write key=value,key=value", f.labels)
 	}
 	f.services.ClusterDomain, f.services.Watched = o.ClusterDomain, o.Runtime.Namespaces
-	f.layout = layout.Settings{Installation: o.Installation, Namespace: cmp.Or(o.RuntimeNamespace, setup.InstallNamespace), Offline: o.Offline}
+	f.layout = layout.Settings{Installation: o.Installation, Namespace: cmp.Or(o.RuntimeNamespace, setup.InstallNamespace), Offline: o.Offline, Sharing: f.sharing}
 	if o.Runs("gateway") || o.Runs("gateway-services") {
-		o.AlsoWatch(o.RuntimeNamespace, setup.Service)
+		o.AlsoWatch(o.RuntimeNamespace, setup.Service, schema.GroupKind{Group: v1alpha1.GroupName, Kind: v1alpha1.GatewayParametersKind})
 	}
 	return nil
 }

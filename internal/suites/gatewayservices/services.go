@@ -28,8 +28,9 @@ import (
 
 // Reasons of this package's findings.
 const (
-	ReasonNoFreePort  = "NoFreePort"
-	ReasonReservedKey = "ReservedKey"
+	ReasonNoFreePort       = "NoFreePort"
+	ReasonReservedKey      = "ReservedKey"
+	ReasonUnguardedService = "UnguardedService"
 )
 
 // reservedPrefixes start the labels and annotations that Signalbox acts on. A
@@ -79,22 +80,25 @@ func Services(gateway *gatewayv1.Gateway, in Inputs) (result derive.Result[Child
 	if laid == nil {
 		return result
 	}
+	if own := laid.Parents[0]; own.Shared && own.Refused == nil {
+		return result
+	}
 	ports, err := in.ports(gateway, laid, &result.Findings)
 	if err != nil || laid.Unsure || len(ports) == 0 {
 		return derive.Release[Children](result.Findings...)
 	}
 
 	meta := metadata(gateway, &result.Findings)
-	service := &corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{Type: in.Settings.Type, Selector: in.Settings.ProxyLabels, Ports: ports}}
-	service.Namespace, service.Name = in.Layout.Settings.Namespace, layout.ServiceName(gateway)
-	if service.Spec.Type == corev1.ServiceTypeLoadBalancer {
-		// Keeps the client's address.
-		service.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
-		// Not externalIPs, with which a Gateway could capture the cluster's traffic to any address.
-		if requested := layout.RequestedAddresses(gateway); len(requested) > 0 {
-			service.Spec.LoadBalancerIP = requested[0]
-		}
+	service := &corev1.Service{ObjectMeta: meta, Spec: in.spec(gateway, &laid.Service)}
+	service.Spec.Ports = ports
+	service.Annotations = unreserved(laid.Service.Annotations, "parameters: spec.service.annotations", &result.Findings)
+	maps.Copy(service.Annotations, meta.Annotations)
+	if len(laid.Service.LoadBalancerSourceRanges) > 0 && service.Spec.Type != corev1.ServiceTypeLoadBalancer {
+		return derive.Release[Children](report.Refusef(ReasonUnguardedService, "spec.infrastructure.parametersRef",
+			"a %s Service would admit clients outside loadBalancerSourceRanges, so the Services are left as they are", service.Spec.Type).
+			Fix("set spec.service.type to LoadBalancer in the parameters"))
 	}
+	service.Namespace, service.Name = in.Layout.Settings.Namespace, layout.ServiceName(gateway)
 	alias := &corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{
 		Type: corev1.ServiceTypeExternalName, ExternalName: service.Name + "." + service.Namespace + ".svc." + in.Settings.ClusterDomain,
 	}}
@@ -119,8 +123,7 @@ func (in Inputs) ports(gateway *gatewayv1.Gateway, laid *layout.Layout, findings
 	}
 	var ports []corev1.ServicePort
 	seen, given := map[routing.Port]bool{}, map[int32]bool{}
-	for listener := range laid.Usable {
-		public := listener.Port
+	for public := range laid.Ports {
 		if seen[public] {
 			continue
 		}

@@ -77,9 +77,14 @@ func (in Inputs) Annotate(d *draft.Draft) {
 		return
 	}
 	t := &translation{Draft: d, in: in, cluster: in.clusterOf(d.Policy.Dialect), servers: servers}
+	t.translate(keys)
+}
+
+// translate takes the names of the annotations to read.
+func (t *translation) translate(keys []string) {
 	t.Settings = t.cluster.Defaults
-	t.Variables.Namespace = d.Namespace
-	t.Variables.Ingress = d.Name
+	t.Variables.Namespace = t.Namespace
+	t.Variables.Ingress = t.Name
 	t.addImplicitRoots()
 	if !t.compileAhead() {
 		return

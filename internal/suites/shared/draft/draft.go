@@ -4,6 +4,7 @@ package draft
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,8 @@ type Draft struct {
 	Class string
 	// ClassParameters is the reference in the object's IngressClass, or nil.
 	ClassParameters *netv1.IngressClassParametersReference
+	// NginxSettings is set only for a rule of the Gateway API, which has them in place of the controller's ConfigMap. It may be nil.
+	NginxSettings *corev1.ConfigMap
 	// Hosts are those that the object names, with or without paths, each once.
 	Hosts []string
 	// Rules become Config.Routes, ahead of any that lead to no backend and were put there directly.
@@ -107,4 +110,12 @@ type Annotator interface{ Annotate(*Draft) }
 // Owner is the object, as far as the draft knows it.
 func (d *Draft) Owner() report.Object {
 	return report.Object{ID: report.ID{Group: d.Group, Kind: "Ingress", Namespace: d.Namespace, Name: d.Name}, Created: d.Created}
+}
+
+// LooksLikeRegex overlooks the dot, which plain paths have too.
+func LooksLikeRegex(path string) bool { return strings.ContainsAny(path, `()[]{}*+?|^$\`) }
+
+// IsKongAnnotation is true of the names that Kong's controller reads on an Ingress.
+func IsKongAnnotation(name string) bool {
+	return strings.HasPrefix(name, "konghq.com/") || name == "plugins.konghq.com" || name == "ingress.kubernetes.io/force-ssl-redirect"
 }

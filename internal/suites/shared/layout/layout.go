@@ -6,7 +6,6 @@ package layout
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +16,8 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/installation"
+	"github.com/signalbox-dev/signalbox/internal/tenancy"
+	"github.com/signalbox-dev/signalbox/pkg/apis/signalbox/v1alpha1"
 	"github.com/signalbox-dev/signalbox/pkg/read"
 	"github.com/signalbox-dev/signalbox/pkg/report"
 )
@@ -41,6 +42,13 @@ type Settings struct {
 	Namespace string
 	// Offline is true when objects come from files, so that no Service is to be expected.
 	Offline bool
+	// Sharing are the namespaces whose Gateways may share the address of the Ingresses.
+	Sharing tenancy.Trusted
+}
+
+// MayShare reports whether the namespace's Gateways may share the address of the Ingresses.
+func (s Settings) MayShare(namespace string) bool {
+	return s.Sharing.All() || slices.Contains(s.Sharing, namespace)
 }
 
 // Controller is the controllerName of this installation's GatewayClasses.
@@ -54,6 +62,8 @@ type Inputs struct {
 	Classes    read.Reader[gatewayv1.GatewayClass]
 	Sets       read.Reader[gatewayv1.ListenerSet]
 	Namespaces read.Reader[corev1.Namespace]
+	Parameters read.Reader[v1alpha1.GatewayParameters]
+	Policies   read.Reader[v1alpha1.ListenerPolicy]
 }
 
 // Fault is why a condition does not hold.
@@ -86,6 +96,9 @@ type Parent struct {
 	// Refused is set if the object is not accepted, whatever its listeners are.
 	Refused   *Fault
 	Listeners []*Listener
+	// Shared is true if the Gateway asks for the address of the Ingresses.
+	Shared        bool
+	Compatibility Compatibility
 }
 
 // Layout is a Gateway with the ListenerSets that name it.
@@ -94,6 +107,8 @@ type Layout struct {
 	Parents []*Parent
 	// Unsure is true if something that could add listeners cannot be read.
 	Unsure bool
+	// Service is what the parameters say of the Gateway's Service.
+	Service v1alpha1.ServiceParameters
 }
 
 // Class returns the Gateway's class if that is ours, and otherwise nil with any error in reading it.
@@ -130,15 +145,19 @@ func (in Inputs) Of(gateway *gatewayv1.Gateway) *Layout {
 		return nil
 	}
 	name := types.NamespacedName{Namespace: gateway.Namespace, Name: gateway.Name}
-	own := &Parent{Key: Key{GatewayKind, name.Namespace, name.Name}, Gateway: name, Refused: refuse(gateway, class)}
+	parameters, refused := in.parametersOf(gateway, class)
+	own := &Parent{
+		Key: Key{GatewayKind, name.Namespace, name.Name}, Gateway: name, Refused: cmp.Or(refused, in.refuseAddresses(gateway)),
+		Shared: SharesAddress(gateway), Compatibility: parameters.compatibility,
+	}
 	for i := range gateway.Spec.Listeners {
 		own.add(&gateway.Spec.Listeners[i])
 	}
 	sets, err := in.Sets.Find(setsOfGateway, "", name.String())
-	l := &Layout{Parents: []*Parent{own}, Unsure: err != nil}
+	l := &Layout{Parents: []*Parent{own}, Unsure: err != nil, Service: parameters.service}
 	slices.SortFunc(sets, func(a, b *gatewayv1.ListenerSet) int { return CompareAge(a, b) })
 	for _, set := range sets {
-		parent := &Parent{Key: Key{ListenerSetKind, set.Namespace, set.Name}, Gateway: name}
+		parent := &Parent{Key: Key{ListenerSetKind, set.Namespace, set.Name}, Gateway: name, Shared: own.Shared, Compatibility: own.Compatibility}
 		l.Parents = append(l.Parents, parent)
 		allowed, err := in.allowsListeners(gateway, set.Namespace)
 		switch l.Unsure = l.Unsure || err != nil; {
@@ -154,6 +173,7 @@ func (in Inputs) Of(gateway *gatewayv1.Gateway) *Layout {
 		}
 	}
 	l.settleConflicts()
+	in.applyPolicies(l)
 	l.noteOverlaps()
 	return l
 }
@@ -162,30 +182,6 @@ func (in Inputs) Of(gateway *gatewayv1.Gateway) *Layout {
 func CompareAge(a, b metav1.Object) int {
 	return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time),
 		cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
-}
-
-// RefuseClass says why a class of ours cannot be used, or returns nil.
-func RefuseClass(class *gatewayv1.GatewayClass) *Fault {
-	if class.Spec.ParametersRef == nil {
-		return nil
-	}
-	return Faultf(gatewayv1.GatewayClassReasonInvalidParameters, "spec.parametersRef", "Signalbox takes no parameters").Fix("remove the field")
-}
-
-func refuse(gateway *gatewayv1.Gateway, class *gatewayv1.GatewayClass) *Fault {
-	if RefuseClass(class) != nil {
-		return Faultf(gatewayv1.GatewayReasonInvalidParameters, "spec.gatewayClassName", "GatewayClass %s is not accepted", class.Name).Fix("see its status")
-	}
-	if infrastructure := gateway.Spec.Infrastructure; infrastructure != nil && infrastructure.ParametersRef != nil {
-		return Faultf(gatewayv1.GatewayReasonInvalidParameters, "spec.infrastructure.parametersRef", "Signalbox takes no parameters").Fix("remove the field")
-	}
-	for i, address := range gateway.Spec.Addresses {
-		if kind := ptr.Deref(address.Type, gatewayv1.IPAddressType); kind != gatewayv1.IPAddressType {
-			return Faultf(gatewayv1.GatewayReasonUnsupportedAddress, fmt.Sprintf("spec.addresses[%d].type", i), "an address of type %s cannot be asked for", kind).
-				Fix("use the type IPAddress, or remove the address")
-		}
-	}
-	return nil
 }
 
 func (in Inputs) allowsListeners(gateway *gatewayv1.Gateway, namespace string) (bool, error) {

@@ -10,6 +10,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
+	"github.com/signalbox-dev/signalbox/pkg/apis/signalbox/v1alpha1"
 )
 
 // The kinds of route.
@@ -44,7 +45,10 @@ type Listener struct {
 	// Terminates is true if the proxy ends TLS.
 	Terminates      bool
 	CertificateRefs []gatewayv1.SecretObjectReference
-	HasOptions      bool
+	// HasOptions is true if tls.options has a key that is not ours. DefaultCertificate is the one that is.
+	HasOptions, DefaultCertificate bool
+	// Settings come from the ListenerPolicies.
+	Settings ListenerSettings
 	// Kinds are the kinds of route that may attach.
 	Kinds []string
 	// Refused is set if the listener gets no port. Conflicted is true if another listener is the cause.
@@ -76,13 +80,23 @@ func (p *Parent) add(spec *gatewayv1.Listener) {
 	if l.Protocol == routing.ListenHTTPS || l.Protocol == routing.ListenTLS {
 		tls := ptr.Deref(spec.TLS, gatewayv1.ListenerTLSConfig{})
 		l.Terminates = ptr.Deref(tls.Mode, gatewayv1.TLSModeTerminate) == gatewayv1.TLSModeTerminate
-		l.CertificateRefs, l.HasOptions = tls.CertificateRefs, len(tls.Options) > 0
+		l.CertificateRefs = tls.CertificateRefs
+		for key, value := range tls.Options {
+			if key == v1alpha1.DefaultCertificateOption && p.Shared {
+				l.DefaultCertificate = value == "true"
+			} else {
+				l.HasOptions = true
+			}
+		}
 		if l.Protocol == routing.ListenHTTPS && !l.Terminates {
 			l.Refused = Faultf(gatewayv1.ListenerReasonUnsupportedValue, l.Field+".tls.mode", "an HTTPS listener must end TLS").Fix("use the mode Terminate, or the protocol TLS")
 		}
 	}
 	if spec.Port < 1 || spec.Port > 65535 {
 		l.Refused = Faultf(gatewayv1.ListenerReasonPortUnavailable, l.Field+".port", "%d is not a port", spec.Port).Fix("use a number from 1 to 65535")
+	}
+	if p.Shared && l.Refused == nil {
+		l.Refused = l.refuseOnSharedAddress()
 	}
 	if spec.AllowedRoutes != nil {
 		l.allow(spec.AllowedRoutes, spec.Protocol)

@@ -28,16 +28,6 @@ func HashedName(stem, identity string) string {
 	return fmt.Sprintf("%s-%x", stem[:min(len(stem), 50)], sum[:6])
 }
 
-// RequestedAddresses lists the addresses that the Gateway asks for by value.
-func RequestedAddresses(gateway *gatewayv1.Gateway) (addresses []string) {
-	for _, address := range gateway.Spec.Addresses {
-		if address.Value != "" {
-			addresses = append(addresses, address.Value)
-		}
-	}
-	return addresses
-}
-
 var byLocalPort = &read.Index[corev1.Service]{Keys: func(service *corev1.Service) (keys []string) {
 	if strings.HasPrefix(service.Labels[children.MakerLabel], "gateway-services.") {
 		for _, port := range service.Spec.Ports {

@@ -64,7 +64,7 @@ func OnRoute(kind string, annotations map[string]string) *report.Finding {
 		return nil
 	}
 	return new(report.Refusef(ReasonMisplacedGuard, report.AnnotationField(key), "this guard works only on an Ingress, so the %s's routes are closed", kind).
-		Fix("serve them by an Ingress, or say it with a Kong plugin in konghq.com/plugins and remove the annotation"))
+		Fix("say it with a RoutePolicy and remove the annotation, or serve them by an Ingress"))
 }
 
 // OnOther is for an object that a route depends on, such as its Service. field is where the route names it.

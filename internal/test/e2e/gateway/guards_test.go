@@ -120,7 +120,7 @@ func TestAGuardThatIsNotCarriedOutHereClosesItsRoutes(t *testing.T) {
 	r.Create(gateway, newRoute("open", "edge", "/", "web"))
 	r.startProxy()
 	r.startServices()
-	port, closed := r.localPort(gateway, 80), traffic.Status(http.StatusServiceUnavailable)
+	port := r.localPort(gateway, 80)
 	for name, value := range map[string]string{"auth-url": "http://auth.test", "whitelist-source-range": "10.0.0.0/8", "enable-modsecurity": "true"} {
 		guarded := newRoute(name, "edge", "/"+name, "web")
 		guarded.Annotations = map[string]string{"nginx.ingress.kubernetes.io/" + name: value}

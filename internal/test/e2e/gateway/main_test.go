@@ -23,14 +23,17 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/test/traffic"
 )
 
-var standardCRDs string
+var (
+	standardCRDs string
+	ownCRDs      = controlplane.RepoPath("config/crd/signalbox.dev")
+)
 
 func TestMain(m *testing.M) {
 	var err error
 	if standardCRDs, err = gatewayapi.CRDs("standard"); err != nil {
 		log.Fatal(err)
 	}
-	harness.Main(m, controlplane.Options{CRDs: []string{standardCRDs, controlplane.RepoPath("config/crd/configuration.konghq.com")}})
+	harness.Main(m, controlplane.Options{CRDs: []string{standardCRDs, controlplane.RepoPath("config/crd/configuration.konghq.com"), ownCRDs}})
 }
 
 // rig is an Env whose own namespace is the runtime namespace, with a GatewayClass and a range of ports.

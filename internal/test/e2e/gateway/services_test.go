@@ -92,7 +92,7 @@ func TestPortsSurviveRestartsAndEdits(t *testing.T) {
 	r.awaitGateway(gateway, "Programmed=True/Programmed")
 	addresses := gateway.Status.Addresses
 	r.Update(gateway, func() {
-		gateway.Spec.Addresses = []gatewayv1.GatewaySpecAddress{{Type: new(gatewayv1.HostnameAddressType), Value: "edge.test"}}
+		gateway.Spec.Addresses = []gatewayv1.GatewaySpecAddress{{Type: new(gatewayv1.NamedAddressType), Value: "edge"}}
 	})
 	r.awaitGateway(gateway, "Accepted=False/UnsupportedAddress")
 	r.awaitNoAnswer(port, appURL)

@@ -185,7 +185,11 @@ func decoded(target string) string {
 func compare(t *testing.T, settings values, hosts []host, flags ...string) (compared int) {
 	w := newWorld(t)
 	theirs, ours := w.start(settings, hosts, flags...)
-	differing := 0
+	return w.compareProxies(theirs, ours, "-nginx +Signalbox", settings, hosts)
+}
+
+func (w *world) compareProxies(theirs, ours *client, legend string, settings values, hosts []host) (compared int) {
+	t, differing := w.T, 0
 	for _, h := range hosts {
 		requests := slices.Clone(h.requests)
 		slices.SortStableFunc(requests, func(a, b request) int { return strings.Compare(fmt.Sprint(a.tls), fmt.Sprint(b.tls)) })
@@ -202,7 +206,7 @@ func compare(t *testing.T, settings values, hosts []host, flags ...string) (comp
 			}
 			compared++
 			if diff := gocmp.Diff(outcomes[0], outcomes[1]); diff != "" {
-				t.Errorf("%+v\nunder %+v\nand %v (-nginx +Signalbox):\n%s", r, h.ingresses, settings, diff)
+				t.Errorf("%+v\nunder %+v\nand %v (%s):\n%s", r, h.ingresses, settings, legend, diff)
 				if differing++; differing == 20 {
 					t.FailNow()
 				}

@@ -5,6 +5,7 @@ package oracle
 import (
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -25,10 +26,17 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/suites/nginx"
 	"github.com/signalbox-dev/signalbox/internal/test/certs"
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
+	"github.com/signalbox-dev/signalbox/internal/test/gatewayapi"
 	"github.com/signalbox-dev/signalbox/internal/test/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m, controlplane.Options{}) }
+func TestMain(m *testing.M) {
+	gatewayCRDs, err := gatewayapi.CRDs("standard")
+	if err != nil {
+		log.Fatal(err)
+	}
+	harness.Main(m, controlplane.Options{CRDs: []string{gatewayCRDs, controlplane.RepoPath("config/crd/signalbox.dev")}})
+}
 
 const users = "ann:{PLAIN}open\n"
 
@@ -193,9 +201,15 @@ func (w *world) startNginx(settings values, hosts []host) *client {
 func (w *world) start(settings values, hosts []host, flags ...string) (theirs, ours *client) {
 	for _, h := range hosts {
 		require.True(w.T, h.loads(), "nginx refuses %s", h.name)
+	}
+	nameIngresses(hosts)
+	return w.startNginx(settings, hosts), w.startSignalbox(settings, hosts, flags...)
+}
+
+func nameIngresses(hosts []host) {
+	for _, h := range hosts {
 		for i := range h.ingresses {
 			h.ingresses[i].name = fmt.Sprintf("%s-%d", strings.TrimSuffix(h.name, ".test"), i)
 		}
 	}
-	return w.startNginx(settings, hosts), w.startSignalbox(settings, hosts, flags...)
 }

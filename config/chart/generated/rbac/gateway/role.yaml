@@ -70,3 +70,32 @@ rules:
   - udproutes/status
   verbs:
   - patch
+- apiGroups:
+  - gateway.networking.x-k8s.io
+  resources:
+  - xbackendtrafficpolicies
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - gateway.networking.x-k8s.io
+  resources:
+  - xbackendtrafficpolicies/status
+  verbs:
+  - patch
+- apiGroups:
+  - signalbox.dev
+  resources:
+  - gatewayparameters
+  - listenerpolicies
+  - routepolicies
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - signalbox.dev
+  resources:
+  - listenerpolicies/status
+  - routepolicies/status
+  verbs:
+  - patch
