@@ -18,6 +18,7 @@ func TestEveryFieldMakesAPolicyNotPlain(t *testing.T) {
 		"Timeouts": {Timeouts: routing.Timeouts{Read: time.Second}}, "Retry": {Retry: &routing.Retry{}}, "HostGuard": {HostGuard: "id"},
 		"FiltersBeforePlugins": {FiltersBeforePlugins: 1}, "FollowsServiceAffinity": {FollowsServiceAffinity: true},
 		"Forwarding": {Forwarding: &routing.Forwarding{}}, "KeepsRequest": {KeepsRequest: true}, "NoAccessLog": {NoAccessLog: true}, "Tracing": {Tracing: &routing.Tracing{}},
+		"Sources": {Sources: []string{"policy"}},
 	}
 	for field := range reflect.TypeFor[routing.Policy]().Fields() {
 		assert.False(t, new(policies[field.Name]).IsPlain(), field.Name)

@@ -66,7 +66,7 @@ Exit status: 0 all is kept, 1 something differs, 2 unreadable input or no Ingres
 }
 
 func convertAll(cmd *cobra.Command, installations []*loaded, gatewayClass string) (*convert.Result, error) {
-	all := &convert.Result{}
+	all := &convert.Result{Objects: []convert.Object{}}
 	for i, w := range installations {
 		if !w.fromFiles {
 			w.addControllerConfigMaps(cmd.Context())

@@ -102,8 +102,9 @@ func (r *rule) serveAt(p *placement, spec *gatewayv1.HTTPRouteRule, backends []r
 	}
 	effective, closed := r.merge(p, ofRoute)
 	effective.Session = cmp.Or(spec.SessionPersistence, effective.Session)
-	if closed = cmp.Or(r.closed, closed); closed != "" || r.broken {
-		// What is invalid cannot be built, and no request gets that far.
+	closed = cmp.Or(r.closed, closed)
+	// What is invalid cannot be built, and no request gets that far. A guard that lacks only its Secret stays, for `explain` on files.
+	if r.broken || closed != "" && !effective.LacksOnlySecrets() {
 		effective = &policy.Effective{Policies: withoutNginx(effective.Policies)}
 	}
 

@@ -10,8 +10,10 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/routing"
 	"github.com/signalbox-dev/signalbox/internal/routing/filterspec"
+	"github.com/signalbox-dev/signalbox/internal/suites/shared/certs"
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/variables"
 	"github.com/signalbox-dev/signalbox/pkg/apis/signalbox/v1alpha1"
+	"github.com/signalbox-dev/signalbox/pkg/report"
 )
 
 // Effective is all the policies of one rule on one listener.
@@ -52,6 +54,20 @@ func (e *Effective) Guards() bool { return len(e.ofGateway)+len(e.ofRoute) > 0 }
 
 // GatewayGuards reports whether the Gateway or the listener has a guard.
 func (e *Effective) GatewayGuards() bool { return len(e.ofGateway) > 0 }
+
+// LacksOnlySecrets reports whether there are refusals, and all are for Secrets that do not exist.
+func (e *Effective) LacksOnlySecrets() (lacks bool) {
+	for _, policy := range e.Policies {
+		for _, finding := range policy.Findings {
+			if finding.Reason == certs.ReasonSecretNotFound {
+				lacks = true
+			} else if finding.Severity == report.Refusal {
+				return false
+			}
+		}
+	}
+	return lacks
+}
 
 // LastWithNginx is the nearest policy that has the field nginx, or nil.
 func (e *Effective) LastWithNginx() *Policy {
