@@ -34,11 +34,11 @@ spec: {controllerName: signalbox.dev/gateway-controller}
 		request     []string
 		want, never string
 	}{
-		{[]string{"https://shop.test/"}, `(?s)RoutePolicy default/shop.*address-list.*default/shop:80.*90.*default/next:80`, "admin"},
+		{[]string{"https://shop.test/"}, `(?s)RoutePolicy default/shop.*address-list.*default/shop:80 over http, weight 90.*default/next:80 over http, weight 10`, "Ingress"},
 		{[]string{"https://shop.test/", "-H", "X-Next: always"}, `backend +Service default/next:80`, "default/shop:80"},
 		{[]string{"https://shop.test/", "-H", "X-Next: never"}, `backend +Service default/shop:80`, "default/next:80"},
 		{[]string{"https://shop.test/admin/users"}, `route +HTTPRoute default/admin`, "Service default/"},
-		{[]string{"https://vault.test/"}, `(?s)TLSRoute default/vault.*default/vault:8200`, "HTTPRoute"},
+		{[]string{"https://vault.test/"}, `(?s)TLSRoute default/vault.*default/vault:8200`, "Ingress"},
 	} {
 		explained, _ := run(t, inspect.ExplainCommand(), converted, append(test.request, "-f", "-", "--share-address-with=default")...)
 		assert.Regexp(t, test.want, explained)

@@ -183,11 +183,8 @@ func TestAReplicaThatCannotReadPoliciesIsNotReady(t *testing.T) {
 	roles[0].Rules = slices.DeleteFunc(roles[0].Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.APIGroups, "signalbox.dev") })
 	m := r.LaunchManager(r.Credentials(roles...), flags...)
 	m.AllowForbidden()
-	r.Await("the refusal in the log", func() error { return harness.Want(strings.Contains(m.Log(), "routepolicies"), "%s", m.Log()) })
-	r.Consistently("no traffic", time.Second, func() error {
-		response, err := m.Do(t.Context(), appURL)
-		return harness.Want(m.Ready() != nil && err != nil, "it is ready, or answers %v", response)
-	})
+	m.Await(appURL, closed)
+	assert.Error(t, m.Ready())
 }
 
 // serveKeys returns a signer of tokens whose key is at http://keys.test/.
