@@ -45,11 +45,14 @@ func (a annotations) drop(keys ...string) {
 	}
 }
 
-// dropIdle removes what has no effect: an unknown name that closes nothing, an empty value, and a default.
+// dropIdle removes what has no effect: an unknown name that closes nothing, an empty or ignored value, and a default.
 func (a annotations) dropIdle(dialect routing.Dialect) {
 	maps.DeleteFunc(a, func(key, value string) bool {
 		known := annotation.Lookup(key)
 		if known == nil || value == "" || known.Support != annotation.Supported {
+			return true
+		}
+		if dialect == routing.Nginx && known.FallsBack && isIgnored(key, value) {
 			return true
 		}
 		standard := known.Default

@@ -182,6 +182,9 @@ func spreadFirstBackend(backends []routing.Backend, before *routing.Backend) {
 		if first.Balancing != before.Balancing {
 			backends[i].Balancing = first.Balancing
 		}
+		if service := backends[i].Service; first.NginxName != "" {
+			backends[i].NginxName = fmt.Sprintf("%s-%s-%d", service.Namespace, service.Name, service.Port)
+		}
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 
 // usesNginxCookie is false for a client that has a cookie in the proxy's own form, which keeps its endpoint too.
 func (b *Backend) usesNginxCookie(x *exchange.Exchange, affinity *routing.Affinity) bool {
-	return b.Spec.NginxName != "" && b.pinnedKey(x, affinity) == 0
+	return b.Spec.NginxName != "" && affinity.Header == "" && b.pinnedKey(x, affinity) == 0
 }
 
 func (b *Backend) nginxCookieSuffix() string {
