@@ -230,7 +230,8 @@ func (b *behaviour) corsFilter() {
 		return
 	}
 	b.cors = &gatewayv1.HTTPCORSFilter{AllowOrigins: origins, AllowMethods: allowed, AllowHeaders: headers, ExposeHeaders: exposed, MaxAge: int32(age)} //nolint:gosec // It is in range.
-	if !b.isFalse("cors-allow-credentials") {
+	// A malformed value allows none.
+	if allows, _ := parse.Boolean(b.valueOrDefault("cors-allow-credentials")); allows {
 		b.cors.AllowCredentials = new(true)
 	}
 	b.drop(corsAnnotations...)

@@ -2,6 +2,7 @@ package inspect_test
 
 import (
 	"io"
+	"os"
 	"strings"
 	"testing"
 
@@ -44,6 +45,16 @@ spec: {controllerName: signalbox.dev/gateway-controller}
 		assert.Regexp(t, test.want, explained)
 		assert.NotContains(t, explained, test.never)
 	}
+}
+
+func TestConvertAllowsNoMoreThanAMalformedValueDid(t *testing.T) {
+	written, err := os.ReadFile("testdata/to-convert.yaml")
+	require.NoError(t, err)
+	cmd := inspect.ConvertCommand()
+	cmd.SetErr(io.Discard)
+	converted, _ := run(t, cmd, strings.Replace(string(written), "affinity: cookie", "cors-allow-credentials: maybe", 1), "-f", "-", "--ingress-class=nginx")
+	assert.Contains(t, converted, "allowOrigins")
+	assert.NotContains(t, converted, "allowCredentials")
 }
 
 func TestConvertPrintsNothingFromInputThatItCannotRead(t *testing.T) {

@@ -165,3 +165,32 @@ func TestParametersAndAddressesShapeTheService(t *testing.T) {
 		return harness.Want(slices.Equal(spec.LoadBalancerSourceRanges, []string{"10.0.0.0/8"}), "it admits %v", spec.LoadBalancerSourceRanges)
 	})
 }
+
+func TestAGatewaysGuardsCoverItsStreamsAndListenerSets(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	tenant := r.tenant()
+	r.Backend("web")
+	tenant.Backend("web")
+	r.Create(annsSecret())
+	gateway := r.putGateway("edge", `allowedListeners: {namespaces: {from: All}}, listeners: [{name: tcp, port: 90, protocol: TCP}]`)
+	r.put("TCPRoute", "raw", "parentRefs: [{name: edge}], rules: [{"+toWeb+"}]")
+	tenant.put("ListenerSet", "own", "parentRef: {name: edge, namespace: "+r.Namespace+"}, listeners: [{name: http, port: 80, protocol: HTTP}]")
+	tenant.put("HTTPRoute", "app", "parentRefs: [{kind: ListenerSet, name: own}], rules: [{"+toWeb+"}]")
+	tenant.put("RoutePolicy", "foreign", on("Gateway/edge")+`addresses: {deny: [0.0.0.0/0]}`)
+	r.put("RoutePolicy", "all", on("Gateway/edge")+`addresses: {allow: [127.0.0.1]}`)
+	r.startProxy()
+	r.startServices()
+	stream, ofTenant := r.localPort(gateway, 90), r.localPort(gateway, 80)
+	r.awaitAnswer(stream, appURL, fromWeb)
+	r.awaitAnswer(ofTenant, appURL, fromWeb)
+
+	r.put("RoutePolicy", "all", on("Gateway/edge")+`addresses: {allow: [192.0.2.1]}`)
+	r.awaitNoAnswer(stream, appURL)
+	r.awaitAnswer(ofTenant, appURL, forbidden)
+	r.put("RoutePolicy", "all", on("Gateway/edge")+`basicAuth: {secretRef: {name: users}}`)
+	r.awaitAnswer(ofTenant, appURL, fromWeb, asAnn)
+	r.awaitAnswer(ofTenant, appURL, unauthorized)
+	r.AwaitWarning(&gatewayv1.TCPRoute{ObjectMeta: named("raw")}, "needs HTTP")
+	r.awaitNoAnswer(stream, appURL)
+}

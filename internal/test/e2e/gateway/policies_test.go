@@ -242,6 +242,12 @@ func TestEachGuardOfARoutePolicy(t *testing.T) {
 	} {
 		r.routeWith(name, "web", strings.ReplaceAll(policy, "\t", " "))
 	}
+	arrived, leave := make(chan struct{}), make(chan struct{})
+	r.BackendFunc("slow", func(http.ResponseWriter, *http.Request) {
+		close(arrived)
+		<-leave
+	})
+	r.routeWith("busy", "slow", `concurrencyLimit: {requests: 1}`)
 	r.routeTo("named", `{filters: [{type: ExtensionRef, extensionRef: {group: signalbox.dev, kind: RoutePolicy, name: absent}}], `+toWeb+`}`)
 	m := r.startShared()
 	forged := traffic.Header("X-User", "root")
@@ -268,6 +274,10 @@ func TestEachGuardOfARoutePolicy(t *testing.T) {
 	m.Expect("http://rate.test/", fromWeb, traffic.Header("X-Tenant", "a"))
 	m.Expect("http://rate.test/", traffic.Status(http.StatusTooManyRequests), traffic.Header("X-Tenant", "a"))
 	m.Expect("http://rate.test/", fromWeb, traffic.Header("X-Tenant", "b"))
+	go func() { _, _ = m.Do(t.Context(), "http://busy.test/") }()
+	<-arrived
+	m.Expect("http://busy.test/", traffic.Status(http.StatusTooManyRequests))
+	close(leave)
 	m.Expect("http://firewall.test/?q=bad", forbidden)
 	m.Expect("http://firewall.test/?q=good", fromWeb)
 	m.Expect("http://nginx.test/?old=1", traffic.Status(http.StatusGone))
