@@ -119,7 +119,7 @@ func (p *Policy) OnStream() (plugins []routing.Plugin, ok bool) {
 		// Of two plugins with one name, only the nearer would run.
 		kind := addressRules
 		kind.Name = fmt.Sprintf("addresses %d of %s", i+1, p.Key)
-		plugins = append(plugins, routing.Plugin{Name: kind.Name, Ref: kind.Name, Step: routing.PluginStep{Kind: &kind, Filter: guard}})
+		plugins = append(plugins, routing.Plugin{Name: kind.Name, Ref: kind.Name, Protocols: []string{"tcp", "udp"}, Step: routing.PluginStep{Kind: &kind, Filter: guard}})
 	}
 	return plugins, p.Nginx == nil
 }
