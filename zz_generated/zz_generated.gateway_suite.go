@@ -154,18 +154,6 @@ var suiteGateway = suite.Suite{Name: "gateway", Rows: []suite.Row{
 		}.Register,
 	},
 	{
-		Suite: "gateway", Shape: suite.Mirror, Kind: corev1Node.Info,
-		Identity: "Mirror Node.v1 publish.TrimNode",
-		Grants: []suite.Rule{
-			{Group: "", Resource: "nodes", Verbs: []string{"list", "watch"}},
-		},
-		Watches: []watch.Constructor{watchCoreV1Node},
-		Register: mirror.Mirror[corev1.Node]{
-			Kind:  corev1Node,
-			Watch: watch.Options[corev1.Node]{Trim: publish.TrimNode},
-		}.Register,
-	},
-	{
 		Suite: "gateway", Shape: suite.Mirror, Kind: gatewayapiv1beta1ReferenceGrant.Info,
 		Identity: "Mirror ReferenceGrant.gateway.networking.k8s.io/v1beta1",
 		Grants: []suite.Rule{
@@ -239,6 +227,18 @@ var suiteGateway = suite.Suite{Name: "gateway", Rows: []suite.Row{
 		Register: mirror.Mirror[corev1.Secret]{
 			Kind:  corev1Secret,
 			Watch: watch.Options[corev1.Secret]{OnlyReferenced: true, Required: true},
+		}.Register,
+	},
+	{
+		Suite: "gateway", Shape: suite.Mirror, Kind: corev1Node.Info,
+		Identity: "Mirror Node.v1 publish.TrimNode",
+		Grants: []suite.Rule{
+			{Group: "", Resource: "nodes", Verbs: []string{"list", "watch"}},
+		},
+		Watches: []watch.Constructor{watchCoreV1Node},
+		Register: mirror.Mirror[corev1.Node]{
+			Kind:  corev1Node,
+			Watch: watch.Options[corev1.Node]{Trim: publish.TrimNode},
 		}.Register,
 	},
 	{

@@ -41,6 +41,7 @@ import (
 var (
 	networkingv1Ingress                     = kind.New[networkingv1.Ingress](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
 	networkingv1IngressClass                = kind.New[networkingv1.IngressClass](kind.Info{Group: "networking.k8s.io", Version: "v1", Kind: "IngressClass", Resource: "ingressclasses", Namespaced: false, HasStatus: false})
+	corev1Namespace                         = kind.New[corev1.Namespace](kind.Info{Group: "", Version: "v1", Kind: "Namespace", Resource: "namespaces", Namespaced: false, HasStatus: true})
 	corev1Service                           = kind.New[corev1.Service](kind.Info{Group: "", Version: "v1", Kind: "Service", Resource: "services", Namespaced: true, HasStatus: true})
 	corev1Secret                            = kind.New[corev1.Secret](kind.Info{Group: "", Version: "v1", Kind: "Secret", Resource: "secrets", Namespaced: true, HasStatus: false})
 	corev1ConfigMap                         = kind.New[corev1.ConfigMap](kind.Info{Group: "", Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true, HasStatus: false})
@@ -66,7 +67,6 @@ var (
 	networkingv1alpha1Ingress               = kind.New[networkingv1alpha1.Ingress](kind.Info{Group: "networking.internal.knative.dev", Version: "v1alpha1", Kind: "Ingress", Resource: "ingresses", Namespaced: true, HasStatus: true})
 	gatewayapiv1GatewayClass                = kind.New[gatewayapiv1.GatewayClass](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "GatewayClass", Resource: "gatewayclasses", Namespaced: false, HasStatus: true})
 	gatewayapiv1ListenerSet                 = kind.New[gatewayapiv1.ListenerSet](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "ListenerSet", Resource: "listenersets", Namespaced: true, HasStatus: true})
-	corev1Namespace                         = kind.New[corev1.Namespace](kind.Info{Group: "", Version: "v1", Kind: "Namespace", Resource: "namespaces", Namespaced: false, HasStatus: true})
 	signalboxv1alpha1GatewayParameters      = kind.New[signalboxv1alpha1.GatewayParameters](kind.Info{Group: "signalbox.dev", Version: "v1alpha1", Kind: "GatewayParameters", Resource: "gatewayparameters", Namespaced: true, HasStatus: false})
 	signalboxv1alpha1ListenerPolicy         = kind.New[signalboxv1alpha1.ListenerPolicy](kind.Info{Group: "signalbox.dev", Version: "v1alpha1", Kind: "ListenerPolicy", Resource: "listenerpolicies", Namespaced: true, HasStatus: true})
 	gatewayapiv1Gateway                     = kind.New[gatewayapiv1.Gateway](kind.Info{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "Gateway", Resource: "gateways", Namespaced: true, HasStatus: true})
@@ -115,6 +115,7 @@ var (
 var Kinds = []kind.Info{
 	networkingv1Ingress.Info,
 	networkingv1IngressClass.Info,
+	corev1Namespace.Info,
 	corev1Service.Info,
 	corev1Secret.Info,
 	corev1ConfigMap.Info,
@@ -140,7 +141,6 @@ var Kinds = []kind.Info{
 	networkingv1alpha1Ingress.Info,
 	gatewayapiv1GatewayClass.Info,
 	gatewayapiv1ListenerSet.Info,
-	corev1Namespace.Info,
 	signalboxv1alpha1GatewayParameters.Info,
 	signalboxv1alpha1ListenerPolicy.Info,
 	gatewayapiv1Gateway.Info,
@@ -189,6 +189,7 @@ var Kinds = []kind.Info{
 func AddToScheme(scheme *runtime.Scheme) error {
 	networkingv1Ingress.Register(scheme, &networkingv1.IngressList{})
 	networkingv1IngressClass.Register(scheme, &networkingv1.IngressClassList{})
+	corev1Namespace.Register(scheme, &corev1.NamespaceList{})
 	corev1Service.Register(scheme, &corev1.ServiceList{})
 	corev1Secret.Register(scheme, &corev1.SecretList{})
 	corev1ConfigMap.Register(scheme, &corev1.ConfigMapList{})
@@ -214,7 +215,6 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	networkingv1alpha1Ingress.Register(scheme, &networkingv1alpha1.IngressList{})
 	gatewayapiv1GatewayClass.Register(scheme, &gatewayapiv1.GatewayClassList{})
 	gatewayapiv1ListenerSet.Register(scheme, &gatewayapiv1.ListenerSetList{})
-	corev1Namespace.Register(scheme, &corev1.NamespaceList{})
 	signalboxv1alpha1GatewayParameters.Register(scheme, &signalboxv1alpha1.GatewayParametersList{})
 	signalboxv1alpha1ListenerPolicy.Register(scheme, &signalboxv1alpha1.ListenerPolicyList{})
 	gatewayapiv1Gateway.Register(scheme, &gatewayapiv1.GatewayList{})

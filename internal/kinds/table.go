@@ -122,7 +122,6 @@ var Table = table.Suites{
 		table.Route[signalbox.RoutePolicy](gateway.RoutePolicy, table.Class(gateway.RoutePolicyServed), table.Status(gateway.RoutePolicyStatus), table.Merge(gateway.MergePolicy), table.Required),
 		table.Route[signalbox.ListenerPolicy](gateway.ListenerPolicy, table.Class(gateway.ListenerPolicyServed), table.Status(gateway.ListenerPolicyStatus), table.Merge(gateway.MergePolicy), table.Required),
 		table.Mirror[signalbox.GatewayParameters](table.Required),
-		table.Mirror[corev1.Node](table.Trim(publish.TrimNode)),
 		table.Mirror[gatewayv1beta1.ReferenceGrant](),
 		table.Mirror[corev1.Namespace](),
 		table.Mirror[corev1.ConfigMap](table.OnlyReferenced),
