@@ -42,7 +42,8 @@ func (r *row) repeats(other *row) bool {
 		return r.grants[0].Subresource == other.grants[0].Subresource && slices.Equal(r.grants[0].Verbs, other.grants[0].Verbs)
 	}
 	own, others := r.Functions["Main"], other.Functions["Main"]
-	return r.Shape == other.Shape && (own == nil || others == nil || own.String() == others.String() || r.Shape == "Fallback")
+	sameFunction := own == nil || others == nil || own.String() == others.String()
+	return r.Shape == other.Shape && (sameFunction || r.Shape == "Fallback")
 }
 
 func (s *suite) rowStoring(kind *apiKind) *row {

@@ -50,8 +50,7 @@ func (b *childStruct) edits(kind *apiKind) bool {
 // readChildren reads a struct of children into the row, with the grants that it calls for.
 func (r *rowReader) readChildren(t types.Type, pos token.Pos) {
 	fields, isStruct := t.Underlying().(*types.Struct)
-	named, isNamed := types.Unalias(t).(*types.Named)
-	if !isStruct || isNamed && !named.Obj().Exported() || !isNamed && fields.NumFields() > 0 {
+	if !isStruct || !canBeNamed(t, fields) {
 		r.fault(pos, "use an exported struct with a field for each kind of child, or struct{}", "%s cannot be a function's children", shortType(t))
 		return
 	}

@@ -45,8 +45,7 @@ func (r *tableReader) inputsOf(t types.Type, pos token.Pos) *inputs {
 		return r.table.Inputs[at]
 	}
 	fields, isStruct := t.Underlying().(*types.Struct)
-	named, isNamed := types.Unalias(t).(*types.Named)
-	if !isStruct || isNamed && !named.Obj().Exported() || !isNamed && fields.NumFields() > 0 {
+	if !isStruct || !canBeNamed(t, fields) {
 		r.fault(pos, "take an exported struct of readers and settings, or struct{}", "%s cannot be a function's inputs", shortType(t))
 		return nil
 	}
@@ -95,4 +94,12 @@ func holdsReaders(t types.Type) bool {
 		}
 	}
 	return false
+}
+
+// canBeNamed reports whether generated code can write a struct's type: it is exported, or it is struct{}.
+func canBeNamed(t types.Type, fields *types.Struct) bool {
+	if named, isNamed := types.Unalias(t).(*types.Named); isNamed {
+		return named.Obj().Exported()
+	}
+	return fields.NumFields() == 0
 }

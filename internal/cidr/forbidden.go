@@ -25,6 +25,7 @@ func Forbidden(address netip.Addr) bool {
 	if nat64.Contains(address) {
 		address = netip.AddrFrom4([4]byte(address.AsSlice()[12:]))
 	}
-	return !address.IsValid() || address.IsLoopback() || address.IsUnspecified() || address.IsLinkLocalUnicast() || address.IsMulticast() ||
-		slices.ContainsFunc(forbidden, func(p netip.Prefix) bool { return p.Contains(address) })
+	isLocal := address.IsLoopback() || address.IsLinkLocalUnicast()
+	namesNoHost := !address.IsValid() || address.IsUnspecified() || address.IsMulticast()
+	return isLocal || namesNoHost || slices.ContainsFunc(forbidden, func(p netip.Prefix) bool { return p.Contains(address) })
 }

@@ -116,7 +116,10 @@ func parse(text []byte, firstLine int) []document {
 	if err == nil {
 		return []document{parsed}
 	}
-	if at := bytes.Index(text, []byte("{{")); at >= 0 && bytes.Contains(text[at:], []byte("}}")) && !err.final && (jsonErr == nil || templateAction.Match(text)) {
+	at := bytes.Index(text, []byte("{{"))
+	hasBraces := at >= 0 && bytes.Contains(text[at:], []byte("}}"))
+	mayBeTemplate := hasBraces && (jsonErr == nil || templateAction.Match(text))
+	if mayBeTemplate && !err.final {
 		if action := templateAction.FindIndex(text); action != nil || firstLine+bytes.Count(text[:at], []byte("\n")) <= err.line+1 {
 			return []document{{err: errorAt(firstLine+bytes.Count(text[:at], []byte("\n")), unrendered)}}
 		}

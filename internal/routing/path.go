@@ -25,7 +25,9 @@ func CleanPath(sent string) (cleaned, raw string, err error) {
 		switch c := sent[i]; {
 		case c <= ' ' || c == 0x7f || c == '#' || c == '?':
 			return "", "", ErrMalformedPath
-		case c == '%' || c == '\\' || sent[i-1] == '/' && (c == '/' || c == '.'):
+		case c == '%' || c == '\\':
+			plain = false
+		case sent[i-1] == '/' && (c == '/' || c == '.'):
 			plain = false
 		}
 	}

@@ -23,7 +23,13 @@ func (b *builder) configOf(p *routing.Plugin) json.RawMessage {
 		config fields
 		denied []string
 	)
-	if p.Name != "acl" || !b.groupsUnknown || json.Unmarshal(p.Config, &config) != nil || json.Unmarshal(config["deny"], &denied) != nil || len(denied) == 0 {
+	if p.Name != "acl" || !b.groupsUnknown {
+		return p.Config
+	}
+	if err := json.Unmarshal(p.Config, &config); err != nil {
+		return p.Config
+	}
+	if err := json.Unmarshal(config["deny"], &denied); err != nil || len(denied) == 0 {
 		return p.Config
 	}
 	config["deny"] = encode(append(denied, unknownGroup))

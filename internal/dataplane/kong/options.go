@@ -81,7 +81,7 @@ func (o *Options) validate() error {
 	}
 	for i, text := range o.URLs {
 		// The URL is not quoted, since it may hold a password.
-		if u, err := url.Parse(text); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		if !isPlainURL(text) {
 			return fmt.Errorf("--kong-admin-url: entry %d is not a URL such as http://localhost:8001; give no user, query or fragment", i+1)
 		}
 	}
@@ -174,4 +174,14 @@ func (o *Options) replicas(table *Table) (list []address) {
 		}
 	}
 	return list
+}
+
+func isPlainURL(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil {
+		return false
+	}
+	isHTTP := u.Scheme == "http" || u.Scheme == "https"
+	hasExtras := u.User != nil || u.RawQuery != "" || u.Fragment != ""
+	return isHTTP && u.Host != "" && !hasExtras
 }

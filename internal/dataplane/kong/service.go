@@ -60,8 +60,7 @@ func (g preparation) chooseBackends(all []routing.Backend) (chosen []*routing.Ba
 		case isLocal(b.Address):
 			g.closed = true
 			g.findings.Add(report.Refusef(ReasonUnsupported, g.field, "%s is a loopback or link-local address, so %s", b.Address, g.outcome).Fix("name a host outside Kong's pod"))
-		case b != first && (b.Protocol != first.Protocol || !reflect.DeepEqual(b.TLS, first.TLS) || !reflect.DeepEqual(b.Filters, first.Filters) ||
-			!reflect.DeepEqual(b.Balancing, first.Balancing) || len(b.Plugins)+len(first.Plugins) > 0):
+		case b != first && !canShareUpstream(b, first):
 			g.refuse("a split whose backends differ in more than address and weight")
 		}
 	}
@@ -186,7 +185,10 @@ func (g preparation) retries(retry *routing.Retry) int {
 	if retry == nil {
 		return standardRetries
 	}
-	if retry.Tries != 1 && (len(retry.OnStatus) > 0 || retry.NonIdempotent || !retry.OnError || !retry.OnTimeout || retry.Backoff+retry.Within > 0) {
+	onKongsConditions := retry.OnError && retry.OnTimeout && len(retry.OnStatus) == 0
+	isTimed := retry.Backoff+retry.Within > 0
+	isKongs := onKongsConditions && !isTimed && !retry.NonIdempotent
+	if retry.Tries != 1 && !isKongs {
 		g.findings.Add(report.Warnf(ReasonUnsupported, g.field, "Kong tries again only after an error or a timeout, and then at once").Fix("leave the conditions for retries at their defaults"))
 	}
 	switch {
@@ -294,4 +296,11 @@ func targets(shares []share, endpoints map[routing.ServicePort]*routing.Endpoint
 		}
 	}
 	return list
+}
+
+// canShareUpstream reports whether two backends differ only in address and weight.
+func canShareUpstream(a, b *routing.Backend) bool {
+	sameProtocol := a.Protocol == b.Protocol && reflect.DeepEqual(a.TLS, b.TLS)
+	sameHandling := reflect.DeepEqual(a.Filters, b.Filters) && reflect.DeepEqual(a.Balancing, b.Balancing)
+	return sameProtocol && sameHandling && len(a.Plugins)+len(b.Plugins) == 0
 }

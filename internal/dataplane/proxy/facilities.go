@@ -120,7 +120,9 @@ func parseSyslog(text string) (server *url.URL, err error) {
 		return server, err
 	}
 	if server, err = url.Parse(text); err == nil {
-		if (server.Scheme == "udp" || server.Scheme == "tcp") && server.Port() != "" || server.Scheme == "unixgram" && server.Path != "" {
+		namesPort := (server.Scheme == "udp" || server.Scheme == "tcp") && server.Port() != ""
+		namesFile := server.Scheme == "unixgram" && server.Path != ""
+		if namesPort || namesFile {
 			return server, nil
 		}
 	}

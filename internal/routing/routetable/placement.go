@@ -103,7 +103,13 @@ func speaksAlike(main, canary *routing.Route) bool {
 		return true
 	}
 	a, b := &main.Backends[0], &canary.Backends[0]
-	return a.Protocol == b.Protocol && (a.TLS == nil) == (b.TLS == nil) && (a.TLS == nil || b.TLS.Verify || !a.TLS.Verify)
+	if a.Protocol != b.Protocol {
+		return false
+	}
+	if a.TLS == nil || b.TLS == nil {
+		return a.TLS == b.TLS
+	}
+	return b.TLS.Verify || !a.TLS.Verify
 }
 
 // orphanCanaries reports the canaries that get no traffic. One rule may stand as

@@ -67,7 +67,10 @@ func (t *Table[P]) Route(r *routing.Request) *RouteEntry[P] {
 	r.Path = r.KongPath
 	chosen := t.route(r)
 	// Many backends decode what Kong does not, so "/admin%2Fusers" stays under the guard of "/admin".
-	if chosen != nil && chosen.Spec.Policy.Dialect != routing.Kong || entry != nil && entry.Spec.Guarded && (chosen == nil || !chosen.Spec.Guarded) {
+	isGuarded := entry != nil && entry.Spec.Guarded
+	losesGuard := isGuarded && (chosen == nil || !chosen.Spec.Guarded)
+	leavesKong := chosen != nil && chosen.Spec.Policy.Dialect != routing.Kong
+	if losesGuard || leavesKong {
 		r.Path = decoded
 		return entry
 	}

@@ -51,7 +51,10 @@ func (s Settings) parseCertificate(uri string) (certificate, *report.Finding) {
 			Fix("write https://VAULT.%s/certificates/NAME, with /VERSION if you want one", VaultDomains[s.Cloud]))
 	}
 	parsed, err := url.Parse(uri)
-	if err != nil || parsed.Scheme != "https" || parsed.User != nil || parsed.RawQuery != "" || parsed.Fragment != "" {
+	if err != nil || parsed.Scheme != "https" {
+		return fault("this is not a plain https URI")
+	}
+	if parsed.User != nil || parsed.RawQuery != "" || parsed.Fragment != "" {
 		return fault("this is not a plain https URI")
 	}
 	vault, domain, _ := strings.Cut(parsed.Host, ".")

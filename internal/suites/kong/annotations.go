@@ -140,7 +140,7 @@ func (a *annotations) number(name string, least, most int) *int {
 // tags leaves out any that Kong would refuse, and any that would pass for another object's.
 func (a *annotations) tags(more ...string) (tags []string) {
 	for _, tag := range append(a.list("tags"), more...) {
-		if tag == "" || strings.HasPrefix(tag, "k8s-") || strings.ContainsFunc(tag, func(r rune) bool { return r == '/' || r == ',' || !strconv.IsPrint(r) }) {
+		if tag == "" || strings.HasPrefix(tag, "k8s-") || strings.ContainsFunc(tag, isBadInTag) {
 			a.ignore("tags", tag, "printable text without / or a comma, that does not start with k8s-")
 		} else if !slices.Contains(tags, tag) {
 			tags = append(tags, tag)
@@ -148,3 +148,5 @@ func (a *annotations) tags(more ...string) (tags []string) {
 	}
 	return tags
 }
+
+func isBadInTag(r rune) bool { return r == '/' || r == ',' || !strconv.IsPrint(r) }

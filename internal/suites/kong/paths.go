@@ -30,7 +30,8 @@ func hasMetacharacters(path string) bool { return strings.ContainsAny(path, `()[
 // readParameters reads the IngressClassParameters that a class of Kong's names.
 func (t *annotating) readParameters() {
 	ref := t.ClassParameters
-	if !t.native || ref == nil || ref.Kind != "IngressClassParameters" || ptr.Deref(ref.APIGroup, "") != kongv1alpha1.GroupName || ref.Namespace == nil {
+	namesKongs := ref != nil && ref.Kind == "IngressClassParameters" && ptr.Deref(ref.APIGroup, "") == kongv1alpha1.GroupName
+	if !t.native || !namesKongs || ref.Namespace == nil {
 		return
 	}
 	parameters, err := t.in.Parameters.Get(*ref.Namespace, ref.Name)

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command bench measures bin/signalbox beside Traefik and nginx. `make bench` runs it
+// Command bench measures the image's program beside Traefik and nginx. `make bench` runs it
 // in a network namespace, and docs/performance.md describes its method.
 package main
 
@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -96,7 +97,7 @@ func main() {
 	pflag.IntVar(&b.starts, "starts", 3, "Cold starts for each median")
 	pflag.IntVar(&b.rounds, "rounds", 15, "One-second rounds of load")
 	pflag.DurationVar(&b.churnFor, "churn", 10*time.Minute, "Length of the churn")
-	pflag.StringVar(&b.binary, "binary", controlplane.RepoPath("bin/signalbox"), "The build to measure")
+	pflag.StringVar(&b.binary, "binary", "", "The build to measure, in place of the one in "+imageFile)
 	pflag.StringSliceVar(&b.baselines, "baseline", nil, "Other builds, to join the rounds of the section throughput")
 	pflag.BoolVar(&b.profiles, "profiles", false, "Save Signalbox's profiles in bin/bench")
 	pflag.BoolVar(&b.write, "write", false, "Put the tables and the chart into "+page)
@@ -130,6 +131,12 @@ func (b *bench) run(ctx context.Context) error {
 	}
 	if err := errors.Join(claimNetwork(ctx), os.MkdirAll(b.dir, 0o750)); err != nil {
 		return err
+	}
+	if b.binary == "" {
+		b.binary = filepath.Join(b.dir, "signalbox")
+		if err := extractProgram(controlplane.RepoPath(imageFile), b.binary); err != nil {
+			return fmt.Errorf("reading %s, which `make image` writes: %w", imageFile, err)
+		}
 	}
 	defer func() {
 		if b.shared != nil {

@@ -61,7 +61,8 @@ func Redirect(status int, location string) *message.Response {
 
 // Origin joins the start of a URL, leaving out the scheme's own port.
 func Origin(scheme, host, port string) string {
-	if port == "" || scheme == "http" && port == "80" || scheme == "https" && port == "443" {
+	isSchemesOwn := (scheme == "http" && port == "80") || (scheme == "https" && port == "443")
+	if port == "" || isSchemesOwn {
 		return scheme + "://" + host
 	}
 	return scheme + "://" + host + ":" + port

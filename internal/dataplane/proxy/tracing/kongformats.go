@@ -100,8 +100,12 @@ func entry(list, separator, name string) string {
 func readFormat(f filterspec.TraceFormat, h *message.Header) KongContext {
 	switch f {
 	case filterspec.FormatW3C:
-		if p := split(h.Get("Traceparent"), "-"); len(p[0]) == 2 && p[0] != "ff" && len(p[1]) == 32 && len(p[2]) == 16 && len(p[3]) == 2 {
-			return parse(p[1], p[2], lowestBit(p[3]), false)
+		parts := split(h.Get("Traceparent"), "-")
+		version, trace, span, flags := parts[0], parts[1], parts[2], parts[3]
+		isVersion := len(version) == 2 && version != "ff"
+		hasIDs := len(trace) == 32 && len(span) == 16
+		if isVersion && hasIDs && len(flags) == 2 {
+			return parse(trace, span, lowestBit(flags), false)
 		}
 	case filterspec.FormatB3Single:
 		p := split(h.Get("B3"), "-")

@@ -154,7 +154,10 @@ func (p *parser) word() (string, error) {
 	for ; end < len(p.text); end++ {
 		c := p.text[end]
 		// The brace of ${name} opens no block.
-		if quote != 0 && c == quote || quote == 0 && (isBlank(c) || c == ';' || c == '{' && !afterDollar) {
+		opensBlock := c == '{' && !afterDollar
+		endsWord := quote == 0 && (isBlank(c) || c == ';' || opensBlock)
+		endsQuote := quote != 0 && c == quote
+		if endsWord || endsQuote {
 			break
 		}
 		if afterDollar = c == '$'; c == '\\' && end+1 < len(p.text) {

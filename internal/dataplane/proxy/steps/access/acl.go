@@ -39,10 +39,13 @@ func (a acl) Check(x *exchange.Exchange) *message.Response {
 	inAny := func(list []string) bool {
 		return slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(list, group) })
 	}
+	// A group that is not known could be a denied one.
+	denied := inAny(a.Deny) || (len(a.Deny) > 0 && partial)
+	allowed := len(a.Allow) == 0 || inAny(a.Allow)
 	switch {
 	case !known && x.Credential == nil:
 		return answer.Message(x, http.StatusUnauthorized, "Unauthorized")
-	case !known || inAny(a.Deny) || len(a.Deny) > 0 && partial || len(a.Allow) > 0 && !inAny(a.Allow):
+	case !known || denied || !allowed:
 		return answer.Message(x, http.StatusForbidden, "You cannot consume this service")
 	case !a.HideGroups:
 		x.Header.SetOrDelete(header, routing.HeaderText(strings.Join(groups, ", ")))

@@ -66,7 +66,9 @@ func (a *hmacAuth) Check(x *exchange.Exchange) *message.Response {
 	user, algorithm, signed, signature := fields[1], fields[2], strings.Split(fields[3], " "), fields[4]
 	credential, consumer := a.directory.Credential(x.Namespace(), routing.HMACCredential, user)
 	unsigned := func(name string) bool { return !slices.Contains(signed, name) }
-	if credential == nil || credential.Secret == "" || !slices.Contains(a.Algorithms, algorithm) || slices.ContainsFunc(a.Enforce, unsigned) || len(signed) > maxSignedHeaders {
+	hasSecret := credential != nil && credential.Secret != ""
+	signsWhatItMust := len(signed) <= maxSignedHeaders && !slices.ContainsFunc(a.Enforce, unsigned)
+	if !hasSecret || !slices.Contains(a.Algorithms, algorithm) || !signsWhatItMust {
 		return unauthorized(x, a.challenge, unverifiable)
 	}
 	if !isSignature(signature, hmacHashes[algorithm], credential.Secret, signingText(x, signed)) {

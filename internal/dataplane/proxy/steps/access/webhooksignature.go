@@ -27,7 +27,9 @@ const maxWebhookSignatures = 4
 func (w webhookSignature) Check(x *exchange.Exchange) *message.Response {
 	id, stamp, signatures := x.Header.Get("Webhook-Id"), x.Header.Get("Webhook-Timestamp"), strings.Fields(x.Header.Get("Webhook-Signature"))
 	sent, err := strconv.ParseFloat(stamp, 64)
-	if id == "" || err != nil || !(float64(x.Started.Unix())-sent <= w.Tolerance.Seconds()) || len(signatures) == 0 || len(signatures) > maxWebhookSignatures {
+	isRecent := err == nil && float64(x.Started.Unix())-sent <= w.Tolerance.Seconds()
+	isSigned := len(signatures) > 0 && len(signatures) <= maxWebhookSignatures
+	if id == "" || !isRecent || !isSigned {
 		return answer.Message(x, http.StatusBadRequest, "Bad request")
 	}
 	body, refusal := payload.WholeBody(x)

@@ -198,8 +198,10 @@ func (c *proxyCache) entryFor(x *exchange.Exchange, response *message.Response) 
 		matches, _ := path.Match(want.Name, name)
 		return matches && maps.Equal(want.Parameters, parameters)
 	}
-	if !x.Proxied || err != nil || lifetime <= 0 || response.ContentLength > maxStoredBody || slices.Contains(vary, "*") ||
-		!slices.Contains(c.Statuses, response.StatusCode) || !slices.ContainsFunc(c.ContentTypes, wanted) {
+	isWanted := err == nil && slices.Contains(c.Statuses, response.StatusCode) && slices.ContainsFunc(c.ContentTypes, wanted)
+	isReusable := lifetime > 0 && !slices.Contains(vary, "*")
+	fits := response.ContentLength <= maxStoredBody
+	if !x.Proxied || !isWanted || !isReusable || !fits {
 		return nil
 	}
 	return &storedResponse{stored: now, expires: now.Add(lifetime), vary: vary, variant: VariantOf(x.Header, vary), public: allowed.has("public")}

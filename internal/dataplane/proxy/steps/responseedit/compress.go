@@ -53,8 +53,11 @@ func accepts(header *message.Header, coding string) bool {
 func compress(spec *filterspec.Compress, x *exchange.Exchange, response *message.Response) {
 	header, status := response.Header, response.StatusCode
 	withBrotli, withGzip := suits(spec.Brotli, response), suits(spec.Gzip, response)
-	if !withBrotli && !withGzip || header.Has("Content-Encoding") || x.Method == http.MethodHead ||
-		status != http.StatusOK && status != http.StatusForbidden && status != http.StatusNotFound {
+	if !withBrotli && !withGzip {
+		return
+	}
+	isUsualStatus := status == http.StatusOK || status == http.StatusForbidden || status == http.StatusNotFound
+	if !isUsualStatus || header.Has("Content-Encoding") || x.Method == http.MethodHead {
 		return
 	}
 	if spec.Vary {

@@ -46,7 +46,7 @@ func newProxyPass(spec *filterspec.ProxyPass, site *steps.Site) (step pipeline.S
 
 func (p *proxyPass) Run(x *exchange.Exchange) exchange.Result {
 	target, err := url.Parse(p.URL.ExpandURL(&x.Values))
-	if err != nil || target.Hostname() == "" || target.Scheme != "http" && target.Scheme != "https" || target.User != nil {
+	if err != nil || !namesServer(target) {
 		return exchange.Answer(answer.Error(x, http.StatusInternalServerError))
 	}
 	if path := target.EscapedPath(); path != "" {
@@ -76,4 +76,9 @@ func (p *proxyPass) Run(x *exchange.Exchange) exchange.Result {
 		secure, port = nil, "80"
 	}
 	return exchange.Answer(p.client.ForwardTo(x, net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), port)), secure, &p.Timeouts))
+}
+
+func namesServer(target *url.URL) bool {
+	isHTTP := target.Scheme == "http" || target.Scheme == "https"
+	return isHTTP && target.Hostname() != "" && target.User == nil
 }
