@@ -7,12 +7,10 @@ package conformance_test
 import (
 	"fmt"
 	"os"
-	"slices"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,15 +23,13 @@ import (
 	"sigs.k8s.io/gateway-api/conformance/utils/suite"
 
 	"github.com/signalbox-dev/signalbox/internal/suites/shared/layout"
+	"github.com/signalbox-dev/signalbox/internal/test/conformance/managerpod"
 	"github.com/signalbox-dev/signalbox/internal/test/conformance/node"
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
 	"github.com/signalbox-dev/signalbox/internal/test/gatewayapi"
 )
 
-const (
-	className       = "signalbox"
-	systemNamespace = "signalbox-system"
-)
+const className = "signalbox"
 
 var profiles = []suite.ConformanceProfile{
 	suite.GatewayHTTPConformanceProfile, suite.GatewayGRPCConformanceProfile, suite.GatewayTLSConformanceProfile,
@@ -43,8 +39,8 @@ var profiles = []suite.ConformanceProfile{
 func TestConformance(t *testing.T) {
 	require.NotEmpty(t, os.Getenv("IN_NETWORK_NAMESPACE"), "run this with `make conformance`")
 	plane, machine := startCluster(t)
-	startManager(t, plane, machine, "gateway", "proxy", "--health-probe-bind-address=:8081", "--http-address=0", "--https-address=0", "--cluster-local-address=0")
-	startManager(t, plane, machine, "gateway-services", "controllers", "--health-probe-bind-address=:8082")
+	managerpod.Start(t, plane, machine, "gateway", "proxy", "--health-probe-bind-address=:8081", "--http-address=0", "--https-address=0", "--cluster-local-address=0")
+	managerpod.Start(t, plane, machine, "gateway-services", "controllers", "--health-probe-bind-address=:8082")
 
 	// The suite runs the tests of the features that the class's status claims.
 	class := &gatewayv1.GatewayClass{ObjectMeta: metav1.ObjectMeta{Name: className}, Spec: gatewayv1.GatewayClassSpec{ControllerName: layout.Controller}}
@@ -113,31 +109,6 @@ func startCluster(t *testing.T) (*controlplane.ControlPlane, *node.Node) {
 	}})
 	require.NoError(t, err)
 	t.Cleanup(machine.Stop)
-	require.NoError(t, plane.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: systemNamespace}}))
+	require.NoError(t, plane.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: managerpod.Namespace}}))
 	return plane, machine
-}
-
-// startManager runs one suite in a Pod of its own, under that suite's generated role.
-func startManager(t *testing.T, plane *controlplane.ControlPlane, machine *node.Node, suiteName, component string, flags ...string) {
-	config, err := plane.SuiteConfig(t.Context(), suiteName)
-	require.NoError(t, err)
-	kubeconfig, err := plane.WriteKubeconfig(config)
-	require.NoError(t, err)
-	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: systemNamespace, Name: suiteName, Labels: map[string]string{
-			"app.kubernetes.io/name": "signalbox", "app.kubernetes.io/component": component,
-		}},
-		// The API server is on loopback.
-		Spec: corev1.PodSpec{HostNetwork: true, Containers: []corev1.Container{{Name: "manager", Image: "signalbox", Args: slices.Concat(
-			[]string{"manager", "--suites=" + suiteName, "--kubeconfig=" + kubeconfig, "--runtime-namespace=" + systemNamespace}, flags,
-		)}}},
-	}
-	require.NoError(t, plane.Client.Create(t.Context(), pod))
-	t.Cleanup(func() {
-		log, _ := machine.Log(client.ObjectKeyFromObject(pod), time.Time{})
-		assert.NoError(t, os.WriteFile(controlplane.RepoPath("bin/conformance", suiteName+".log"), log, 0o600))
-		for _, sign := range []string{"is forbidden: User", "panic", "Cannot write a status"} {
-			assert.NotContains(t, string(log), sign, "the log of %s", suiteName)
-		}
-	})
 }

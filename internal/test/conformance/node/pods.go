@@ -135,6 +135,8 @@ func (n *Node) start(ctx context.Context, pod *corev1.Pod) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A container's standard input is empty, and Knative's test image reads it to its end.
+	defer input.Close()
 	go func() {
 		defer close(p.exited)
 		_ = p.cmd.Wait()
