@@ -49,6 +49,7 @@ func (r *tableReader) inputsOf(t types.Type, pos token.Pos) *inputs {
 		r.fault(pos, "take an exported struct of readers and settings, or struct{}", "%s cannot be a function's inputs", shortType(t))
 		return nil
 	}
+	named, isNamed := types.Unalias(t).(*types.Named)
 	in := &inputs{Type: t, Constructor: "noInputs"}
 	if isNamed {
 		taken := map[string]bool{}
