@@ -48,7 +48,7 @@ build: ## Build bin/signalbox
 
 .PHONY: controllers
 controllers: ## Regenerate all that the type table and the API types determine
-	go run ./generators/cmd/controllers
+	go run ./generators/cmd/controllers -docs docs/reference/kinds.md
 
 # Targets that write documents by running the product. Files in hack/make may append to it.
 GENERATED_DOCS := flag-reference cause-reference
@@ -60,12 +60,12 @@ generate: controllers ## Regenerate the controllers, then the reference pages
 .PHONY: flag-reference
 flag-reference: build
 	bin/signalbox flag-reference > bin/flags.md
-	mv bin/flags.md docs/flags.md
+	mv bin/flags.md docs/reference/flags.md
 
 .PHONY: cause-reference
 cause-reference: build
 	bin/signalbox cause-reference > bin/causes.md
-	mv bin/causes.md docs/causes.md
+	mv bin/causes.md docs/reference/causes.md
 
 .PHONY: test
 test: $$(TEST_TOOLS) ## Run the tests; takes PACKAGES, TEST_FLAGS and RACE=1

@@ -22,7 +22,7 @@ for platform; do
 	CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} go build -trimpath -o "$work/$name/" \
 		-ldflags "-s -w -X $(go list -m)/internal/runtime/version.Version=$version" ./internal/cmd/signalbox
 	cp -R LICENSE README.md config "$work/$name"
-	cp docs/*.md docs/*.svg "$work/$name/docs"
+	cp -R docs/README.md docs/guides docs/reference docs/design "$work/$name/docs"
 	tar -czf "$out/$name.tar.gz" -C "$work" "$name"
 	archives+=("$name.tar.gz")
 	echo "$out/$name.tar.gz"

@@ -9,7 +9,7 @@ import (
 // Provision keeps remote resources for the objects of kind T, with a function
 // that ensures them and one that deletes them. S is T's status and C a struct
 // of children; either may be provision.None. It takes Class, Key, Finalizer,
-// Follow, Concurrent, Sweep, GrantsAccess, Trim and Required. See docs/provisioning.md.
+// Follow, Concurrent, Sweep, GrantsAccess, Trim and Required. See docs/reference/provisioning.md.
 func Provision[T, S, C, I, J any](
 	_ func(context.Context, *provision.Request[T, S], I) (C, error),
 	_ func(context.Context, *provision.Request[T, S], J) error,

@@ -5,7 +5,7 @@ annotation-reference: build
 	bin/signalbox annotation-reference > bin/annotations.md
 	bin/signalbox configmap-reference > bin/configmap.md
 	bin/signalbox snippet-reference > bin/snippets.md
-	mv bin/annotations.md bin/configmap.md bin/snippets.md docs/
+	mv bin/annotations.md bin/configmap.md bin/snippets.md docs/reference/
 
 REQUESTS ?= 6000
 

@@ -1,8 +1,8 @@
-# Tests beside other projects' real programs. docs/testing-peers.md says how to start those.
+# Tests beside other projects' real programs. docs/design/tested.md says how to start those.
 
 .PHONY: test-netbird
 test-netbird: control-plane ## Run the netbird suite against the server at NETBIRD_URL, with NETBIRD_TOKEN
-	@test -n "$(NETBIRD_URL)" -a -n "$(NETBIRD_TOKEN)" || { echo "Set NETBIRD_URL and NETBIRD_TOKEN; see docs/testing-peers.md." >&2; exit 1; }
+	@test -n "$(NETBIRD_URL)" -a -n "$(NETBIRD_TOKEN)" || { echo "Set NETBIRD_URL and NETBIRD_TOKEN; see docs/design/tested.md." >&2; exit 1; }
 	$(GO_TEST) -count=1 ./internal/test/e2e/netbird
 
 .PHONY: test-sign-in

@@ -1,5 +1,5 @@
 // Package kinds is the type table: the one file to edit for a new kind. Run
-// `make controllers` afterwards; docs/adding-a-kind.md explains the rows.
+// `make controllers` afterwards; docs/reference/adding-a-kind.md explains the rows.
 package kinds
 
 import (

@@ -1,6 +1,6 @@
 // Package provision is the runtime of Provision rows, which turn objects into
 // remote resources. It owns finalizers, status, retries and the sweep of
-// orphans; a suite only talks to its service. See docs/provisioning.md.
+// orphans; a suite only talks to its service. See docs/reference/provisioning.md.
 package provision
 
 import (

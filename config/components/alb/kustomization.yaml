@@ -1,5 +1,5 @@
 # Needs the component controllers before it, and a ConfigMap signalbox-alb with
-# SIGNALBOX_AWS_CLUSTER_NAME, SIGNALBOX_AWS_VPC_ID and AWS_REGION. See docs/alb.md.
+# SIGNALBOX_AWS_CLUSTER_NAME, SIGNALBOX_AWS_VPC_ID and AWS_REGION. See docs/reference/alb.md.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

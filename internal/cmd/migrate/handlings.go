@@ -6,7 +6,7 @@ const (
 	aboutClusterIP     = "two Services cannot share it, so point its clients at the new Service"
 	aboutEnv           = "add to env what Signalbox needs too, such as HTTP_PROXY or TZ"
 	aboutKEDA          = "make a ScaledObject for the Deployment signalbox, or set autoscaling"
-	aboutModules       = "Signalbox runs no nginx module or template, so any guard in them is lost; see docs/snippets.md"
+	aboutModules       = "Signalbox runs no nginx module or template, so any guard in them is lost; see docs/reference/snippets.md"
 	aboutNetworkPolicy = "until you write a NetworkPolicy for Signalbox's pods, any pod can reach their ports"
 	aboutNodePort      = "two Services cannot share it, so point the balancer at the new Service's"
 	aboutPullSecrets   = "copy the Secrets to Signalbox's namespace and list them in imagePullSecrets, if its image needs them"

@@ -42,7 +42,7 @@ func (s *settings) namedFlags() map[string]string {
 
 // header is the comment above the settings.
 func (s *settings) header(takeOver string) string {
-	lines := []string{"Signalbox beside ingress-nginx, from " + s.source + ".", "To take over, " + takeOver + ", in the order that docs/migrating.md gives."}
+	lines := []string{"Signalbox beside ingress-nginx, from " + s.source + ".", "To take over, " + takeOver + ", in the order that docs/guides/leaving-ingress-nginx.md gives."}
 	if name := s.Values.Installation; name != "" {
 		lines = append(lines, "Install it in a namespace of its own, such as signalbox-"+name+".")
 	}

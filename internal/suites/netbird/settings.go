@@ -1,4 +1,4 @@
-// Package netbird does the work of NetBird's Kubernetes operator. See docs/netbird.md.
+// Package netbird does the work of NetBird's Kubernetes operator. See docs/reference/netbird.md.
 package netbird
 
 import (

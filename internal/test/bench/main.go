@@ -1,7 +1,7 @@
 //go:build linux
 
 // Command bench measures the image's program beside Traefik and nginx. `make bench` runs it
-// in a network namespace, and docs/performance.md describes its method.
+// in a network namespace, and docs/design/performance.md describes its method.
 package main
 
 import (

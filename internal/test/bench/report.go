@@ -17,7 +17,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
 )
 
-const page = "docs/performance.md"
+const page = "docs/design/performance.md"
 
 // table prints as Markdown that also reads well in a terminal.
 type table struct {

@@ -1,4 +1,4 @@
-// Package example_test follows docs/adding-a-kind.md with the example modules, and with a new one.
+// Package example_test follows docs/reference/adding-a-kind.md with the example modules, and with a new one.
 package example_test
 
 import (
@@ -122,9 +122,9 @@ func testOperator(t *testing.T, dir string) {
 func TestTheGuidesQuoteTheExamples(t *testing.T) {
 	var guides string
 	for _, page := range []string{"adding-a-kind.md", "children.md", "operators.md", "testing-rows.md", "webhooks.md"} {
-		guides += read(t, controlplane.RepoPath("docs", page))
+		guides += read(t, controlplane.RepoPath("docs/reference", page))
 	}
-	quotes := regexp.MustCompile("(?s)\\(((?:example|cronjob|database)/[^)]+)\\):\n\n```go\n(.*?)```").FindAllStringSubmatch(guides, -1)
+	quotes := regexp.MustCompile("(?s)\\(\\.\\./((?:example|cronjob|database)/[^)]+)\\):\n\n```go\n(.*?)```").FindAllStringSubmatch(guides, -1)
 	require.Len(t, quotes, 10)
 	for _, quote := range quotes {
 		require.Contains(t, read(t, controlplane.RepoPath("docs", quote[1])), quote[2])

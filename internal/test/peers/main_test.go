@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 func setting(t testing.TB, name string) string {
 	t.Helper()
 	value := os.Getenv(name)
-	require.NotEmpty(t, value, "set %s; docs/testing-peers.md says to what", name)
+	require.NotEmpty(t, value, "set %s; docs/design/tested.md says to what", name)
 	return value
 }
 

@@ -16,7 +16,7 @@ const (
 // InvalidPasswords is given for a Secret whose passwords cannot be used.
 const InvalidPasswords = "InvalidPasswords"
 
-// DeliberateDifference marks a note about a choice that docs/migrating.md lists.
+// DeliberateDifference marks a note about a choice that docs/reference/migrating.md lists.
 const DeliberateDifference = "DeliberateDifference"
 
 // These end the message of a refusal.

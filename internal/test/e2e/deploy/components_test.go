@@ -45,14 +45,14 @@ func submatches(pattern, text string) (found []string) {
 
 // documented returns each combination as a base and its components.
 func documented(t *testing.T) map[string][]string {
-	page, err := os.ReadFile(controlplane.RepoPath("docs/deploy.md"))
+	page, err := os.ReadFile(controlplane.RepoPath("docs/reference/deploy.md"))
 	require.NoError(t, err)
 	table := submatches(`(?s)\| Component \| Adds \|(.*?)\n\n`, string(page))[0]
 	order := submatches("`([a-z-]+)`", strings.Join(submatches(`(?m)^\|([^|]*)\|`, table), ""))
 	folders, err := os.ReadDir(controlplane.RepoPath("config/components"))
 	require.NoError(t, err)
 	for _, folder := range folders {
-		require.Contains(t, order, folder.Name(), "docs/deploy.md lacks a component")
+		require.Contains(t, order, folder.Name(), "docs/reference/deploy.md lacks a component")
 	}
 
 	all := map[string][]string{}
@@ -66,7 +66,7 @@ func documented(t *testing.T) map[string][]string {
 			add(append([]string{"manager"}, slices.DeleteFunc(slices.Clone(order), func(name string) bool { return !slices.Contains(wanted, name) })...)...)
 		}
 	}
-	pages, err := filepath.Glob(controlplane.RepoPath("docs/*.md"))
+	pages, err := filepath.Glob(controlplane.RepoPath("docs/reference/*.md"))
 	require.NoError(t, err)
 	for _, name := range pages {
 		page, err := os.ReadFile(name)

@@ -86,7 +86,7 @@ func (c comparison) create(e *harness.Env) (created []*networkingv1.Ingress) {
 // Every request must then get the same answer, and reach its backend in the same form.
 func TestBesideKong(t *testing.T) {
 	for _, name := range []string{"KONG_ADMIN_URL", "KONG_PROXY_ADDRESS", "KONG_BACKEND_IP"} {
-		require.NotEmpty(t, os.Getenv(name), "set %s; docs/testing-peers.md says to what", name)
+		require.NotEmpty(t, os.Getenv(name), "set %s; docs/design/tested.md says to what", name)
 	}
 	ours, theirs := harness.New(t), harness.New(t)
 	for _, service := range []string{"web", "a", "b", "c"} {

@@ -44,7 +44,7 @@ metadata: {name: settings}
 data: {block-user-agents: crawler, client-header-timeout: "30"}
 `
 
-// The steps are those of docs/migrating.md. The test writes the old controller's status in its place.
+// The steps are those of docs/guides/leaving-ingress-nginx.md. The test writes the old controller's status in its place.
 func TestCutOverAndBack(t *testing.T) {
 	t.Parallel()
 	const oldAddress = "192.0.2.200"

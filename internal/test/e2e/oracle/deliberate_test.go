@@ -94,7 +94,7 @@ func (h *host) differsOnPurpose(settings values) bool {
 	return h.hasTie() || h.hasIdleAppRoot() || h.overridesLimitExcept() || h.carriesCORS() || h.exemptsAlternatives(settings)
 }
 
-// Each of these is listed in docs/migrating.md, and left out of the random cases.
+// Each of these is listed in docs/reference/migrating.md, and left out of the random cases.
 func TestDeliberateDifferences(t *testing.T) {
 	closed := values{"whitelist-source-range": "192.0.2.0/24"}
 	all := hosts(map[string]host{

@@ -42,7 +42,7 @@ func TestArchive(t *testing.T) {
 	expectWorks(t, filepath.Join(dir, name), "v9.9.9")
 }
 
-// TestGoInstall follows docs/deploy.md, with this checkout as the git URL.
+// TestGoInstall follows docs/reference/deploy.md, with this checkout as the git URL.
 func TestGoInstall(t *testing.T) {
 	dir, commit := t.TempDir(), run(t, controlplane.RepoPath(), nil, "git", "rev-parse", "HEAD")
 	run(t, dir, []string{

@@ -18,7 +18,7 @@ spec:
             tcpSocket: {port: 8080}
             periodSeconds: 5
             timeoutSeconds: 10
-          # As docs/operations.md asks of backends.
+          # As docs/reference/operations.md asks of backends.
           lifecycle:
             preStop:
               sleep: {seconds: 15}
