@@ -3,6 +3,7 @@ package example_test
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -37,6 +38,7 @@ func published(t *testing.T) string {
 	return "file://" + dir
 }
 
+// The steps are those of docs/guides/writing-an-operator.md.
 func TestANewModuleBuildsInAFreshCloneAndDeploys(t *testing.T) {
 	first, dir := filepath.Join(t.TempDir(), "widgets"), filepath.Join(t.TempDir(), "my widgets")
 	run(t, controlplane.RepoPath(), "go", "run", "./generators/cmd/new", "-signalbox", published(t),
@@ -50,6 +52,13 @@ func TestANewModuleBuildsInAFreshCloneAndDeploys(t *testing.T) {
 	assert.Regexp(t, `(?m)^ok\s+example.com/widgets/internal/widget`, output)
 	assert.FileExists(t, filepath.Join(dir, "bin/widgets-image.tar"))
 	assert.Empty(t, run(t, dir, "git", "status", "--porcelain"))
+	guide := read(t, controlplane.RepoPath("docs/guides/writing-an-operator.md"))
+	code := read(t, filepath.Join(dir, "internal/kinds/table.go")) + read(t, filepath.Join(dir, "internal/widget/children.go"))
+	quotes := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(guide, -1)
+	require.Len(t, quotes, 2)
+	for _, quote := range quotes {
+		assert.Contains(t, code, quote[1])
+	}
 	assert.Contains(t, run(t, dir, "bin/widgets", "render", "-f", "sample.yaml"), "message: Hello")
 
 	e := harness.NewIsolated(t, controlplane.Options{})
