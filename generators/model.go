@@ -116,17 +116,6 @@ func (r *row) Identity() string {
 	return strings.Join(append(parts, slices.Sorted(maps.Keys(r.Flags))...), " ")
 }
 
-// Reads lists the kinds that the row's functions read.
-func (r *row) Reads() (kinds []*apiKind) {
-	for _, role := range slices.Sorted(maps.Keys(r.Functions)) {
-		for _, field := range r.Functions[role].Inputs.readers() {
-			if !slices.Contains(kinds, field.Kind) {
-				kinds = append(kinds, field.Kind)
-			}
-		}
-	}
-	return kinds
-}
 
 // function is a suite's function that a row names.
 type function struct {

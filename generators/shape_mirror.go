@@ -5,9 +5,8 @@ func mirrorShape() *shape {
 		options: []string{"OnlyReferenced", "Required", "Trim"},
 		read: func(r *rowReader) {
 			r.watchKind()
-			r.row.Does = "Keeps them for others to read."
 			if r.row.Flags["OnlyReferenced"] {
-				r.row.Does = "Watches metadata, and fetches those that others name."
+				r.row.Does = "Fetches only named ones."
 			}
 		},
 	}

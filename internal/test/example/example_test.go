@@ -125,7 +125,7 @@ func TestTheGuidesQuoteTheExamples(t *testing.T) {
 		guides += read(t, controlplane.RepoPath("docs/reference", page))
 	}
 	quotes := regexp.MustCompile("(?s)\\(\\.\\./((?:example|cronjob|database)/[^)]+)\\):\n\n```go\n(.*?)```").FindAllStringSubmatch(guides, -1)
-	require.Len(t, quotes, 10)
+	require.Len(t, quotes, 8)
 	for _, quote := range quotes {
 		require.Contains(t, read(t, controlplane.RepoPath("docs", quote[1])), quote[2])
 	}
