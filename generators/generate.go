@@ -55,7 +55,8 @@ type Summary struct {
 // returns [Faults], and writes nothing.
 func Generate(config Config) (Summary, error) {
 	var err error
-	if config.Dir, err = filepath.Abs(config.Dir); err != nil {
+	config.Dir, err = filepath.Abs(config.Dir)
+	if err != nil {
 		return Summary{}, err
 	}
 	config.Namespace = cmp.Or(config.Namespace, config.Name+"-system")

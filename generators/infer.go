@@ -87,7 +87,8 @@ func (r *tableReader) inferUntyped(k *apiKind) error {
 	if err != nil {
 		return err
 	}
-	if k.List, err = types.Instantiate(nil, pkg.Scope().Lookup("UntypedList").Type(), []types.Type{k.declared.Type()}, false); err != nil {
+	k.List, err = types.Instantiate(nil, pkg.Scope().Lookup("UntypedList").Type(), []types.Type{k.declared.Type()}, false)
+	if err != nil {
 		return err
 	}
 	_, ofType, err := r.markersOf(k.declared.Pkg().Path(), k.Name)

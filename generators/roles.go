@@ -118,7 +118,8 @@ func (o *output) addSuiteRoles(table *typeTable, s *suite, role, leases rbacv1.C
 			}
 		}
 	}
-	if bound.Role = role.Name; len(role.Rules) > 0 {
+	bound.Role = role.Name
+	if len(role.Rules) > 0 {
 		err = errors.Join(err, o.addRole(filepath.Join(folder, "cluster-scope"), role, bound))
 	}
 	return err

@@ -92,7 +92,8 @@ func (r *tableReader) readRow(s *suite, expr ast.Expr, when []*function) {
 	reader := &rowReader{tableReader: r, row: current, arguments: call.Args[:current.shape.arguments]}
 	reader.typeArguments = slices.Collect(r.pkg.TypesInfo.Instances[identOf(call.Fun)].TypeArgs.Types())
 	if !current.shape.kindless {
-		if current.Kind = r.kindOf(reader.typeArguments[0], expr.Pos()); current.Kind == nil {
+		current.Kind = r.kindOf(reader.typeArguments[0], expr.Pos())
+		if current.Kind == nil {
 			return
 		}
 	}

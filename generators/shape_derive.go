@@ -22,7 +22,8 @@ func readDerive(r *rowReader) {
 	if derive == nil {
 		return
 	}
-	if r.readChildren(r.typeArguments[2], derive.pos); r.row.Children == nil {
+	r.readChildren(r.typeArguments[2], derive.pos)
+	if r.row.Children == nil {
 		return
 	}
 	var made []string

@@ -38,7 +38,8 @@ func readProvision(r *rowReader) {
 		return
 	}
 	r.readChildren(r.typeArguments[2], ensure.pos)
-	if r.row.Status = r.typeArguments[1]; r.row.WritesStatus() {
+	r.row.Status = r.typeArguments[1]
+	if r.row.WritesStatus() {
 		r.row.grant(r.row.Kind, "status", verbsToWriteStatus)
 	}
 	r.row.Does = "Provisions by `" + ensure.String() + "` and `" + remove.String() + "`, under the finalizer `" + r.row.Texts["Finalizer"][0] + "`."
@@ -76,7 +77,8 @@ func (r *rowReader) readFollow(follow, ensure *function) {
 	if isNone(subject) {
 		return
 	}
-	if r.row.Conditions = r.kindOf(subject, follow.pos); r.row.Conditions == nil {
+	r.row.Conditions = r.kindOf(subject, follow.pos)
+	if r.row.Conditions == nil {
 		return
 	}
 	// The patch that keeps other conditions is a strategic one.

@@ -61,7 +61,8 @@ func Create(ctx context.Context, c Config) error {
 	if err := os.MkdirAll(c.Dir, 0o777); err != nil {
 		return err
 	}
-	if err = c.fill(ctx); err == nil {
+	err = c.fill(ctx)
+	if err == nil {
 		return nil
 	}
 	if isNew {
@@ -164,7 +165,8 @@ func (c Config) render(path, name string) error {
 	}
 	content := text.Bytes()
 	if strings.HasSuffix(path, ".go") {
-		if content, err = imports.Process(path, content, &imports.Options{FormatOnly: true, Comments: true, TabIndent: true, TabWidth: 8}); err != nil {
+		content, err = imports.Process(path, content, &imports.Options{FormatOnly: true, Comments: true, TabIndent: true, TabWidth: 8})
+		if err != nil {
 			return err
 		}
 	}

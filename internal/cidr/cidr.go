@@ -43,7 +43,8 @@ func RightmostUntrusted(lines []string, trusted []netip.Prefix) (client netip.Ad
 		if !ok {
 			break
 		}
-		if client = address; !Covers(trusted, address) {
+		client = address
+		if !Covers(trusted, address) {
 			break
 		}
 	}

@@ -106,7 +106,8 @@ func parse(text []byte, firstLine int) []document {
 	var jsonErr *syntaxError
 	if trimmed := bytes.TrimSpace(text); len(trimmed) > 0 && (trimmed[0] == '{' || trimmed[0] == '[') {
 		var parsed []document
-		if parsed, jsonErr = parseJSON(text, firstLine); jsonErr == nil {
+		parsed, jsonErr = parseJSON(text, firstLine)
+		if jsonErr == nil {
 			return parsed
 		} else if jsonErr.final {
 			return []document{{err: jsonErr}}
@@ -170,7 +171,8 @@ func parseYAML(text []byte, firstLine int) (document, *syntaxError) {
 	err := decoder.Decode(&root)
 	// The parser stops at the end of a value, and would leave whatever follows unread.
 	if err == nil {
-		if err = decoder.Decode(&more); err == nil {
+		err = decoder.Decode(&more)
+		if err == nil {
 			return document{}, errorAt(firstLine+more.Line-1, "starts a document after an unusual line break; put --- on a line of its own")
 		}
 	}

@@ -101,7 +101,8 @@ func (r *jsonReader) value(depth int, ownList bool) (any, *position, error) {
 		return nil, nil, err
 	}
 	at := &position{line: r.currentLine()}
-	if r.values++; r.values > MaxValues {
+	r.values++
+	if r.values > MaxValues {
 		return nil, nil, tooMany(r.startLine)
 	} else if depth > MaxDepth {
 		return nil, nil, tooDeep(at.line)
@@ -155,7 +156,8 @@ func (r *jsonReader) items(at *position, depth int, handOver bool) ([]any, error
 			items, at.children = append(items, value), append(at.children, lines)
 			continue
 		}
-		if r.list.read(document{value: value, lines: lines}); r.list.stopped {
+		r.list.read(document{value: value, lines: lines})
+		if r.list.stopped {
 			return nil, io.ErrUnexpectedEOF
 		}
 		r.startObject()

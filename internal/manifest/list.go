@@ -26,7 +26,8 @@ func (l *list) start(head any) {
 
 func (l *list) read(item document) {
 	fields, _ := item.value.(map[string]any)
-	if l.hasObjects = l.hasObjects || namesKind(fields); l.implied.Empty() && fields["kind"] == nil && fields["metadata"] != nil {
+	l.hasObjects = l.hasObjects || namesKind(fields)
+	if l.implied.Empty() && fields["kind"] == nil && fields["metadata"] != nil {
 		l.waiting = append(l.waiting, item)
 		return
 	}

@@ -33,7 +33,8 @@ type file struct {
 const notAList = "has objects under items, but is not of kind List; if kubectl wrote it, it may have been cut short"
 
 func (f *file) problem(line int, format string, args ...any) {
-	if f.problems++; f.problems > maxProblems {
+	f.problems++
+	if f.problems > maxProblems {
 		f.stop(errorAt(line, "has more than %d problems", maxProblems))
 	} else if !f.stopped {
 		f.Problems = append(f.Problems, Problem{File: f.name, Line: line, Message: fmt.Sprintf(format, args...)})
@@ -236,13 +237,15 @@ func findTemplate(value any, at *position) (line int, found bool) {
 		return at.line, strings.Contains(value, "{{") && templateAction.MatchString(value)
 	case []any:
 		for i, item := range value {
-			if line, found = findTemplate(item, at.children[i]); found {
+			line, found = findTemplate(item, at.children[i])
+			if found {
 				break
 			}
 		}
 	case map[string]any:
 		for _, child := range at.children {
-			if line, found = findTemplate(value[child.key], child); found {
+			line, found = findTemplate(value[child.key], child)
+			if found {
 				break
 			}
 		}

@@ -53,13 +53,15 @@ func (d *documentReader) fill() bool {
 	}
 	starts := !d.midLine
 	d.pending, d.err = d.source.ReadSlice('\n')
-	if d.midLine = errors.Is(d.err, bufio.ErrBufferFull); d.midLine {
+	d.midLine = errors.Is(d.err, bufio.ErrBufferFull)
+	if d.midLine {
 		d.err = nil
 	}
 	if starts {
 		// Files that are joined with cat keep their byte-order marks.
 		d.line, d.pending = d.line+1, bytes.TrimPrefix(d.pending, []byte("\ufeff"))
-		if d.ended = isMarker(d.pending); d.ended {
+		d.ended = isMarker(d.pending)
+		if d.ended {
 			d.pending = d.pending[len("---"):]
 		}
 	}

@@ -26,10 +26,12 @@ func (c *yamlConverter) convert(node *yaml.Node, depth int) (any, *position, err
 	if depth > MaxDepth {
 		return nil, nil, tooDeep(at.line)
 	}
-	if c.budget -= 1 + len(node.Value); c.budget < 0 {
+	c.budget -= 1 + len(node.Value)
+	if c.budget < 0 {
 		return nil, nil, errorAt(at.line, "has aliases that expand to more than ten times its size")
 	}
-	if c.values++; c.values > MaxValues {
+	c.values++
+	if c.values > MaxValues {
 		return nil, nil, tooMany(c.lineOffset + 1)
 	}
 	switch node.Kind {

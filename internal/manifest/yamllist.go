@@ -75,7 +75,8 @@ func (f *file) readYAMLList(stream io.Reader, firstLine int) {
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
 		f.stop(tooLarge(number))
 	}
-	if l.endItem(); !f.stopped {
+	l.endItem()
+	if !f.stopped {
 		for _, rest := range parse(l.rest, firstLine) {
 			l.end(rest)
 		}
@@ -88,7 +89,8 @@ func (l *yamlList) add(line []byte, number int) {
 	switch {
 	case text == nil || l.inItems && indent > l.indent:
 	case dash && (l.expecting || l.inItems && indent == l.indent):
-		if l.endItem(); l.expecting {
+		l.endItem()
+		if l.expecting {
 			if head, err := parseYAML(l.rest, l.firstLine); err == nil {
 				l.start(head.value)
 			}
@@ -99,13 +101,15 @@ func (l *yamlList) add(line []byte, number int) {
 		l.expecting, l.inItems = itemsKey.Match(line), false
 	}
 	if l.inItems {
-		if l.item, l.skipped = append(append(l.item, line...), '\n'), l.skipped+1; len(l.item) > MaxBytes {
+		l.item, l.skipped = append(append(l.item, line...), '\n'), l.skipped+1
+		if len(l.item) > MaxBytes {
 			l.stop(tooLarge(l.itemLine))
 		}
 		return
 	}
 	l.rest = append(append(append(l.rest, bytes.Repeat([]byte("\n"), l.skipped)...), line...), '\n')
-	if l.size, l.skipped = l.size+len(line)+1, 0; l.size > MaxBytes {
+	l.size, l.skipped = l.size+len(line)+1, 0
+	if l.size > MaxBytes {
 		l.stop(tooLarge(l.firstLine))
 	}
 }

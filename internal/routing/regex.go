@@ -188,7 +188,8 @@ func (t *PathText) Holds(literal string) bool {
 }
 
 func (t *PathText) index() {
-	if t.lower = lowerASCII(t.Path); len(t.lower) < longPath {
+	t.lower = lowerASCII(t.Path)
+	if len(t.lower) < longPath {
 		return
 	}
 	t.grams = new([1024]uint64)

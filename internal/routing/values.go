@@ -59,7 +59,8 @@ func (v *Values) SetTarget(requestURI string) error {
 // SetPath takes a path with its escapes.
 func (v *Values) SetPath(path string) (err error) {
 	v.Path, v.RawPath, err = CleanPath(path)
-	if v.KongPath, v.KeepsEscapes = "", false; strings.IndexByte(v.RawPath, '%') >= 0 {
+	v.KongPath, v.KeepsEscapes = "", false
+	if strings.IndexByte(v.RawPath, '%') >= 0 {
 		if cleaned := KongPath(v.RawPath); cleaned != v.Path {
 			v.KongPath = cleaned
 		}
@@ -97,7 +98,8 @@ func (v *Values) matchedSpans() []int {
 
 // Rematched forgets the captures of scripts, for a request that has been given another route.
 func (v *Values) Rematched(path *PathMatch) {
-	if v.Matched = path; path.Regexp != nil {
+	v.Matched = path
+	if path.Regexp != nil {
 		v.captures = nil
 	}
 }
@@ -240,7 +242,8 @@ func (t Template) Raw(v *Values) string {
 	}
 	var built strings.Builder
 	for _, part := range t {
-		if built.WriteString(v.of(part)); built.Len() > maxExpansion {
+		built.WriteString(v.of(part))
+		if built.Len() > maxExpansion {
 			v.Failed = true
 			return ""
 		}

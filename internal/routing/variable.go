@@ -77,7 +77,8 @@ func (v *Values) lookUp(c *CustomVariable) Template {
 
 // Set gives a variable a value. It sets Failed past [MaxVariableBytes].
 func (v *Values) Set(name, value string) {
-	if v.variableBytes += len(value) - len(v.variables[name]); v.variableBytes > MaxVariableBytes {
+	v.variableBytes += len(value) - len(v.variables[name])
+	if v.variableBytes > MaxVariableBytes {
 		v.Failed = true
 		return
 	}
@@ -92,7 +93,8 @@ func (v *Values) Set(name, value string) {
 func (v *Values) Match(pattern *Expression, subject Template) bool {
 	text := subject.Raw(v)
 	spans, err := pattern.Find(text, v.Backtracker)
-	if v.Failed = v.Failed || err != nil; spans == nil {
+	v.Failed = v.Failed || err != nil
+	if spans == nil {
 		return false
 	}
 	ofPath, names := len(subject) == 1 && subject[0].Variable == VarPath, pattern.GroupNames()

@@ -16,7 +16,8 @@ import (
 // inspect finds out what has a child's name in the cluster, and marks it if it is the parent's.
 func (p *pass) inspect(ctx context.Context, c *child) (err error) {
 	p.mark(c.object, c.policy.Retain)
-	if c.manifest, c.digest, err = manifest(c.object, c.kind.Info); err != nil {
+	c.manifest, c.digest, err = manifest(c.object, c.kind.Info)
+	if err != nil {
 		return err
 	}
 	key := keyOf(c.object)

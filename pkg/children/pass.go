@@ -160,7 +160,8 @@ func (p *pass) checkReady(c *child) error {
 	state := progressing("it has yet to be written")
 	if c.inPlace != nil {
 		var err error
-		if state, err = readinessOf(c.kind.Info, c.inPlace); err != nil {
+		state, err = readinessOf(c.kind.Info, c.inPlace)
+		if err != nil {
 			return fmt.Errorf("reading the status of %s: %w", c.id(), err)
 		}
 	}

@@ -45,7 +45,8 @@ func (o *ownedKind) sweep(ctx context.Context, parent store.Key, owner string, c
 	exists := live != nil && string(live.UID) == owner
 	orphaned := o.row.orphaning.has(owner)
 	if !orphaned && !exists {
-		if orphaned, err = o.row.hasOrphanedSibling(ctx, parent, owner); err != nil {
+		orphaned, err = o.row.hasOrphanedSibling(ctx, parent, owner)
+		if err != nil {
 			return err
 		}
 	}

@@ -44,7 +44,8 @@ func (d *desiredStatus) diff() (object kind.Object, change status.Change, differ
 	if object == nil || object.GetUID() != d.uid || !d.withdrawn && object.GetGeneration() != d.generation {
 		return nil, change, false
 	}
-	if change, differs = d.funcs.Diff(object, d.status); !d.withdrawn {
+	change, differs = d.funcs.Diff(object, d.status)
+	if !d.withdrawn {
 		return object, change, differs
 	}
 	if differs && !d.funcs.Merges {

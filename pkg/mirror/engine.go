@@ -253,7 +253,8 @@ func (e *Engine) takeUrgent() (j *job, since time.Time) {
 func (e *Engine) runIdle() bool {
 	e.mu.Lock()
 	jobs := e.idle[:min(len(e.idle), reportBatch)]
-	if e.idle = e.idle[len(jobs):]; len(e.idle) == 0 {
+	e.idle = e.idle[len(jobs):]
+	if len(e.idle) == 0 {
 		e.idle = nil
 	}
 	e.mu.Unlock()

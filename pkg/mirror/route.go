@@ -172,12 +172,14 @@ func (o *routed) retranslate() {
 	)
 	reads := e.injector.Track(&o.reads, func() {
 		err = e.rt.Recover(func() {
-			if ours = o.class == nil || o.class(object); ours {
+			ours = o.class == nil || o.class(object)
+			if ours {
 				result = o.translate(object)
 			}
 		})
 	})
-	if o.setPending(reads.Pending); o.pending {
+	o.setPending(reads.Pending)
+	if o.pending {
 		return
 	}
 	o.count.Count(err)

@@ -106,7 +106,8 @@ func (w *statusQueue) write(ctx context.Context, entry *statusEntry) error {
 		w.queue.AddAfter(entry, gap-quiet)
 		return nil
 	}
-	if entry.burst++; quiet > 2*writeGap.Delay(entry.burst) {
+	entry.burst++
+	if quiet > 2*writeGap.Delay(entry.burst) {
 		entry.burst = 0
 	}
 

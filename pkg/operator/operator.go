@@ -84,7 +84,8 @@ func (o Operator) run(ctx context.Context, args []string) error {
 	options := suite.Options{Config: config, Log: zap.New(), Metrics: metrics}
 	log.SetLogger(options.Log)
 	if f.leaderElect && f.leaseNamespace == "" {
-		if f.leaseNamespace, _, err = kubeconfig.Namespace(); err != nil {
+		f.leaseNamespace, _, err = kubeconfig.Namespace()
+		if err != nil {
 			return fmt.Errorf("cannot tell where to keep the lease: %w; set --lease-namespace", err)
 		}
 	}

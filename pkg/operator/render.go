@@ -47,7 +47,8 @@ func (o Operator) Render(ctx context.Context, args []string, stdin io.Reader, st
 	namespace := metav1.NamespaceDefault
 	if f.diff {
 		kubeconfig := f.clientConfig()
-		if f.options.Cluster, err = kubeconfig.ClientConfig(); err == nil {
+		f.options.Cluster, err = kubeconfig.ClientConfig()
+		if err == nil {
 			namespace, _, err = kubeconfig.Namespace()
 		}
 		if err != nil {

@@ -47,7 +47,8 @@ func (r *Controller[T, S, C]) syncChildren(ctx context.Context, request *Request
 		pruning := children.Pruning{Off: !prune, Refused: m.Findings.Refused(), Keep: request.kept}
 		outcome, err := r.syncer.Sync(ctx, r.Kind.Object(m.stored), wanted, pruning)
 		m.Findings.Add(outcome.Findings...)
-		if errs = append(errs, err); outcome.Blocked {
+		errs = append(errs, err)
+		if outcome.Blocked {
 			request.RecheckAfter(blockedRecheck)
 		}
 	}

@@ -123,14 +123,16 @@ func (c *classifier[T, S, C]) classify(object *T, tracker *store.Tracker) (at me
 	)
 	reads := c.injector.Track(tracker, func() {
 		err = c.rt.Recover(func() {
-			if ours = c.class(object); ours || held {
+			ours = c.class(object)
+			if ours || held {
 				wanted = c.key(object)
 			}
 		})
 	})
 	held = held || ours && slices.ContainsFunc(meta.GetFinalizers(), c.isReleased)
 	if wanted == Stay {
-		if wanted = recorded; wanted == "" {
+		wanted = recorded
+		if wanted == "" {
 			wanted = OwnKey(meta)
 		}
 	}

@@ -41,7 +41,8 @@ func (t *term[T, S, C]) pass(ctx context.Context, s *snapshot[T]) {
 		// IDs from the remote service are written even if the term has just ended.
 		saving, cancel := withGrace(ctx, saveTimeout)
 		defer cancel()
-		if err = w.saveAfterwards(saving); wanted != nil {
+		err = w.saveAfterwards(saving)
+		if wanted != nil {
 			err = errors.Join(err, t.syncChildren(saving, request, wanted, prune))
 		}
 		if err == nil {
@@ -51,7 +52,8 @@ func (t *term[T, S, C]) pass(ctx context.Context, s *snapshot[T]) {
 	if err == nil {
 		err = w.release(ctx)
 	}
-	if s.handled = w.revisions; w.changedByOthers {
+	s.handled = w.revisions
+	if w.changedByOthers {
 		s.handled = nil
 	}
 	t.finish(ctx, request, &s.ensure, t.reporter, err)

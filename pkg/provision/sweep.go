@@ -69,7 +69,8 @@ func (t *term[T, S, C]) sweepUntil(ctx context.Context) {
 		pause := syncPoll
 		if t.synced() {
 			var err error
-			if pause, err = t.sweep(ctx, since); err == nil {
+			pause, err = t.sweep(ctx, since)
+			if err == nil {
 				failures = 0
 			} else if ctx.Err() == nil {
 				t.log.Error(err, "Cannot look for orphans; will retry")
@@ -162,7 +163,8 @@ func (t *term[T, S, C]) unclaimed(ctx context.Context, remotes []Remote) (orphan
 	for _, remote := range remotes {
 		c, asked := byNamespace[remote.Namespace]
 		if !asked {
-			if c, err = t.liveClaims(ctx, remote.Namespace); err != nil {
+			c, err = t.liveClaims(ctx, remote.Namespace)
+			if err != nil {
 				if ctx.Err() != nil {
 					return nil, err
 				}
@@ -200,7 +202,8 @@ func (t *term[T, S, C]) liveClaims(ctx context.Context, namespace string) (*clai
 		}); err != nil {
 			return nil, err
 		}
-		if next = list.GetContinue(); next == "" {
+		next = list.GetContinue()
+		if next == "" {
 			return &c, nil
 		}
 	}

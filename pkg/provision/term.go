@@ -174,7 +174,8 @@ func (t *term[T, S, C]) move(name store.Key, s *knownObject[T], to membership) {
 		t.enqueue(s.key)
 		t.clearFindings(name)
 	}
-	if s.membership = to; to.role != unrelated {
+	s.membership = to
+	if to.role != unrelated {
 		t.stateOf(to.key).objects[name] = struct{}{}
 		t.enqueue(to.key)
 	}
@@ -309,7 +310,8 @@ func (t *term[T, S, C]) reconcile(ctx context.Context, key string) reconcile.Res
 		s.following.Lock()
 		defer s.following.Unlock()
 		due := t.followIfDue(ctx, s, passed)
-		if next = time.Until(s.ensure.due); t.Concurrent {
+		next = time.Until(s.ensure.due)
+		if t.Concurrent {
 			t.followers.AddAfter(key, time.Until(due))
 		} else {
 			next = min(next, time.Until(due))

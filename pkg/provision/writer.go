@@ -117,7 +117,8 @@ func (w *writer[T, S, C]) release(ctx context.Context) error {
 		err := retryOnConflict(func() error {
 			return w.setMetadata(ctx, m, slices.DeleteFunc(slices.Clone(w.Kind.Object(m.stored).GetFinalizers()), w.isReleased), "")
 		})
-		if errs = append(errs, err); err == nil && !w.settings.DryRun {
+		errs = append(errs, err)
+		if err == nil && !w.settings.DryRun {
 			delete(w.revisions, w.nameOf(m.stored))
 		}
 	}
@@ -199,7 +200,8 @@ func (w *writer[T, S, C]) accept(m *Member[T, S], object *T) {
 // retryOnConflict repeats a write that conflicts. An object that has gone needs none.
 func retryOnConflict(write func() error) (err error) {
 	for range conflictRetries {
-		if err = write(); errors.Is(err, errGone) {
+		err = write()
+		if errors.Is(err, errGone) {
 			return nil
 		} else if !errors.Is(err, errChanged) {
 			break

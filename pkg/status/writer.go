@@ -64,7 +64,8 @@ func (w *Writer) WriteInto(ctx context.Context, object kind.Object, change Chang
 	if err == nil {
 		err = w.rt.Client.Status().Patch(ctx, answer, patch, client.FieldOwner(cmp.Or(w.manager, w.rt.Name)))
 	}
-	if w.writes.Count(err); err != nil {
+	w.writes.Count(err)
+	if err != nil {
 		return fmt.Errorf("writing the status of %s: %w", w.servedAs().ID(object.GetNamespace(), object.GetName()), err)
 	}
 	return nil

@@ -101,7 +101,8 @@ func New(options Options) (*Runtime, error) {
 	rt.Events = events.NewRecorder(rt.Log, rt.Metrics)
 	rt.registerMetrics()
 	Provide[clock.PassiveClock](rt, clock.RealClock{})
-	if rt.Client = options.Client; options.Config != nil {
+	rt.Client = options.Client
+	if options.Config != nil {
 		if err := rt.connect(options.Config, options.HTTPClient); err != nil {
 			return nil, fmt.Errorf("preparing the API client: %w", err)
 		}
@@ -124,7 +125,8 @@ func (rt *Runtime) connect(config *rest.Config, httpClient *http.Client) (err er
 		}
 		dialer := connrotation.NewDialer(dial)
 		config.Dial, rt.closeConnections = dialer.DialContext, dialer.CloseAll
-		if httpClient, err = rest.HTTPClientFor(config); err != nil {
+		httpClient, err = rest.HTTPClientFor(config)
+		if err != nil {
 			return err
 		}
 	}

@@ -99,7 +99,8 @@ func (c *Cluster) setParts(key simulated.Key, object client.Object) map[string]a
 	})
 	for name, pairs := range map[string]map[string]string{"labels": object.GetLabels(), "annotations": object.GetAnnotations()} {
 		pairs = maps.Clone(pairs)
-		if maps.DeleteFunc(pairs, func(key, _ string) bool { return children.IsMark(key) }); len(pairs) > 0 {
+		maps.DeleteFunc(pairs, func(key, _ string) bool { return children.IsMark(key) })
+		if len(pairs) > 0 {
 			parts[name] = pairs
 		}
 	}

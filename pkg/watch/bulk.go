@@ -76,7 +76,8 @@ func (f *fetcher) list(ctx context.Context, client rest.Interface, namespace str
 		if err != nil || !ok || listed.GetContinue() == "" || f.backlog() == 0 {
 			return err
 		}
-		if allowance -= len(raw); allowance < 0 {
+		allowance -= len(raw)
+		if allowance < 0 {
 			return errMostlyUnwanted
 		}
 		options.Continue, options.Limit = listed.GetContinue(), nextPage(meta.LenList(page), len(raw))

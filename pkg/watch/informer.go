@@ -94,7 +94,8 @@ func (w *watcher) startInformer(ctx context.Context, from *source, gone func()) 
 	example, owner := from.example(), w.set.cache
 	stop := func() { _ = owner.RemoveInformer(ctx, example) } // It fails only for a kind that the cache cannot hold.
 	if !whole || w.namespace != "" {
-		if owner, stop, err = w.startCache(ctx, from); err != nil {
+		owner, stop, err = w.startCache(ctx, from)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -120,14 +121,16 @@ func (w *watcher) startInformer(ctx context.Context, from *source, gone func()) 
 func (w *watcher) startCache(ctx context.Context, from *source) (started cache.Cache, stop func(), err error) {
 	options := w.set.cacheOptions()
 	options.DefaultTransform = from.transform
-	if options.DefaultLabelSelector, err = labels.Parse(w.view.Selector); err != nil {
+	options.DefaultLabelSelector, err = labels.Parse(w.view.Selector)
+	if err != nil {
 		return nil, nil, err
 	}
 	if w.namespace != "" {
 		// The cache turns this into a request within the namespace.
 		options.DefaultFieldSelector = fields.OneTermEqualSelector("metadata.namespace", w.namespace)
 	}
-	if started, err = cache.New(w.set.Connection.Config, options); err != nil {
+	started, err = cache.New(w.set.Connection.Config, options)
+	if err != nil {
 		return nil, nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)

@@ -100,7 +100,8 @@ func (f *fetcher) take(key store.Key) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	_, found := f.pending[key]
-	if delete(f.pending, key); len(f.pending) == 0 {
+	delete(f.pending, key)
+	if len(f.pending) == 0 {
 		f.pending = nil // A map keeps the room of its largest size.
 	}
 	return found
@@ -127,7 +128,8 @@ func (f *fetcher) run(ctx context.Context) {
 				if closed {
 					return
 				}
-				if f.listIfWorthIt(ctx, client); f.take(key) {
+				f.listIfWorthIt(ctx, client)
+				if f.take(key) {
 					f.fetch(ctx, client, key)
 				} else {
 					f.wanted.Forget(key)

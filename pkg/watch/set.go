@@ -141,7 +141,8 @@ func (s *Set) AddConstructors(constructors []Constructor) {
 
 // SetupWithManager adds a reconciler for each watched kind, and the Set itself, which starts their informers.
 func (s *Set) SetupWithManager(mgr manager.Manager) (err error) {
-	if s.discovery, err = newDiscovery(s.Connection); err != nil {
+	s.discovery, err = newDiscovery(s.Connection)
+	if err != nil {
 		return fmt.Errorf("preparing discovery: %w", err)
 	}
 	s.cache = mgr.GetCache()

@@ -143,7 +143,8 @@ func (h *Hook[T]) decode(request *admission.Request) (old, object *T, err error)
 	case admissionv1.Delete:
 		incoming = request.OldObject.Raw
 	case admissionv1.Update:
-		if old, err = h.decodeOne(request.OldObject.Raw, request.Namespace); err != nil {
+		old, err = h.decodeOne(request.OldObject.Raw, request.Namespace)
+		if err != nil {
 			return nil, nil, err
 		}
 	}

@@ -57,7 +57,8 @@ func provideCertificate(ctx context.Context, all objects) (toApply objects, isFi
 	}
 
 	configs := clientConfigs(all)
-	if secret.Data, err = renew(stored.Data, hostsOf(configs), time.Now()); err != nil {
+	secret.Data, err = renew(stored.Data, hostsOf(configs), time.Now())
+	if err != nil {
 		return nil, false, fmt.Errorf("making the webhooks' certificate: %w", err)
 	}
 	for _, config := range configs {

@@ -130,7 +130,8 @@ func (b builder) push(ctx context.Context, tag name.Tag, s *spec) error {
 	images := make([]v1.Image, len(architectures))
 	for i, architecture := range architectures {
 		var err error
-		if images[i], err = b.image(ctx, architecture, s); err != nil {
+		images[i], err = b.image(ctx, architecture, s)
+		if err != nil {
 			return err
 		}
 	}

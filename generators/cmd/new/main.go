@@ -23,7 +23,8 @@ func main() {
 		fmt.Fprintln(os.Stderr, "Usage: new -module PATH -group GROUP -kind KIND FOLDER\n\nStarts an operator in a folder that is new or empty. Flags go before the folder.")
 		flag.PrintDefaults()
 	}
-	if flag.Parse(); flag.NArg() != 1 {
+	flag.Parse()
+	if flag.NArg() != 1 {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -31,7 +32,8 @@ func main() {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := scaffold.Create(ctx, config)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -227,7 +227,8 @@ func (w *loaded) addControllerConfigMaps(ctx context.Context) {
 		name := client.ObjectKeyFromObject(item)
 		if namedLikeIngressNginx(item) || namesStreams(item) || slices.Contains(named, name) || w.controllerReads(name) {
 			found := &corev1.ConfigMap{}
-			if err = api.Get(ctx, name, found); err == nil {
+			err = api.Get(ctx, name, found)
+			if err == nil {
 				w.add(configMaps, found)
 			}
 			err = client.IgnoreNotFound(err)

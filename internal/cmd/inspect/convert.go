@@ -124,7 +124,8 @@ func (w *loaded) conversionInput(gatewayClass string) (input convert.Input, note
 	}
 	gateways, _ := suite.Provided[layout.Settings](w.Runtime())
 	input = convert.Input{Table: table, ConfigMaps: w.configMaps, GatewayClass: cmp.Or(gatewayClass, gateways.Installation.Qualify(class.Own))}
-	if input.Settings, err = w.controllerConfigMap(table.Server()); err != nil {
+	input.Settings, err = w.controllerConfigMap(table.Server())
+	if err != nil {
 		return input, nil, err
 	}
 	overrides := w.stored("configuration.konghq.com", "KongIngress")

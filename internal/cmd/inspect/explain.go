@@ -105,7 +105,8 @@ func parseRequest(method, target string, headers []string) (*request, error) {
 	r.Authority = cmp.Or(r.Header.Get("Host"), parsed.Host)
 	r.Header.Del("Host")
 	r.Host, _ = routing.SplitHost(r.Authority)
-	if r.PlainText = r.Scheme == "http"; !r.PlainText {
+	r.PlainText = r.Scheme == "http"
+	if !r.PlainText {
 		r.SNI, _ = routing.SplitHost(parsed.Host)
 	}
 	r.refused = r.SetTarget(uri)

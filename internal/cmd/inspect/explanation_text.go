@@ -77,7 +77,8 @@ func printLosers(p *printer, losers []Rule) {
 	unmatched := 0
 	for _, loser := range losers {
 		if !strings.HasPrefix(loser.Lost, "it matches") {
-			if unmatched++; unmatched > mostUnmatched {
+			unmatched++
+			if unmatched > mostUnmatched {
 				continue
 			}
 		}

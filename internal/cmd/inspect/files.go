@@ -183,7 +183,8 @@ func (w *loaded) offer(object *manifest.Object, known []kind.Info) error {
 // admit does to an object what the API server would on creating it. Objects
 // without a creation time are equally new, so their names settle conflicts.
 func admit(object kind.Object, namespaced bool, namespace string, now metav1.Time, serial int) {
-	if object.SetNamespace(cmp.Or(object.GetNamespace(), namespace)); !namespaced {
+	object.SetNamespace(cmp.Or(object.GetNamespace(), namespace))
+	if !namespaced {
 		object.SetNamespace("")
 	}
 	if created := object.GetCreationTimestamp(); created.IsZero() {

@@ -93,7 +93,8 @@ func (w *loaded) wildcardFindings(owner *report.Object, config *routing.Config, 
 	nginx := false
 	for i := range config.Routes {
 		route := &config.Routes[i]
-		if nginx = route.Policy.Dialect == routing.Nginx; route.Scope == routing.Public && !route.Implicit {
+		nginx = route.Policy.Dialect == routing.Nginx
+		if route.Scope == routing.Public && !route.Implicit {
 			warn(route.Host, route.Field, "rule", func(use *hostUse) bool { return !use.complete })
 		}
 	}

@@ -45,7 +45,8 @@ func classOf(object *manifest.Object) (name, field string) {
 		return *named, "spec.ingressClassName"
 	}
 	for _, key := range []string{"networking.knative.dev/ingress.class", "networking.knative.dev/ingress-class", class.Annotation} {
-		if name = object.Object.GetAnnotations()[key]; name != "" {
+		name = object.Object.GetAnnotations()[key]
+		if name != "" {
 			return name, report.AnnotationField(key)
 		}
 	}

@@ -84,7 +84,8 @@ func findWorkloads(ctx context.Context, api client.Reader, namespace string) ([]
 		namespaces = append(namespaces, workload.Namespace)
 	}
 	slices.Sort(namespaces)
-	switch namespaces = slices.Compact(namespaces); len(namespaces) {
+	namespaces = slices.Compact(namespaces)
+	switch len(namespaces) {
 	case 0:
 		return nil, errors.New("no Deployment or DaemonSet with the label app.kubernetes.io/name=signalbox runs the manager; to see what one would do, use signalbox check")
 	case 1:
@@ -197,7 +198,8 @@ func (w *Workload) readState(ctx context.Context, api client.Reader) {
 	if w.flag("leader-elect") == "true" {
 		var lease coordinationv1.Lease
 		err := api.Get(ctx, client.ObjectKey{Namespace: w.flag("runtime-namespace"), Name: w.leaseName()}, &lease)
-		if w.Leader = holder(&lease.Spec); client.IgnoreNotFound(err) != nil {
+		w.Leader = holder(&lease.Spec)
+		if client.IgnoreNotFound(err) != nil {
 			w.caveat("its leader is unknown: %v", err)
 		} else if w.Leader == "" {
 			w.Faults = append(w.Faults, "no replica leads, so it writes nothing")

@@ -34,7 +34,8 @@ func isTerminal(out io.Writer) bool {
 // startProgress writes nothing unless shown.
 func startProgress(out io.Writer, shown bool) *progress {
 	p := &progress{stop: func() {}}
-	if p.begin("Starting"); !shown {
+	p.begin("Starting")
+	if !shown {
 		return p
 	}
 	stopping, stopped, began := make(chan struct{}), make(chan struct{}), time.Now()

@@ -60,7 +60,8 @@ Exit status: 0 all is served, 1 findings or a workload at fault, 2 no installati
 			}
 			shown := startProgress(cmd.ErrOrStderr(), isTerminal(cmd.ErrOrStderr()))
 			result, err := readStatus(cmd.Context(), kubeconfig, from.namespace, shown)
-			if shown.stop(); err == nil {
+			shown.stop()
+			if err == nil {
 				err = from.print(cmd.OutOrStdout(), result, result.print)
 			}
 			if err != nil {
@@ -103,7 +104,8 @@ func readStatus(ctx context.Context, kubeconfig, namespace string, shown *progre
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
 	result := &Status{Report: Report{Objects: []ObjectReport{}, Problems: []manifest.Problem{}}, Events: []EventReport{}}
-	if result.Workloads, err = findWorkloads(ctx, api, namespace); err != nil {
+	result.Workloads, err = findWorkloads(ctx, api, namespace)
+	if err != nil {
 		return nil, err
 	}
 	for _, workload := range result.Workloads {

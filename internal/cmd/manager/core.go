@@ -48,7 +48,8 @@ func newCore(o *options, env Environment, offline bool) (*core, error) {
 	}
 	c.Log = zap.New(zap.UseFlagOptions(&logging))
 	var err error
-	if c.rows, err = suite.Select(generated.Suites, o.Suites, o.disabledKinds); err != nil {
+	c.rows, err = suite.Select(generated.Suites, o.Suites, o.disabledKinds)
+	if err != nil {
 		return nil, err
 	}
 	c.Runtime = suite.Options{
@@ -64,11 +65,13 @@ func newCore(o *options, env Environment, offline bool) (*core, error) {
 		}
 	}
 	if env.RESTConfig == nil && !offline {
-		if c.Runtime.Config, err = LoadKubeconfig(o.kubeconfig); err != nil {
+		c.Runtime.Config, err = LoadKubeconfig(o.kubeconfig)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if c.rt, err = suite.New(c.Runtime); err != nil {
+	c.rt, err = suite.New(c.Runtime)
+	if err != nil {
 		return nil, err
 	}
 	for _, flags := range o.all {

@@ -55,7 +55,8 @@ func (p *builtinPlane) Provide(*suite.Runtime, *setup.Options) (err error) {
 	p.options.Reconsider = func(ids ...report.ID) { c.engine.Do(func() { p.model.Reconsider(ids...) }) }
 	p.options.HasRoutes = func() bool { return c.engine.Applied() }
 	p.table = &proxy.Table{}
-	if p.proxy, err = proxy.New(p.table, p.options); err != nil {
+	p.proxy, err = proxy.New(p.table, p.options)
+	if err != nil {
 		return err
 	}
 	p.model, c.server = attach(c, p.table, p.proxy), p.proxy

@@ -44,7 +44,8 @@ func (p *kongPlane) Provide(*suite.Runtime, *setup.Options) (err error) {
 	p.options.Offline, p.options.Dial, p.options.Resolve = c.Offline, c.env.Dial, c.env.Resolve
 	p.options.Log, p.options.Metrics = c.Log.WithName("kong"), c.metrics
 	table := &kong.Table{}
-	if p.plane, err = kong.New(table, p.options); err != nil {
+	p.plane, err = kong.New(table, p.options)
+	if err != nil {
 		return err
 	}
 	model := attach(c, table, p.plane)

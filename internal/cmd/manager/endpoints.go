@@ -33,18 +33,21 @@ func (o *endpointOptions) bindFlags(fs *pflag.FlagSet) {
 
 func (m *Manager) listen() (err error) {
 	o := m.endpoints
-	if m.bound.Health, err = m.bind("health-probe", o.health, serve.Probes(m.rt.Watches, m.Ready), nil); err != nil {
+	m.bound.Health, err = m.bind("health-probe", o.health, serve.Probes(m.rt.Watches, m.Ready), nil)
+	if err != nil {
 		return err
 	}
 
-	if m.bound.BalancerHealth, err = m.bind("balancer-health", o.balancerHealth, http.HandlerFunc(m.answerBalancer), nil); err != nil {
+	m.bound.BalancerHealth, err = m.bind("balancer-health", o.balancerHealth, http.HandlerFunc(m.answerBalancer), nil)
+	if err != nil {
 		return err
 	}
 
 	metrics, security := serve.Metrics(m.metrics), (*tls.Config)(nil)
 	if o.secureMetrics {
 		metrics = newMetricsGuard(m.rt.Client, m.Log, metrics)
-		if security, err = m.metricsTLS(); err != nil {
+		security, err = m.metricsTLS()
+		if err != nil {
 			return err
 		}
 	} else if o.metricsCertDir != "" {
@@ -52,7 +55,8 @@ func (m *Manager) listen() (err error) {
 	}
 	metricsMux := http.NewServeMux()
 	metricsMux.Handle("/metrics", metrics)
-	if m.bound.Metrics, err = m.bind("metrics", o.metrics, metricsMux, security); err != nil {
+	m.bound.Metrics, err = m.bind("metrics", o.metrics, metricsMux, security)
+	if err != nil {
 		return err
 	}
 
@@ -61,7 +65,8 @@ func (m *Manager) listen() (err error) {
 	profiles.HandleFunc("/debug/pprof/", pprof.Index)
 	profiles.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	profiles.HandleFunc("/debug/pprof/trace", pprof.Trace)
-	if m.bound.Pprof, err = m.bind("pprof", o.pprof, profiles, nil); err != nil {
+	m.bound.Pprof, err = m.bind("pprof", o.pprof, profiles, nil)
+	if err != nil {
 		return err
 	}
 

@@ -66,10 +66,12 @@ func New(args []string, env Environment) (*Manager, error) {
 	}
 	m := &Manager{core: c}
 	var webhooks webhook.Server
-	if webhooks, m.bound.Webhooks, err = o.webhooks.NewServer(m.rt.Webhooks); err != nil {
+	webhooks, m.bound.Webhooks, err = o.webhooks.NewServer(m.rt.Webhooks)
+	if err != nil {
 		return nil, err
 	}
-	if m.controllers, err = m.rt.NewManager(webhooks); err != nil {
+	m.controllers, err = m.rt.NewManager(webhooks)
+	if err != nil {
 		return nil, err
 	}
 	if err := m.listen(); err != nil {

@@ -59,7 +59,8 @@ type workload struct {
 func (all *objects) installations() (found []*installation, err error) {
 	add := func(meta *metav1.ObjectMeta, spec document, w workload) {
 		from := &installation{source: w.kind + " " + meta.Namespace + "/" + meta.Name, namespace: meta.Namespace, name: meta.Name, workload: w}
-		if from.container, from.flags = ingressnginx.Find(meta.Namespace, &from.workload.pod.Spec); from.container != nil {
+		from.container, from.flags = ingressnginx.Find(meta.Namespace, &from.workload.pod.Spec)
+		if from.container != nil {
 			from.accountWorkload(meta, spec)
 			found = append(found, from)
 		}

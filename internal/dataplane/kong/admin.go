@@ -111,7 +111,8 @@ func (a *adminAPI) load(ctx context.Context, p *payload) (*refusal, error) {
 	}
 	// Flattening loses some errors, such as dangling references.
 	answer = refusal{}
-	if status, err = a.call(ctx, http.MethodPost, "/config?check_hash=1", body, &answer); err != nil || status != http.StatusBadRequest {
+	status, err = a.call(ctx, http.MethodPost, "/config?check_hash=1", body, &answer)
+	if err != nil || status != http.StatusBadRequest {
 		return nil, err
 	}
 	return &answer, nil

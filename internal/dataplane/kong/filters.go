@@ -90,7 +90,8 @@ func runsAsLua(text string) bool {
 func (e *edits) addRewrite(rewrite *filterspec.Rewrite) {
 	if rewrite.EndpointHost || len(rewrite.Host) > 0 {
 		var fixed bool
-		if e.host, fixed = literal(rewrite.Host); !fixed {
+		e.host, fixed = literal(rewrite.Host)
+		if !fixed {
 			e.refuse("a Host that is built from the request")
 		}
 		e.route.PreserveHost = new(false)
@@ -177,7 +178,8 @@ func (e *edits) finish() {
 		e.steps = append(e.steps, step{"request-size-limiting", map[string]any{"allowed_payload_size": *e.bodyLimit, "size_unit": "bytes"}, "body limit"})
 	}
 	request := e.request.config()
-	if request.Replace.URI = e.uri; !request.isEmpty() {
+	request.Replace.URI = e.uri
+	if !request.isEmpty() {
 		e.steps = append(e.steps, step{"request-transformer", request, "change to the request"})
 	}
 	if response := e.response.config(); !response.isEmpty() {

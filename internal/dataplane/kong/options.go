@@ -99,7 +99,8 @@ func (o *Options) newClient() (*http.Client, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--kong-admin-ca-cert-file: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(bundle) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(bundle) {
 			return nil, fmt.Errorf("--kong-admin-ca-cert-file: %s holds no PEM certificate", o.CAFile)
 		}
 	}

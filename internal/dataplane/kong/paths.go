@@ -33,7 +33,8 @@ func kongPaths(route *routing.Route, asExpressions bool) []string {
 	case routing.PathRegex:
 		return []string{expression(path)}
 	}
-	if value = strings.TrimRight(rooted(value), "/"); value == "" {
+	value = strings.TrimRight(rooted(value), "/")
+	if value == "" {
 		return []string{startingWith("/")}
 	}
 	return []string{startingWith(value + "/"), exactly(value)}

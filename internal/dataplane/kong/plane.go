@@ -128,7 +128,8 @@ func (p *Plane) Outcome(owner *report.Object, config *routing.Config, revision u
 // conclude runs on the Model's goroutine. loaded is nil if it is no newer than before.
 func (p *Plane) conclude(loaded *outcome, stalled string) {
 	previous := p.loaded
-	if p.stalled = stalled; loaded != nil {
+	p.stalled = stalled
+	if loaded != nil {
 		p.loaded = loaded
 	}
 	ids := slices.Collect(maps.Keys(p.waiting))

@@ -149,7 +149,8 @@ func (b *builder) attach(at pluginTarget, plugins []routing.Plugin) {
 
 func (b *builder) attachToConsumer(at pluginTarget, consumer *consumerRef, plugins []*routing.Plugin) {
 	plugins = consumer.nearest(plugins)
-	if at.Consumer = consumer.reference; b.usable(consumer.owner, plugins, onConsumer, "this consumer's requests get 503 where it applies") {
+	at.Consumer = consumer.reference
+	if b.usable(consumer.owner, plugins, onConsumer, "this consumer's requests get 503 where it applies") {
 		b.addUsable(at, plugins)
 	} else {
 		b.terminate(at, http.StatusServiceUnavailable, unavailable)

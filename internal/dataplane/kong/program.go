@@ -131,7 +131,8 @@ func implicitOnKong(spec *routing.Route) *routing.Route {
 }
 
 func (g preparation) seal() *Program {
-	if g.closed = g.closed || g.destination == nil; g.closed {
+	g.closed = g.closed || g.destination == nil
+	if g.closed {
 		g.destination = nil
 		g.signature = string(encode(&g.route))
 	} else {
@@ -183,7 +184,8 @@ func (g preparation) matchHeaders(match *routing.Match, own *routing.KongRoute) 
 		header := &match.Headers[i]
 		values, written := own.Headers[header.Name]
 		if !written {
-			if values = header.Values; !header.IgnoreCase || header.Regexp != nil {
+			values = header.Values
+			if !header.IgnoreCase || header.Regexp != nil {
 				g.refuse("a match on the header %s that heeds case", header.Name)
 			}
 		}
@@ -234,7 +236,8 @@ func (*Plane) PrepareStream(owner *report.Object, spec *routing.Stream, findings
 	case own.Port.UDP:
 		g.route.Protocols = []string{"udp"}
 	case slices.Contains(own.Protocols, "tls_passthrough"):
-		if g.route.Protocols = []string{"tls_passthrough"}; spec.Host == "" {
+		g.route.Protocols = []string{"tls_passthrough"}
+		if spec.Host == "" {
 			g.route.Protocols = []string{"tcp", "tls"} // It is closed, and keeps the port.
 		}
 	case len(own.Protocols) == 0 || spec.Host != "" && !slices.Contains(own.Protocols, "tls"):

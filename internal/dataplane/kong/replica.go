@@ -86,7 +86,8 @@ func (r *replica) offer(ctx context.Context, desired *payload) replicaReport {
 	report.empty = hash == emptyHash
 	report.fresh = r.seen == "" || report.empty && r.seen != emptyHash
 	r.seen = hash
-	if report.loaded = hash == desired.hash; report.loaded {
+	report.loaded = hash == desired.hash
+	if report.loaded {
 		r.refused = refusedDocument{}
 		return report
 	}
@@ -97,7 +98,8 @@ func (r *replica) offer(ctx context.Context, desired *payload) replicaReport {
 
 	report.refusal, report.err = r.send(ctx, desired)
 	report.loaded = report.refusal == nil && report.err == nil
-	if r.refused = (refusedDocument{}); report.refusal != nil {
+	r.refused = (refusedDocument{})
+	if report.refusal != nil {
 		r.refused = refusedDocument{desired.hash, report.refusal, time.Now().Add(refusedPolls * r.api.options.PollInterval)}
 	}
 	// Where no better document is on its way, an older one beats none.

@@ -68,7 +68,8 @@ func (b *builder) addRoutes() {
 				same.route.Hosts, same.programs = append(same.route.Hosts, host), append(same.programs, p.programs...)
 				continue
 			}
-			if all = append(all, p); host != "" && host[0] != '*' {
+			all = append(all, p)
+			if host != "" && host[0] != '*' {
 				byPaths[key] = p
 			}
 		}

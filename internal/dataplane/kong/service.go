@@ -89,12 +89,14 @@ func (g preparation) planHTTP(backends []*routing.Backend, policy *routing.Polic
 	s := &plan.service
 	s.Protocol, s.Path, s.Retries = "http", cmp.Or(e.servicePath, "/"), g.retries(policy.Retry)
 	if backends[0].Protocol == routing.HTTP2 {
-		if s.Protocol, s.Path = "grpc", ""; e.servicePath != "" || *g.route.StripPath {
+		s.Protocol, s.Path = "grpc", ""
+		if e.servicePath != "" || *g.route.StripPath {
 			g.refuse("a change to the path of an HTTP/2 backend")
 		}
 	}
 	if backends[0].TLS != nil {
-		if s.Protocol += "s"; s.Protocol == "grpcs" && (s.Verify || s.ClientCertificate != "") {
+		s.Protocol += "s"
+		if s.Protocol == "grpcs" && (s.Verify || s.ClientCertificate != "") {
 			g.refuse("a client certificate or a check of the certificate for a gRPC backend")
 		}
 	}
@@ -209,10 +211,12 @@ func (g preparation) secure(plan *servicePlan, tls *routing.BackendTLS, ownRules
 		g.refuse("a check of the backend's certificate against a name of the route's choosing")
 	}
 	s := &plan.service
-	if s.Verify = tls.Verify; tls.Verify {
+	s.Verify = tls.Verify
+	if tls.Verify {
 		s.VerifyDepth = tls.MaxDepth
 	}
-	if plan.client = tls.Client; tls.Client != nil {
+	plan.client = tls.Client
+	if tls.Client != nil {
 		s.ClientCertificate = routing.KongID("certificates", tls.Client.Digest)
 	}
 	if !tls.Verify || tls.Roots == nil {
@@ -265,7 +269,8 @@ func (g preparation) balancing(b *routing.Backend) fields {
 			continue
 		}
 		field, source := [...]string{"hash_on", "hash_fallback"}[i], hashSources[template[0].Variable]
-		if settings.set(field, source.name); source.named {
+		settings.set(field, source.name)
+		if source.named {
 			settings.set(field+"_"+source.name, template[0].Text)
 		}
 	}

@@ -46,10 +46,12 @@ func (f *Facilities) open(log logr.Logger, metrics prometheus.Registerer) (opene
 			Name: "signalbox_proxy_rate_limit_store_errors_total", Help: "Times that a shared rate limit could not use its Redis.",
 		}),
 	}
-	if opened.LimitStore, err = parseStore(strings.TrimSpace(f.RateLimitStore)); err != nil {
+	opened.LimitStore, err = parseStore(strings.TrimSpace(f.RateLimitStore))
+	if err != nil {
 		return opened, err
 	}
-	if opened.Syslog, err = parseSyslog(strings.TrimSpace(f.SyslogAddress)); err != nil || metrics == nil {
+	opened.Syslog, err = parseSyslog(strings.TrimSpace(f.SyslogAddress))
+	if err != nil || metrics == nil {
 		return opened, err
 	}
 	return opened, errors.Join(metrics.Register(opened.Queues), metrics.Register(opened.LimitStoreErrors))
@@ -73,7 +75,8 @@ func parseStore(text string) (store *filterspec.Redis, err error) {
 		Timeout: storeTimeout, TLS: u.Scheme == "rediss", Verify: true,
 	}
 	store.Password, _ = u.User.Password()
-	if store.Database, err = strconv.Atoi(cmp.Or(strings.Trim(u.Path, "/"), "0")); err != nil {
+	store.Database, err = strconv.Atoi(cmp.Or(strings.Trim(u.Path, "/"), "0"))
+	if err != nil {
 		return nil, malformed
 	}
 	return store, readTopology(store, u.RawQuery)
@@ -119,7 +122,8 @@ func parseSyslog(text string) (server *url.URL, err error) {
 	if text == "" {
 		return server, err
 	}
-	if server, err = url.Parse(text); err == nil {
+	server, err = url.Parse(text)
+	if err == nil {
 		namesPort := (server.Scheme == "udp" || server.Scheme == "tcp") && server.Port() != ""
 		namesFile := server.Scheme == "unixgram" && server.Path != ""
 		if namesPort || namesFile {

@@ -59,7 +59,8 @@ func (p *prefixFlag) String() string {
 
 func (p *prefixFlag) Set(list string) error {
 	for text := range strings.SplitSeq(list, ",") {
-		if text = strings.TrimSpace(text); text == "" {
+		text = strings.TrimSpace(text)
+		if text == "" {
 			continue
 		}
 		prefix, err := cidr.Parse(text)

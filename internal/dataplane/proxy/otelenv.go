@@ -68,7 +68,8 @@ func (e *otelEnv) pairs(name string) map[string]string {
 	for pair := range strings.FieldsFuncSeq(e.text(name), func(r rune) bool { return r == ',' }) {
 		key, escaped, cut := strings.Cut(pair, "=")
 		value, err := url.PathUnescape(strings.TrimSpace(escaped))
-		if key = strings.TrimSpace(key); !cut || key == "" || err != nil {
+		key = strings.TrimSpace(key)
+		if !cut || key == "" || err != nil {
 			e.fault(name, "write key=value,key=value, with a % or comma in a value escaped as in a URL")
 		}
 		found[key] = value
@@ -100,7 +101,8 @@ func (e *otelEnv) collector() export.OTLPCollector {
 		Timeout: time.Duration(e.number(e.exporter("TIMEOUT"), 10_000)) * time.Millisecond, Header: http.Header{}, TLS: e.tls(),
 	}
 	for name, value := range e.pairs(e.exporter("HEADERS")) {
-		if to.Header.Set(name, value); !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+		to.Header.Set(name, value)
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			e.fault(e.exporter("HEADERS"), "an entry is not a valid header")
 		}
 	}
@@ -135,7 +137,8 @@ func (e *otelEnv) tls() *tls.Config {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if name := e.exporter("CERTIFICATE"); e.text(name) != "" {
 		text, err := os.ReadFile(e.text(name))
-		if config.RootCAs = x509.NewCertPool(); err != nil || !config.RootCAs.AppendCertsFromPEM(text) {
+		config.RootCAs = x509.NewCertPool()
+		if err != nil || !config.RootCAs.AppendCertsFromPEM(text) {
 			e.fault(name, "name a readable file of PEM certificates")
 		}
 	}

@@ -27,7 +27,8 @@ func (u *pluginUses) count(owner *report.Object, config *routing.Config, by int)
 		if _, seen := u.wasUsed[use]; !seen {
 			u.wasUsed[use] = u.counts[use] > 0
 		}
-		if u.counts[use] += by; u.counts[use] == 0 {
+		u.counts[use] += by
+		if u.counts[use] == 0 {
 			delete(u.counts, use)
 		}
 	}

@@ -20,7 +20,8 @@ type Decision[P any] struct {
 func (t *Table[P]) Decide(r *routing.Request) Decision[P] {
 	d := Decision[P]{HostView: HostView{Host: r.Host}}
 	if r.Scope == routing.Public {
-		if d.HostView = t.Host(r.Host); d.Redirect != 0 {
+		d.HostView = t.Host(r.Host)
+		if d.Redirect != 0 {
 			return d
 		}
 	}

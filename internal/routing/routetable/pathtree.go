@@ -79,7 +79,8 @@ func (n *pathNode[P]) swap(stem string, removed, added *RouteEntry[P]) *pathNode
 			child = next.children[i]
 			next.children = slices.Delete(next.children, i, i+1)
 		}
-		if child = child.swap(rest, removed, added); child != nil {
+		child = child.swap(rest, removed, added)
+		if child != nil {
 			next.children = append(next.children, child)
 		}
 	}

@@ -27,7 +27,8 @@ func keyOfRoute(r *routing.Route) routeKey {
 		key.implicit = true
 	case r.Nginx != nil:
 		// Whether it is an expression depends on the host's other rules.
-		if key.path, key.pathType = r.Nginx.Path, routing.PathPrefix; r.Nginx.Exact {
+		key.path, key.pathType = r.Nginx.Path, routing.PathPrefix
+		if r.Nginx.Exact {
 			key.pathType = routing.PathExact
 		}
 	case path.Regexp != nil:
@@ -127,7 +128,8 @@ func (m *Model[P]) orphanCanaries(o *object[P]) (findings []report.Finding) {
 			canaries = append(canaries, route)
 			continue
 		}
-		if hasMain[route.Field] = true; !m.mayBranch(main.value, o.owner) {
+		hasMain[route.Field] = true
+		if !m.mayBranch(main.value, o.owner) {
 			findings = append(findings, report.Refusef(ReasonHostTaken, route.Field, "%s is in another namespace, so this canary gets no traffic", main.owner).
 				Fix("move it there, or %s", tenancy.Remedy(o.owner.Namespace)))
 		} else if !speaksAlike(main.value.Spec, route) {

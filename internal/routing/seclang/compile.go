@@ -51,7 +51,8 @@ func (s *RuleSet) Compile(matched func(types.MatchedRule)) (*WAF, error) {
 	before, after, hasCore := strings.Cut(text, "\n"+coreRules+"\n")
 	if hasCore && !changesOtherRules.MatchString(after) {
 		var err error
-		if waf.core, err = coreFor(before); err != nil {
+		waf.core, err = coreFor(before)
+		if err != nil {
 			return nil, err
 		}
 		// Coraza writes to a rule while it adds it.
@@ -62,7 +63,8 @@ func (s *RuleSet) Compile(matched func(types.MatchedRule)) (*WAF, error) {
 		config = config.WithDirectives(text)
 	}
 	var err error
-	if waf.engine, err = coraza.NewWAF(config); err != nil {
+	waf.engine, err = coraza.NewWAF(config)
+	if err != nil {
 		return nil, err
 	}
 	waf.rules = rulesOf(waf.engine)

@@ -56,7 +56,8 @@ func (t *Terms) Leading() bool { return t.leading.Load() }
 func (t *Terms) Resign() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.resigned = true; t.stop != nil {
+	t.resigned = true
+	if t.stop != nil {
 		t.stop()
 	}
 }
@@ -164,11 +165,13 @@ func release(ctx context.Context, lock resourcelock.Interface) error {
 	// A renewal that was cancelled may still land, and make the first try conflict.
 	for range 3 {
 		var record *resourcelock.LeaderElectionRecord
-		if record, _, err = lock.Get(ctx); err != nil || record.HolderIdentity != lock.Identity() {
+		record, _, err = lock.Get(ctx)
+		if err != nil || record.HolderIdentity != lock.Identity() {
 			return ignoreNotFound(err)
 		}
 		record.HolderIdentity, record.LeaseDurationSeconds, record.RenewTime = "", 1, metav1.Now()
-		if err = lock.Update(ctx, *record); err == nil {
+		err = lock.Update(ctx, *record)
+		if err == nil {
 			break
 		}
 	}

@@ -197,7 +197,8 @@ func (r *renderer) convert(from runtime.Object, to schema.GroupVersionKind) (cli
 	}
 	hub, isHub := from.(conversion.Hub)
 	if spoke, isSpoke := from.(conversion.Convertible); isSpoke {
-		if hub, isHub = r.newHub(to.GroupKind()); isHub {
+		hub, isHub = r.newHub(to.GroupKind())
+		if isHub {
 			err = spoke.ConvertTo(hub)
 		}
 	}

@@ -104,10 +104,12 @@ func (r *renderer) printDifference(before, after objects) (differs bool, err err
 		if was != nil && is != nil && before[key].GetUID() != after[key].GetUID() {
 			diff.ToFile += " (deleted and made again)"
 		}
-		if diff.A, err = linesOf(was); err != nil {
+		diff.A, err = linesOf(was)
+		if err != nil {
 			return false, err
 		}
-		if diff.B, err = linesOf(is); err != nil {
+		diff.B, err = linesOf(is)
+		if err != nil {
 			return false, err
 		}
 		if err := difflib.WriteUnifiedDiff(r.Stdout, diff); err != nil {
@@ -127,10 +129,12 @@ func linesOf(object fields) ([]string, error) {
 
 // pair returns two versions of an object, as they are printed.
 func (r *renderer) pair(key simulated.Key, before, after client.Object) (was, is fields, err error) {
-	if was, err = r.fieldsOf(key, before); err != nil {
+	was, err = r.fieldsOf(key, before)
+	if err != nil {
 		return nil, nil, err
 	}
-	if is, err = r.fieldsOf(key, after); err != nil {
+	is, err = r.fieldsOf(key, after)
+	if err != nil {
 		return nil, nil, err
 	}
 	if key.GroupVersionKind == corev1.SchemeGroupVersion.WithKind("Secret") && !r.ShowSecrets {

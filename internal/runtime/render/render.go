@@ -51,7 +51,8 @@ type renderer struct {
 // set up, and writes through the client. clean is false after a Warning, or if the cluster differs.
 func Run(ctx context.Context, options Options, newRuntime func(client.Client) (*suite.Runtime, error)) (clean bool, err error) {
 	r := &renderer{Options: options, api: &simulated.API{}}
-	if r.rt, err = newRuntime(r.api); err != nil {
+	r.rt, err = newRuntime(r.api)
+	if err != nil {
 		return false, err
 	}
 	if len(r.rt.Previews) == 0 {

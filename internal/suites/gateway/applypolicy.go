@@ -202,7 +202,8 @@ func (t *translation) applyToStream(stream *routing.Stream, p *placement, ofRout
 			closed = cmp.Or(closed, t.closeFor(&fault{Reason: finding.Reason, Finding: finding}))
 		}
 	}
-	if stream.Closed = closed; closed != "" {
+	stream.Closed = closed
+	if closed != "" {
 		stream.Plugins = nil
 		return
 	}

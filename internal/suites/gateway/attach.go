@@ -49,7 +49,8 @@ func (in ParentInputs) attach(route layout.Key, hostnames []gatewayv1.Hostname, 
 		if ptr.Deref(ref.SectionName, listener.Name) != listener.Name || ptr.Deref(ref.Port, listener.Port.Number) != listener.Port.Number {
 			continue
 		}
-		if named = true; !slices.Contains(listener.Kinds, route.Kind) || !in.Layout.AllowsRoutes(parent, listener, route.Namespace) {
+		named = true
+		if !slices.Contains(listener.Kinds, route.Kind) || !in.Layout.AllowsRoutes(parent, listener, route.Namespace) {
 			continue
 		}
 		allowed = true

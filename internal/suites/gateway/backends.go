@@ -55,7 +55,8 @@ func (t *translation) resolve(spec *gatewayv1.BackendObjectReference, field stri
 		unknown  error
 	)
 	if !opaque {
-		if policies, unknown = t.in.Policies.Find(policiesOfService, ref.Namespace, ref.Name); len(policies) > 0 && t.gateway.Name != "" {
+		policies, unknown = t.in.Policies.Find(policiesOfService, ref.Namespace, ref.Name)
+		if len(policies) > 0 && t.gateway.Name != "" {
 			t.Marks = append(t.Marks, usedBy(ref.NamespacedName, t.gateway))
 		}
 	}

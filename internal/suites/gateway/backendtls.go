@@ -83,7 +83,8 @@ func (in ReferenceInputs) backendTLS(policy *gatewayv1.BackendTLSPolicy) (settin
 	for i, ref := range validation.CACertificateRefs {
 		refs = append(refs, refer(layout.Key{Kind: "BackendTLSPolicy", Namespace: policy.Namespace}, indexed("spec.validation.caCertificateRefs", i), ref.Group, ref.Kind, nil, ref.Name))
 	}
-	if settings.Roots, unresolved = in.authorities(refs, string(gatewayv1.BackendTLSPolicyReasonInvalidKind)); settings.Roots == nil {
+	settings.Roots, unresolved = in.authorities(refs, string(gatewayv1.BackendTLSPolicyReasonInvalidKind))
+	if settings.Roots == nil {
 		refused = &fault{Reason: string(gatewayv1.BackendTLSPolicyReasonNoValidCACertificate), Finding: unresolved[0].Finding}
 		return nil, refused, unresolved
 	}

@@ -45,14 +45,16 @@ type trafficSettings struct {
 func readTrafficPolicy(object *trafficPolicy, service string) (s trafficSettings, invalid *fault) {
 	var err error
 	if spec := object.Spec.SessionPersistence; spec != nil {
-		if s.affinity, err = policy.Affinity(spec, object.Namespace+"/"+service); err != nil {
+		s.affinity, err = policy.Affinity(spec, object.Namespace+"/"+service)
+		if err != nil {
 			return s, layout.Faultf(gatewayv1.PolicyReasonInvalid, "spec.sessionPersistence", "%v, so the policy is ignored", err).Fix("correct it")
 		}
 		// The session is the Service's, whichever route leads there.
 		s.affinity.Path = "/"
 	}
 	if spec := object.Spec.RetryConstraint; spec != nil {
-		if s.budget, err = retryBudget(spec); err != nil {
+		s.budget, err = retryBudget(spec)
+		if err != nil {
 			return s, layout.Faultf(gatewayv1.PolicyReasonInvalid, "spec.retryConstraint", "%v, so the policy is ignored", err).Fix("correct it")
 		}
 	}

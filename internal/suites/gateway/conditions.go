@@ -136,7 +136,8 @@ func MergeClass(current, desired gatewayv1.GatewayClassStatus) gatewayv1.Gateway
 // MergeGateway keeps transition times and others' conditions.
 func MergeGateway(current, desired gatewayv1.GatewayStatus) gatewayv1.GatewayStatus {
 	if desired.Conditions == nil {
-		if desired.Conditions = pendingConditions(current.Conditions); desired.Conditions == nil {
+		desired.Conditions = pendingConditions(current.Conditions)
+		if desired.Conditions == nil {
 			return current
 		}
 	}
@@ -147,7 +148,8 @@ func MergeGateway(current, desired gatewayv1.GatewayStatus) gatewayv1.GatewaySta
 // MergeListenerSet keeps transition times and others' conditions.
 func MergeListenerSet(current, desired gatewayv1.ListenerSetStatus) gatewayv1.ListenerSetStatus {
 	if desired.Conditions == nil {
-		if desired.Conditions = pendingConditions(current.Conditions); desired.Conditions == nil {
+		desired.Conditions = pendingConditions(current.Conditions)
+		if desired.Conditions == nil {
 			return current
 		}
 	}

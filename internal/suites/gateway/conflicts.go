@@ -140,7 +140,8 @@ func (in ConflictInputs) dropConflicts(route hostnameRoute, listeners []attachme
 		if len(own) == 0 && len(route.hostnames) > 0 {
 			continue
 		}
-		if listener.hosts = intersect(listener.Host, own); len(listener.hosts) > 0 {
+		listener.hosts = intersect(listener.Host, own)
+		if len(listener.hosts) > 0 {
 			kept = append(kept, listener)
 		}
 	}

@@ -196,7 +196,8 @@ func originPattern(origin string) *regexp.Regexp {
 func joined[T ~string](values []T) string {
 	texts := make([]string, len(values))
 	for i, value := range values {
-		if texts[i] = string(value); value == "*" {
+		texts[i] = string(value)
+		if value == "*" {
 			return "*"
 		}
 	}

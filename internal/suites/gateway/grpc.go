@@ -59,12 +59,14 @@ func (r *rule) grpcMatch(spec *gatewayv1.GRPCRouteMatch, field string) {
 	// The longer service comes first, then the longer method.
 	route := routing.Route{Field: field, Rank: int64(len(service))<<16 | int64(len(name))}
 	var err error
-	if route.Match.Path, err = methodPath(ptr.Deref(method.Type, gatewayv1.GRPCMethodMatchExact), service, name); err != nil {
+	route.Match.Path, err = methodPath(ptr.Deref(method.Type, gatewayv1.GRPCMethodMatchExact), service, name)
+	if err != nil {
 		r.dropMatch(field+".method", err)
 		return
 	}
 	for i, header := range spec.Headers {
-		if route.Match.Headers, err = withValue(route.Match.Headers, http.CanonicalHeaderKey(string(header.Name)), header.Type, header.Value); err != nil {
+		route.Match.Headers, err = withValue(route.Match.Headers, http.CanonicalHeaderKey(string(header.Name)), header.Type, header.Value)
+		if err != nil {
 			r.dropMatch(indexed(field+".headers", i), err)
 			return
 		}

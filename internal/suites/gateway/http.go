@@ -97,13 +97,15 @@ func (r *rule) httpMatch(spec *gatewayv1.HTTPRouteMatch, field string) {
 		match.Methods = []string{string(*spec.Method)}
 	}
 	for i, header := range spec.Headers {
-		if match.Headers, err = withValue(match.Headers, http.CanonicalHeaderKey(string(header.Name)), header.Type, header.Value); err != nil {
+		match.Headers, err = withValue(match.Headers, http.CanonicalHeaderKey(string(header.Name)), header.Type, header.Value)
+		if err != nil {
 			r.dropMatch(indexed(field+".headers", i), err)
 			return
 		}
 	}
 	for i, parameter := range spec.QueryParams {
-		if match.Query, err = withValue(match.Query, string(parameter.Name), parameter.Type, parameter.Value); err != nil {
+		match.Query, err = withValue(match.Query, string(parameter.Name), parameter.Type, parameter.Value)
+		if err != nil {
 			r.dropMatch(indexed(field+".queryParams", i), err)
 			return
 		}

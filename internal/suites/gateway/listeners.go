@@ -82,7 +82,8 @@ func Gateway(gateway *gatewayv1.Gateway, in ListenerInputs) *Listeners {
 	}
 	_, broken := in.References.clientCertificate(gateway)
 	l.unresolved = note(&l.Config, broken)
-	if l.insecure = admitsAnyone(gateway); l.insecure {
+	l.insecure = admitsAnyone(gateway)
+	if l.insecure {
 		l.Findings.Add(report.Notef(insecureFrontend, "spec.tls.frontend", "clients without a valid certificate are admitted"))
 	}
 	switch {
@@ -113,7 +114,8 @@ func ListenerSet(set *gatewayv1.ListenerSet, in ListenerInputs) *Listeners {
 	if l.refused == nil && !slices.ContainsFunc(l.listeners, func(one listener) bool { return one.invalid == nil }) {
 		l.refused = note(&l.Config, noValidListener())
 	}
-	if l.unprogrammed = l.refused; l.refused == nil {
+	l.unprogrammed = l.refused
+	if l.refused == nil {
 		l.Marks = append(l.Marks, setsOf(parent.Gateway))
 	}
 	return l
@@ -200,7 +202,8 @@ func (in ListenerInputs) secure(l *Listeners, one *listener, opened *routing.Lis
 	field := one.Field + ".tls.certificateRefs"
 	for i, ref := range one.CertificateRefs {
 		pair, broken := in.References.keyPair(l.parent.Key, indexed(field, i), ref, invalid, "the listener cannot offer it")
-		if one.unresolved = cmp.Or(one.unresolved, note(&l.Config, broken)); pair != nil {
+		one.unresolved = cmp.Or(one.unresolved, note(&l.Config, broken))
+		if pair != nil {
 			opened.Certificates = append(opened.Certificates, pair)
 		}
 	}

@@ -152,7 +152,8 @@ func (t *translation) bringTLS(p *placement, one attachment) {
 func (t *translation) claimNamesOf(pairs []*routing.KeyPair, field string) {
 	for _, pair := range pairs {
 		for _, name := range pair.TLS.Leaf.DNSNames {
-			if name = strings.ToLower(name); name != "" && name != "*" {
+			name = strings.ToLower(name)
+			if name != "" && name != "*" {
 				t.Certificates = append(t.Certificates, routing.Certificate{Host: name, Field: field, KeyPair: pair})
 			}
 		}

@@ -125,7 +125,8 @@ func (in ReferenceInputs) bundle(ref reference, invalidKind string) ([]byte, *fa
 		return nil, layout.Faultf(invalid, ref.field, "%s %s %v", ref.kind, ref.NamespacedName, err).Fix("give it PEM certificates under the key %s", bundleKey)
 	}
 	absent := layout.Faultf(invalid, ref.field, "%s %s does not exist", ref.kind, ref.NamespacedName).Fix("create it, or correct the name")
-	if absent.Finding.Reason = ReasonConfigMapNotFound; ref.is(secretKind) {
+	absent.Finding.Reason = ReasonConfigMapNotFound
+	if ref.is(secretKind) {
 		absent.Finding.Reason = certs.ReasonSecretNotFound
 	}
 	return nil, absent
@@ -143,7 +144,8 @@ func (in ReferenceInputs) readBundle(ref reference) (bundle []byte, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if bundle = configMap.BinaryData[bundleKey]; bundle == nil {
+		bundle = configMap.BinaryData[bundleKey]
+		if bundle == nil {
 			bundle = []byte(configMap.Data[bundleKey])
 		}
 	}

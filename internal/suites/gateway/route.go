@@ -115,7 +115,8 @@ func translate[P Plugins](kind string, meta *metav1.ObjectMeta, refs []gatewayv1
 		}
 		found, refused := in.Parents.attach(t.key, hostnames, parent, &refs[i], indexed("spec.parentRefs", i))
 		found, lost := in.Conflicts.dropConflicts(hostnameRoute{kind, meta, refs, hostnames}, found)
-		if note(&t.Config, refused, lost); len(found) == 0 {
+		note(&t.Config, refused, lost)
+		if len(found) == 0 {
 			refused = cmp.Or(refused, lost)
 		}
 		t.parents = append(t.parents, parentResult{refs[i], refused, parent.Shared})
@@ -210,7 +211,8 @@ func (t *translation) notePlugins(plugins []routing.Plugin, findings report.Find
 		}
 	}
 	for _, finding := range findings {
-		if t.Findings.Add(finding); finding.Severity == report.Refusal {
+		t.Findings.Add(finding)
+		if finding.Severity == report.Refusal {
 			t.reportUnresolved(&fault{Reason: finding.Reason, Finding: finding})
 		}
 	}

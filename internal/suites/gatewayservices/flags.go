@@ -48,7 +48,8 @@ func (f *Flags) Complete(o *setup.Options) (err error) {
 	if !slices.Contains([]corev1.ServiceType{corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeClusterIP}, f.services.Type) {
 		return fmt.Errorf("--gateway-service-type: %q is not supported; use LoadBalancer or ClusterIP", f.services.Type)
 	}
-	if f.services.ProxyLabels, err = labels.ConvertSelectorToLabelsMap(f.labels); err != nil || len(f.services.ProxyLabels) == 0 {
+	f.services.ProxyLabels, err = labels.ConvertSelectorToLabelsMap(f.labels)
+	if err != nil || len(f.services.ProxyLabels) == 0 {
 		return fmt.Errorf("--gateway-proxy-labels: %q is not a list of labels; write key=value,key=value", f.labels)
 	}
 	f.services.ClusterDomain, f.services.Watched = o.ClusterDomain, o.Runtime.Namespaces

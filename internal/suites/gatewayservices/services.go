@@ -106,7 +106,8 @@ func Services(gateway *gatewayv1.Gateway, in Inputs) (result derive.Result[Child
 	maps.DeleteFunc(alias.Annotations, func(key, _ string) bool {
 		return slices.ContainsFunc(balancerPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 	})
-	if alias.Name = gateway.Name + "-" + string(gateway.Spec.GatewayClassName); len(validation.IsDNS1035Label(alias.Name)) > 0 {
+	alias.Name = gateway.Name + "-" + string(gateway.Spec.GatewayClassName)
+	if len(validation.IsDNS1035Label(alias.Name)) > 0 {
 		alias.Name = layout.HashedName("alias-"+gateway.Name, gateway.Name)
 	}
 	result.Children = Children{Service: service, Alias: alias}
@@ -131,7 +132,8 @@ func (in Inputs) ports(gateway *gatewayv1.Gateway, laid *layout.Layout, findings
 		local := recorded[public]
 		if local < in.Settings.FirstPort || local > in.Settings.LastPort {
 			var err error
-			if local, err = in.freePort(string(gateway.UID)+public.String(), given); err != nil {
+			local, err = in.freePort(string(gateway.UID)+public.String(), given)
+			if err != nil {
 				return nil, err
 			}
 		}

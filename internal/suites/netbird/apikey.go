@@ -20,7 +20,8 @@ type APIKey struct {
 
 // Set checks a key, and has it used.
 func (k *APIKey) Set(key string) error {
-	if key = strings.TrimSpace(key); strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }) {
+	key = strings.TrimSpace(key)
+	if strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }) {
 		return errors.New("the NetBird API key holds a space or another character that no token has")
 	}
 	k.last.Store(&key)

@@ -61,7 +61,8 @@ func (f *Flags) Complete(o *setup.Options) (err error) {
 	if err := api.CheckURL(s.ManagementURL); err != nil {
 		return fmt.Errorf("--netbird-management-url: %w", err)
 	}
-	if s.DefaultLabels, err = labels.ConvertSelectorToLabelsMap(f.labels); err != nil {
+	s.DefaultLabels, err = labels.ConvertSelectorToLabelsMap(f.labels)
+	if err != nil {
 		return fmt.Errorf("--default-labels: %q is not a list of labels; write key=value,key=value", f.labels)
 	}
 	switch {

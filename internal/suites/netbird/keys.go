@@ -164,7 +164,8 @@ func EnsureSetupKey(ctx context.Context, r *provision.Request[nbv1alpha1.SetupKe
 	var life time.Duration
 	if spec.Duration != "" {
 		// Zero seconds would never expire.
-		if life, err = time.ParseDuration(spec.Duration); err != nil || life < time.Second {
+		life, err = time.ParseDuration(spec.Duration)
+		if err != nil || life < time.Second {
 			return made, provision.Terminal(report.Refusef(reasonInvalid, "spec.duration", "%q cannot be a key's life", spec.Duration).Fix("create the object again, with one such as 24h"))
 		}
 	}

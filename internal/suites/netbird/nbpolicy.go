@@ -120,7 +120,8 @@ func putPolicy(ctx context.Context, client *api.Client, m *policyMember, protoco
 	if err != nil {
 		return err
 	}
-	if *id = ""; found != nil {
+	*id = ""
+	if found != nil {
 		*id = found.ID
 		found.Description = strings.TrimSuffix(strings.TrimSuffix(found.Description, marker), " ")
 		// While the cluster cannot be identified, the policy keeps the stamp that it has.
@@ -132,12 +133,14 @@ func putPolicy(ctx context.Context, client *api.Client, m *policyMember, protoco
 	case wanted == nil && found == nil, wanted != nil && found != nil && samePolicy(&found.PolicyRequest, wanted):
 		return nil
 	case wanted == nil:
-		if err = client.Policies().Delete(ctx, found.ID); err == nil {
+		err = client.Policies().Delete(ctx, found.ID)
+		if err == nil {
 			*id = ""
 		}
 	case found == nil:
 		wanted.Description = strings.TrimSpace(wanted.Description + " " + marker)
-		if found, err = client.Policies().Create(ctx, *wanted); err == nil {
+		found, err = client.Policies().Create(ctx, *wanted)
+		if err == nil {
 			*id = found.ID
 		}
 	default:

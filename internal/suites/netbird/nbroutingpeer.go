@@ -74,7 +74,8 @@ func EnsureNBRoutingPeer(ctx context.Context, r *provision.Request[nbv1.NBRoutin
 	plain, err = keyring{s.API, peer, &m.Status.SetupKeyID}.ensure(ctx, r, plain, api.SetupKeyRequest{
 		Name: name + " " + Signature(in.Installation, peer), Ephemeral: true, AutoGroups: api.IDs{group.Status.GroupID},
 	}, nil)
-	if made.Secret = secretOf(peer.Name, peerKeyField, plain, s.DefaultLabels); err != nil {
+	made.Secret = secretOf(peer.Name, peerKeyField, plain, s.DefaultLabels)
+	if err != nil {
 		return made, err
 	}
 	made.Deployment = s.peerDeployment(peer)

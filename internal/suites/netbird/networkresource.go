@@ -168,7 +168,8 @@ func (e exposure) ensureRecord(ctx context.Context, wanted api.RecordRequest) er
 	if record == nil || e.Origin(recordOrigin) == provision.Adopted && intentOf(record.RecordRequest) != intentOf(wanted) {
 		e.status.DNSRecordID = ""
 		e.Forget(recordOrigin)
-		if err = e.WillCreate(ctx, intentOf(wanted)); err == nil {
+		err = e.WillCreate(ctx, intentOf(wanted))
+		if err == nil {
 			record, err = records.Create(ctx, wanted)
 		}
 		if api.NoEffect(err) {
@@ -182,7 +183,8 @@ func (e exposure) ensureRecord(ctx context.Context, wanted api.RecordRequest) er
 	if err := e.Save(ctx); err != nil {
 		return err
 	}
-	if e.forgetIntents(); record.RecordRequest == wanted || e.Origin(recordOrigin) == provision.Adopted {
+	e.forgetIntents()
+	if record.RecordRequest == wanted || e.Origin(recordOrigin) == provision.Adopted {
 		return nil
 	}
 	return records.Replace(ctx, record.ID, wanted)

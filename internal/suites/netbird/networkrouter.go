@@ -128,7 +128,8 @@ func (in RouterInputs) ensure(ctx context.Context, r *provision.Request[nbv1alph
 	if key, err := in.SetupKeys.Get(router.Namespace, name); err != nil || key.Status.SetupKeyID == "" {
 		return made, provision.Wait(0, "the SetupKey %s", name)
 	}
-	if made.Deployment = deployment; *deployment.Spec.Replicas > 1 {
+	made.Deployment = deployment
+	if *deployment.Spec.Replicas > 1 {
 		made.Budget = &policyv1.PodDisruptionBudget{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: deployment.Labels},
 			Spec:       policyv1.PodDisruptionBudgetSpec{MaxUnavailable: new(intstr.FromInt32(1)), Selector: deployment.Spec.Selector},
@@ -175,7 +176,8 @@ func (s *Settings) routerDeployment(router *nbv1alpha1.NetworkRouter, name strin
 	}
 	if override.PodTemplate != nil {
 		var err error
-		if template, err = patched(template, override.PodTemplate.Raw); err != nil {
+		template, err = patched(template, override.PodTemplate.Raw)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -52,7 +52,8 @@ func Conclude(request Rechecker, err error, set func(Readiness) time.Time) error
 		refused *provision.Refused
 		waiting *provision.Waiting
 	)
-	switch err = explained(err); {
+	err = explained(err)
+	switch {
 	case err == nil:
 		set(ready)
 	case errors.As(err, &waiting):

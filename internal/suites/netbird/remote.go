@@ -21,7 +21,8 @@ func ensureRouter[T, S any](ctx context.Context, r *provision.Request[T, S], cli
 	case err != nil:
 		return err
 	case router == nil:
-		if err = r.WillCreate(ctx, routerOrigin); err == nil {
+		err = r.WillCreate(ctx, routerOrigin)
+		if err == nil {
 			router, err = routers.Create(ctx, wanted)
 		}
 		if err != nil {

@@ -138,7 +138,8 @@ func ProtectNBGroup(group *nbv1.NBGroup, in OwnerInputs) (findings report.Findin
 			user, err = in.Peers.Get(group.Namespace, owner.Name)
 		case "NBResource":
 			var resource *nbv1.NBResource
-			if resource, err = in.Resources.Get(group.Namespace, owner.Name); err == nil && !slices.Contains(resource.Spec.Groups, group.Spec.Name) {
+			resource, err = in.Resources.Get(group.Namespace, owner.Name)
+			if err == nil && !slices.Contains(resource.Spec.Groups, group.Spec.Name) {
 				continue
 			}
 			user = resource

@@ -31,7 +31,8 @@ func (f *Flags) Complete(o *setup.Options) (err error) {
 	}
 	f.settings.ProxyNamespace = cmp.Or(f.settings.ProxyNamespace, o.RuntimeNamespace, setup.InstallNamespace)
 	// No labels would admit the whole namespace.
-	if f.settings.ProxyLabels, err = labels.ConvertSelectorToLabelsMap(f.labels); err != nil || len(f.settings.ProxyLabels) == 0 {
+	f.settings.ProxyLabels, err = labels.ConvertSelectorToLabelsMap(f.labels)
+	if err != nil || len(f.settings.ProxyLabels) == 0 {
 		return fmt.Errorf("--network-policy-proxy-labels: %q is not a list of labels; write key=value,key=value", f.labels)
 	}
 	return nil

@@ -134,7 +134,8 @@ func answerOf(actions []types.Action, services map[string]string) string {
 		switch action.Type {
 		case types.ActionTypeEnumForward:
 			for i, arn := range forwardARNs([]types.Action{action}) {
-				if parts = append(parts, services[arn]); action.ForwardConfig != nil && len(action.ForwardConfig.TargetGroups) > 1 {
+				parts = append(parts, services[arn])
+				if action.ForwardConfig != nil && len(action.ForwardConfig.TargetGroups) > 1 {
 					parts[len(parts)-1] += fmt.Sprint("=", *action.ForwardConfig.TargetGroups[i].Weight)
 				}
 			}
@@ -267,7 +268,8 @@ func (a *Account) securityGroups() map[string][]string {
 		if _, twice := groups[name]; twice {
 			name += " again"
 		}
-		if slices.Sort(rules); name != "default" {
+		slices.Sort(rules)
+		if name != "default" {
 			groups[name] = rules
 		}
 	}

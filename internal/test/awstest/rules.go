@@ -67,7 +67,8 @@ func (s *Session) precede(ctx context.Context, parameters any) (any, error) {
 		if s.behaviour.IndexDenied {
 			return nil, Error("AccessDeniedException", "tag:GetResources")
 		}
-		if in.ResourcesPerPage = &s.behaviour.PageSize; s.behaviour.IndexLags {
+		in.ResourcesPerPage = &s.behaviour.PageSize
+		if s.behaviour.IndexLags {
 			return &tagging.GetResourcesOutput{}, nil
 		}
 	case *acm.ListCertificatesInput:

@@ -122,11 +122,14 @@ func (s *Session) handle(ctx context.Context, in middleware.InitializeInput, nex
 	if s.behaviour.Fault != nil {
 		before, after = s.behaviour.Fault(len(s.calls), operation)
 	}
-	if s.calls = append(s.calls, operation); before != nil {
+	s.calls = append(s.calls, operation)
+	if before != nil {
 		return out, metadata, before
 	}
-	if out.Result, err = s.precede(context.Background(), in.Parameters); out.Result == nil && err == nil {
-		if out, metadata, err = next.HandleInitialize(ctx, in); cloud.Is(err, "TargetGroupNotFound") {
+	out.Result, err = s.precede(context.Background(), in.Parameters)
+	if out.Result == nil && err == nil {
+		out, metadata, err = next.HandleInitialize(ctx, in)
+		if cloud.Is(err, "TargetGroupNotFound") {
 			if list, ok := in.Parameters.(*elb.DescribeTargetGroupsInput); ok && aws.ToString(list.LoadBalancerArn) != "" {
 				out.Result, err = &elb.DescribeTargetGroupsOutput{}, nil
 			}

@@ -69,7 +69,8 @@ func (c *connection) get(p *process, r request) (body []byte, err error) {
 		if r.roots != nil {
 			address = p.https
 		}
-		if c.conn, err = net.DialTimeout("tcp", address, timeout); err != nil {
+		c.conn, err = net.DialTimeout("tcp", address, timeout)
+		if err != nil {
 			return nil, err
 		}
 		if r.roots != nil {
@@ -79,8 +80,10 @@ func (c *connection) get(p *process, r request) (body []byte, err error) {
 	}
 	_ = c.conn.SetDeadline(time.Now().Add(timeout))
 	var response *http.Response
-	if _, err = io.WriteString(c.conn, r.text()); err == nil {
-		if response, err = http.ReadResponse(c.reader, nil); err == nil {
+	_, err = io.WriteString(c.conn, r.text())
+	if err == nil {
+		response, err = http.ReadResponse(c.reader, nil)
+		if err == nil {
 			body, err = io.ReadAll(response.Body)
 		}
 	}

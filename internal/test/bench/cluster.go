@@ -74,11 +74,13 @@ func startCluster(ctx context.Context) (_ *cluster, err error) {
 	}()
 	unlimited := rest.CopyConfig(plane.Config)
 	unlimited.QPS = -1
-	if plane.Client, err = client.NewWithWatch(unlimited, client.Options{Scheme: plane.Client.Scheme()}); err != nil {
+	plane.Client, err = client.NewWithWatch(unlimited, client.Options{Scheme: plane.Client.Scheme()})
+	if err != nil {
 		return nil, err
 	}
 	c := &cluster{ControlPlane: plane, authority: certs.NewCA("bench"), added: firstAdded}
-	if c.kubeconfig, err = c.kubeconfigOf(ctx, "ingress", "kong", "knative", "gateway"); err != nil {
+	c.kubeconfig, err = c.kubeconfigOf(ctx, "ingress", "kong", "knative", "gateway")
+	if err != nil {
 		return nil, err
 	}
 	// Signalbox serves the class for its name, and Traefik for its controller.

@@ -106,11 +106,13 @@ func (w *workload) measure(ctx context.Context, b *bench, c *cluster, start star
 func (w *workload) newCluster(ctx context.Context, b *bench) (c *cluster, start starter, err error) {
 	var crds []string
 	if w.crds != nil {
-		if crds, err = w.crds(); err != nil {
+		crds, err = w.crds()
+		if err != nil {
 			return nil, nil, err
 		}
 	}
-	if c, err = b.newCluster(ctx, crds...); err != nil || w.prepare == nil {
+	c, err = b.newCluster(ctx, crds...)
+	if err != nil || w.prepare == nil {
 		return c, b.signalbox, err
 	}
 	start, err = w.prepare(ctx, b, c)

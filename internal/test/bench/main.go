@@ -103,7 +103,8 @@ func main() {
 	pflag.BoolVar(&b.write, "write", false, "Put the tables and the chart into "+page)
 	pflag.Parse()
 	var err error
-	if b.only, err = regexp.Compile(*only); err != nil {
+	b.only, err = regexp.Compile(*only)
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench: --only:", err)
 		os.Exit(2)
 	}

@@ -49,7 +49,8 @@ func (b *bench) unrelatedSecrets(ctx context.Context) (*table, error) {
 			if err != nil {
 				return nil, err
 			}
-			if *r = append(*r, mebibytes(m.peak)); i == 0 {
+			*r = append(*r, mebibytes(m.peak))
+			if i == 0 {
 				ours = append(ours, m.peak)
 			}
 			p.stop()

@@ -160,7 +160,8 @@ func repeat(ctx context.Context, p *process, connections int, r request, want in
 				if err != nil {
 					return
 				}
-				if _, _ = io.Copy(io.Discard, response.Body); response.StatusCode != want {
+				_, _ = io.Copy(io.Discard, response.Body)
+				if response.StatusCode != want {
 					unexpected.Store(&response.Status)
 				}
 			}
@@ -254,7 +255,8 @@ func longURL(paths, length int) overload {
 			for i := range paths {
 				object := nginxIngress(c, fmt.Sprintf("/.*/svc%d/(.*)", i), map[string]string{"use-regex": "true"})
 				own := object.Spec.Rules[0].HTTP
-				if own.Paths[0].PathType = new(netv1.PathTypeImplementationSpecific); i%regexesToIngress == 0 {
+				own.Paths[0].PathType = new(netv1.PathTypeImplementationSpecific)
+				if i%regexesToIngress == 0 {
 					objects, rule = append(objects, object), own
 				} else {
 					rule.Paths = append(rule.Paths, own.Paths[0])
@@ -340,7 +342,8 @@ func manyConnections(total int) overload {
 				}
 				watchers.Go(func() {
 					_ = conn.SetDeadline(time.Time{})
-					if _, _ = conn.Read(make([]byte, 1)); detach() {
+					_, _ = conn.Read(make([]byte, 1))
+					if detach() {
 						closed.Add(1)
 						_ = conn.Close()
 					}

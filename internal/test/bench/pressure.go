@@ -111,7 +111,8 @@ func (r *rollout) awaitPods(ctx context.Context) error {
 			}
 			reached = append(reached, string(body))
 		}
-		if slices.Sort(reached); !slices.Equal(reached, slices.Sorted(slices.Values(r.pods))) {
+		slices.Sort(reached)
+		if !slices.Equal(reached, slices.Sorted(slices.Values(r.pods))) {
 			return fmt.Errorf("%d requests did not reach each current pod", len(reached))
 		}
 		return nil
@@ -153,7 +154,8 @@ func (b *bench) pendingStatus(ctx context.Context) (*table, error) {
 		return nil, err
 	}
 	for pending := routes; pending > 0; time.Sleep(time.Second) {
-		if pending, err = c.withoutAddress(ctx); err != nil {
+		pending, err = c.withoutAddress(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -102,7 +102,8 @@ func (b *bench) timeChanges(ctx context.Context, r *scaleResult, start starter, 
 			s.proxy.settle()
 		}
 	}
-	if r.memory, err = p.memory(); err != nil {
+	r.memory, err = p.memory()
+	if err != nil {
 		return err
 	}
 	b.progress("%s: served in %s, floor %s, peak %s", p.name, seconds(r.largest().delay()), seconds(r.largest().floor()), mebibytes(r.memory.peak))
@@ -117,7 +118,8 @@ func (b *bench) timeChanges(ctx context.Context, r *scaleResult, start starter, 
 	if err != nil {
 		return err
 	}
-	if r.loaded, err = peakUnderLoad(ctx, p); err != nil {
+	r.loaded, err = peakUnderLoad(ctx, p)
+	if err != nil {
 		return err
 	}
 	// The next proxy finds the clusters as this one did.

@@ -102,7 +102,8 @@ func (b *bench) routeStatus(ctx context.Context) (*table, error) {
 	}); err != nil {
 		return nil, err
 	}
-	if s, err = newStopwatch(ctx, c, p, w.list()); err != nil {
+	s, err = newStopwatch(ctx, c, p, w.list())
+	if err != nil {
 		return nil, err
 	}
 	defer s.close()

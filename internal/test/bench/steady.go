@@ -62,7 +62,8 @@ func steadily(perSecond int) loader {
 				} else if !whole {
 					continue
 				}
-				if idle, busy = append(idle, s), slices.Delete(busy, i, i+1); s.request >= 0 {
+				idle, busy = append(idle, s), slices.Delete(busy, i, i+1)
+				if s.request >= 0 {
 					took = append(took, time.Since(dueAt(s.request)).Seconds())
 				}
 			}
@@ -108,7 +109,8 @@ func (s *socket) receive() (whole bool, err error) {
 	if found && !bytes.HasPrefix(head, []byte("HTTP/1.1 200 ")) {
 		return false, fmt.Errorf("the answer was %.30q", head)
 	}
-	if whole = len(body) == answerSize; whole {
+	whole = len(body) == answerSize
+	if whole {
 		s.received = s.received[:0]
 	}
 	return whole, nil

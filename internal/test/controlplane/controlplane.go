@@ -69,7 +69,8 @@ func Start(ctx context.Context, opts Options) (*ControlPlane, error) {
 	ctrllog.SetLogger(logr.Discard())
 	if opts.Assets == "" {
 		var err error
-		if opts.Assets, err = Assets(""); err != nil {
+		opts.Assets, err = Assets("")
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -130,10 +131,12 @@ func (c *ControlPlane) setUp(ctx context.Context, opts Options) error {
 	}
 	c.Config.WarningHandler = rest.NoWarnings{}
 	var err error
-	if c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme}); err != nil {
+	c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme})
+	if err != nil {
 		return err
 	}
-	if c.Kubeconfig, err = c.WriteKubeconfig(c.Config); err != nil {
+	c.Kubeconfig, err = c.WriteKubeconfig(c.Config)
+	if err != nil {
 		return err
 	}
 	if err := c.InstallCRDs(ctx, opts.CRDs...); err != nil {

@@ -42,7 +42,8 @@ func (c *ControlPlane) SuiteConfig(ctx context.Context, suites ...string) (*rest
 	roles := make([]Role, len(suites))
 	for i, suite := range suites {
 		var err error
-		if roles[i], err = GeneratedRole(suite); err != nil {
+		roles[i], err = GeneratedRole(suite)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -50,7 +50,8 @@ func newSupervisor(assets string) (*supervisor, error) {
 	s := &supervisor{assets: assets, dir: dir, watchdog: exec.Command("sh", "-c", watchdogScript, "watchdog", dir)}
 	// Its own group keeps Ctrl-C from reaching it.
 	s.watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if s.lifeline, err = s.watchdog.StdinPipe(); err == nil {
+	s.lifeline, err = s.watchdog.StdinPipe()
+	if err == nil {
 		err = s.watchdog.Start()
 	}
 	if err != nil {

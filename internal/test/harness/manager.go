@@ -137,7 +137,8 @@ func (e *Env) arguments(flags []string) (args []string, values map[string]string
 		if name == "--publish-service" {
 			delete(defaults, "--publish-address")
 		}
-		if values[name] = value; value != "" {
+		values[name] = value
+		if value != "" {
 			args = append(args, flag)
 		}
 	}

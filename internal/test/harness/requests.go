@@ -27,7 +27,8 @@ func (m *Manager) Await(url string, check traffic.Check, options ...traffic.Opti
 	m.env.T.Helper()
 	var response *traffic.Response
 	m.env.Await(url, func() (err error) {
-		if response, err = m.Do(m.env.T.Context(), url, options...); err != nil {
+		response, err = m.Do(m.env.T.Context(), url, options...)
+		if err != nil {
 			return err
 		}
 		return check(response)

@@ -65,7 +65,8 @@ func (f *Faults) body(flatten, lose bool) Entity {
 	}
 	body := Entity{"code": 14, "name": "invalid declarative configuration", "message": "declarative config is invalid: " + f.String(), "fields": fields}
 	if flatten {
-		if body["flattened_errors"] = flattened; len(flattened) == 0 {
+		body["flattened_errors"] = flattened
+		if len(flattened) == 0 {
 			body["flattened_errors"] = Entity{}
 		}
 	}

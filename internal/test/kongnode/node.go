@@ -137,7 +137,8 @@ func (n *Node) post(w http.ResponseWriter, r *http.Request, body []byte) {
 		answer(w, http.StatusBadRequest, faults.body(r.URL.Query().Get("flatten_errors") == "1", n.unflattened))
 		return
 	}
-	if n.loaded, n.hash = config, hash; len(config) == 0 {
+	n.loaded, n.hash = config, hash
+	if len(config) == 0 {
 		n.hash = ""
 	}
 	answer(w, http.StatusCreated, config)

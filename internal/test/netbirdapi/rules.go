@@ -97,7 +97,8 @@ func (s *Server) checkKey(sent, stored Object) *failure {
 			return invalid("can't un-revoke a revoked setup key")
 		}
 		maps.Copy(sent, stored)
-		if sent["auto_groups"] = groups; revoked {
+		sent["auto_groups"] = groups
+		if revoked {
 			sent["state"] = "revoked"
 		}
 		return nil

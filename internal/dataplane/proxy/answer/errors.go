@@ -99,7 +99,8 @@ func preferredType(accept string) (best string) {
 		if _, value, ok := strings.Cut(parameters, "q="); ok {
 			quality, _ = strconv.ParseFloat(strings.TrimSpace(value), 64)
 		}
-		switch name = strings.TrimSpace(name); name {
+		name = strings.TrimSpace(name)
+		switch name {
 		case "application/json", "text/plain", "text/html", "application/xml", "*/*":
 			if quality > highest {
 				best, highest = name, quality

@@ -45,7 +45,8 @@ func readInto(held []byte, from io.Reader, length, limit int64, reserve func(int
 			held = append(make([]byte, 0, size), held...)
 		}
 		n, err := from.Read(held[len(held):cap(held)])
-		if held = held[:len(held)+n]; errors.Is(err, io.EOF) {
+		held = held[:len(held)+n]
+		if errors.Is(err, io.EOF) {
 			return held, int64(len(held)) <= limit, nil
 		} else if err != nil {
 			return held, false, err
@@ -71,7 +72,8 @@ func (x *Exchange) hold(limit int64, reserve func(int) bool) (whole bool, err er
 	if out.Rest == nil || out.Length > limit || int64(len(out.Held)) > limit {
 		return out.Rest == nil && int64(len(out.Held)) <= limit, nil
 	}
-	if out.Held, whole, err = readInto(out.Held, out.Rest, out.Length, limit, reserve); whole {
+	out.Held, whole, err = readInto(out.Held, out.Rest, out.Length, limit, reserve)
+	if whole {
 		x.SetRequestBody(out.Held)
 	}
 	return whole, err
@@ -111,7 +113,8 @@ type limitedBody struct {
 
 func (l *limitedBody) Read(p []byte) (int, error) {
 	n, err := l.body.Read(p)
-	if l.left -= int64(n); l.left < 0 {
+	l.left -= int64(n)
+	if l.left < 0 {
 		return 0, ErrBodyTooLarge
 	}
 	return n, err

@@ -66,7 +66,8 @@ func (o *otlp) Send(ctx context.Context, batch [][]byte) error {
 	if o.GRPC {
 		return o.call(ctx, message, header)
 	}
-	if header.Set("Content-Type", "application/x-protobuf"); o.Gzip {
+	header.Set("Content-Type", "application/x-protobuf")
+	if o.Gzip {
 		header.Set("Content-Encoding", "gzip")
 	}
 	return (&HTTP{Client: o.client, Method: http.MethodPost, URL: o.URL, Header: header, Retried: retriedStatuses}).Send(ctx, [][]byte{message})
@@ -81,7 +82,8 @@ var (
 func (o *otlp) call(ctx context.Context, message []byte, header http.Header) error {
 	prefix := binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))) //nolint:gosec // A queue holds a few MiB.
 	header.Set("Content-Type", "application/grpc")
-	if header.Set("Te", "trailers"); o.Gzip {
+	header.Set("Te", "trailers")
+	if o.Gzip {
 		prefix[0], header["Grpc-Encoding"] = 1, []string{"gzip"}
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, o.URL+traceMethod, bytes.NewReader(append(prefix, message...)))

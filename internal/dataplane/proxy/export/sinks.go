@@ -132,7 +132,8 @@ func (s *Socket) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.conn, s.opened = conn, time.Now(); !s.Datagrams {
+	s.conn, s.opened = conn, time.Now()
+	if !s.Datagrams {
 		ended := make(chan struct{})
 		s.ended = ended
 		go func() {

@@ -226,7 +226,8 @@ func (s *ports) retry(ctx context.Context) {
 	for {
 		var told []report.ID
 		s.mu.Lock()
-		if s.bindAll(); s.changed {
+		s.bindAll()
+		if s.changed {
 			told = slices.Collect(maps.Keys(s.waiting))
 			clear(s.waiting)
 			s.changed = false

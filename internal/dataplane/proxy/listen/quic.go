@@ -58,7 +58,8 @@ func (s *quicSocket) attach(conn *quic.Conn) (open bool) {
 func (s *quicSocket) close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed = true; s.conn == nil {
+	s.closed = true
+	if s.conn == nil {
 		return nil
 	}
 	return s.conn.CloseWithError(quic.ApplicationErrorCode(http3.ErrCodeNoError), "")

@@ -54,11 +54,13 @@ func (s *connSet) longIdle() (oldest *conn) {
 	sampled, visited := 0, 0
 	for c := range s.open {
 		if c.busy.Load() == 0 {
-			if sampled++; oldest == nil || c.idleSince.Load() < oldest.idleSince.Load() {
+			sampled++
+			if oldest == nil || c.idleSince.Load() < oldest.idleSince.Load() {
 				oldest = c
 			}
 		}
-		if visited++; sampled == 16 || visited == 256 {
+		visited++
+		if sampled == 16 || visited == 256 {
 			break
 		}
 	}

@@ -74,7 +74,8 @@ func (r *relay) run(ctx context.Context) {
 		}
 		s, ok := r.sessions.Get(from)
 		if !ok || s.ctx.Err() != nil {
-			if s = r.open(ctx, from); s == nil {
+			s = r.open(ctx, from)
+			if s == nil {
 				continue
 			}
 		}
@@ -108,7 +109,8 @@ func (r *relay) open(ctx context.Context, client netip.AddrPort) *session {
 		// A datagram that finds its endpoint gone is carried over to the next.
 		for pending := r.converse(x, s, client, stream, b, nil); pending != nil; pending = r.converse(x, s, client, stream, b, pending) {
 			stream = r.stream()
-			if b, err = r.owner.router.RouteStream(x, stream); err != nil {
+			b, err = r.owner.router.RouteStream(x, stream)
+			if err != nil {
 				return
 			}
 		}

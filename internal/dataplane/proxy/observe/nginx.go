@@ -92,7 +92,8 @@ func (m *NginxMetrics) meter(owner *report.Object, route *routing.Route) *nginxM
 	if route.Nginx != nil {
 		own.path = route.Nginx.Path
 	}
-	if own.path = strings.ToValidUTF8(cmp.Or(own.path, "/"), "?"); route.Canary != nil {
+	own.path = strings.ToValidUTF8(cmp.Or(own.path, "/"), "?")
+	if route.Canary != nil {
 		own.canary = owner.Namespace + "-" + own.service + "-" + strconv.Itoa(int(serviceOf(route).Port))
 	}
 	return &nginxMeter{metrics: m, own: own}

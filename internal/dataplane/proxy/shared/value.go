@@ -114,7 +114,8 @@ func (v *Value[V]) Borrow() (V, error) {
 func (v *Value[V]) Return() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.users--; v.users == 0 {
+	v.users--
+	if v.users == 0 {
 		v.open = false
 		v.close()
 	}
@@ -140,7 +141,8 @@ func (r *Registry) Sweep() {
 			unused = append(unused, e)
 		}
 	}
-	if r.released = nil; len(unused) > 0 {
+	r.released = nil
+	if len(unused) > 0 {
 		r.tasks.StartWhenOpen(func(context.Context) {
 			for _, e := range unused {
 				e.value.Return()

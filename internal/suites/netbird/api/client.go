@@ -73,7 +73,8 @@ func (c *Client) call(ctx context.Context, method, path string, body, into any) 
 	var payload []byte
 	if body != nil {
 		var err error
-		if payload, err = json.Marshal(body); err != nil {
+		payload, err = json.Marshal(body)
+		if err != nil {
 			return err
 		}
 	}

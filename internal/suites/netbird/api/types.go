@@ -43,7 +43,8 @@ func (k Kept) MarshalJSON() ([]byte, error) { return json.RawMessage(k).MarshalJ
 
 // UnmarshalJSON implements json.Unmarshaler. It drops a null, which requests may not hold.
 func (k *Kept) UnmarshalJSON(text []byte) error {
-	if *k = nil; string(text) != "null" {
+	*k = nil
+	if string(text) != "null" {
 		*k = slices.Clone(text)
 	}
 	return nil
@@ -218,7 +219,8 @@ func (s *ServiceRequest) RepeatedHeader() string {
 	counts, enabled := map[string]int{}, map[string]bool{}
 	for _, one := range auth.Headers {
 		name := http.CanonicalHeaderKey(one.Header)
-		if counts[name], enabled[name] = counts[name]+1, enabled[name] || one.Enabled; counts[name] > 1 && enabled[name] {
+		counts[name], enabled[name] = counts[name]+1, enabled[name] || one.Enabled
+		if counts[name] > 1 && enabled[name] {
 			return name
 		}
 	}

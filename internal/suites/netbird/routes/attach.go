@@ -81,7 +81,8 @@ func (in Inputs) resolveRoute(r *route) (v resolution, err error) {
 		if err != nil {
 			return v, err
 		}
-		if v.unresolved = cmp.Or(v.unresolved, fault); fault == nil {
+		v.unresolved = cmp.Or(v.unresolved, fault)
+		if fault == nil {
 			v.usable = append(v.usable, b)
 		}
 	}

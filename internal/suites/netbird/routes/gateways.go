@@ -124,7 +124,8 @@ func (in Parents) parent(gateway *gatewayv1.Gateway) (*parent, error) {
 		return e, nil
 	}
 	name := string(gateway.Spec.Listeners[0].Name)
-	if e.router, err = in.Routers.Get(gateway.Namespace, name); err != nil || e.router.DeletionTimestamp != nil {
+	e.router, err = in.Routers.Get(gateway.Namespace, name)
+	if err != nil || e.router.DeletionTimestamp != nil {
 		e.router, e.unrouted = nil, refusal("Pending", "spec.listeners[0].name", "create it", "there is no NetworkRouter %s/%s", gateway.Namespace, name)
 	}
 	return e, ignoreNotFound(err)
@@ -172,7 +173,8 @@ func HoldGateway(gateway *gatewayv1.Gateway, in GatewayInputs) (result derive.Re
 			result.Children.attached++
 		}
 	}
-	if result.Children.parent = e; e != nil {
+	result.Children.parent = e
+	if e != nil {
 		result.Findings = findings(e.invalid, e.unrouted)
 	}
 	return result

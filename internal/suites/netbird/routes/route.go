@@ -80,14 +80,16 @@ func fromHTTP(object *gatewayv1.HTTPRoute) *route {
 			}
 			// NetBird compares text and not segments, so without the slash /api would publish /api-internal.
 			value := valueOr(path.Value, "/")
-			if paths = append(paths, strings.TrimRight(value, "/")+"/"); !strings.HasSuffix(value, "/") {
+			paths = append(paths, strings.TrimRight(value, "/")+"/")
+			if !strings.HasSuffix(value, "/") {
 				r.narrowed.Add(report.Warnf("PathNarrowed", field+".matches", "NetBird cannot match %[1]s without all that starts alike, so only %[1]s/ and what is under it goes to this backend", value).
 					Fix("write %s/, or publish a wider path", value))
 			}
 		}
 		filters, backends := len(rule.Filters), 0
 		for j, ref := range rule.BackendRefs {
-			if filters += len(ref.Filters); r.add(ref.BackendRef, fmt.Sprintf("%s.backendRefs[%d]", field, j), paths...) {
+			filters += len(ref.Filters)
+			if r.add(ref.BackendRef, fmt.Sprintf("%s.backendRefs[%d]", field, j), paths...) {
 				backends++
 			}
 		}

@@ -97,12 +97,14 @@ func (p *parser) block(depth int) ([]Directive, error) {
 			p.at++
 			return directives, nil
 		case c == ';' || c == '{':
-			if p.at++; c == '{' {
+			p.at++
+			if c == '{' {
 				if strings.HasSuffix(open.Name, "_by_lua_block") {
 					return nil, open.Errorf("is Lua, which is never run here")
 				}
 				var err error
-				if open.Block, err = p.block(depth + 1); err != nil {
+				open.Block, err = p.block(depth + 1)
+				if err != nil {
 					return nil, err
 				}
 			}
@@ -160,7 +162,8 @@ func (p *parser) word() (string, error) {
 		if endsWord || endsQuote {
 			break
 		}
-		if afterDollar = c == '$'; c == '\\' && end+1 < len(p.text) {
+		afterDollar = c == '$'
+		if c == '\\' && end+1 < len(p.text) {
 			end++
 		}
 	}
@@ -170,7 +173,8 @@ func (p *parser) word() (string, error) {
 	word := p.text[start:end]
 	p.at, p.line = end, p.line+strings.Count(word, "\n")
 	if quote != 0 {
-		if p.at++; p.at < len(p.text) && !isBlank(p.text[p.at]) && strings.IndexByte(";{)", p.text[p.at]) < 0 {
+		p.at++
+		if p.at < len(p.text) && !isBlank(p.text[p.at]) && strings.IndexByte(";{)", p.text[p.at]) < 0 {
 			return "", p.fail("a quotation needs a space or a semicolon after it")
 		}
 	}

@@ -62,7 +62,8 @@ func Resolve(services read.Reader[corev1.Service], ref Ref, findings *report.Fin
 		return resolved
 	}
 	resolved.Service = service
-	if resolved.Port = findPort(service, ref); resolved.Port == nil {
+	resolved.Port = findPort(service, ref)
+	if resolved.Port == nil {
 		findings.Add(report.Refusef(ReasonPortNotFound, ref.Field, "Service %s/%s has no %s port %s, so its requests fail",
 			ref.Namespace, ref.Name, ref.protocol(), ref.Port.String()).Fix("%s", portChoices(service, ref)))
 		return resolved

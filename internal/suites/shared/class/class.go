@@ -117,7 +117,8 @@ func (in Inputs) Named(name string) Class {
 		controller = in.Settings.NginxController
 	}
 	class.Served = class.SideBySide || controller == in.Settings.Installation.Controller(Controller) || slices.Contains(in.Settings.Names, name)
-	if class.Dialect = dialects[controller]; controller != "" && controller == in.Settings.NginxController {
+	class.Dialect = dialects[controller]
+	if controller != "" && controller == in.Settings.NginxController {
 		class.Dialect = routing.Nginx
 	}
 	return class

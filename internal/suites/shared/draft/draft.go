@@ -81,7 +81,8 @@ func (d *Draft) Finish() *routing.Config {
 	d.dropUnreachable()
 	routes := make([]routing.Route, len(d.Rules), len(d.Rules)+len(d.Config.Routes))
 	for i := range d.Rules {
-		if routes[i] = d.Rules[i].Route; routes[i].Policy.IsPlain() {
+		routes[i] = d.Rules[i].Route
+		if routes[i].Policy.IsPlain() {
 			routes[i].Policy = plainPolicy
 		}
 		routes[i].Guarded = routes[i].Guarded || routes[i].Closed != ""

@@ -160,7 +160,8 @@ func (in Inputs) Of(gateway *gatewayv1.Gateway) *Layout {
 		parent := &Parent{Key: Key{ListenerSetKind, set.Namespace, set.Name}, Gateway: name, Shared: own.Shared, Compatibility: own.Compatibility}
 		l.Parents = append(l.Parents, parent)
 		allowed, err := in.allowsListeners(gateway, set.Namespace)
-		switch l.Unsure = l.Unsure || err != nil; {
+		l.Unsure = l.Unsure || err != nil
+		switch {
 		case !allowed:
 			parent.Refused = Faultf(gatewayv1.ListenerSetReasonNotAllowed, "spec.parentRef", "%s takes no ListenerSets from namespace %s", own.Key, set.Namespace).
 				Fix("have its owner allow them in spec.allowedListeners")

@@ -186,7 +186,8 @@ func (l *Layout) noteOverlaps() {
 	for at, listener := range secure {
 		for rest := strings.TrimPrefix(at.host, "*."); rest != ""; {
 			wider := ""
-			if _, rest, _ = strings.Cut(rest, "."); rest != "" {
+			_, rest, _ = strings.Cut(rest, ".")
+			if rest != "" {
 				wider = "*." + rest
 			}
 			if other := secure[portAndHost{at.port, wider}]; other != nil {

@@ -188,7 +188,8 @@ func relay(socket net.PacketConn, dial func() (net.Conn, error)) {
 			defer backend.Close()
 			_ = backend.SetDeadline(time.Now().Add(udpIdle))
 			for _, err := backend.Write(buffer[:size]); err == nil; {
-				if size, err = backend.Read(buffer); err == nil {
+				size, err = backend.Read(buffer)
+				if err == nil {
 					_, err = socket.WriteTo(buffer[:size], client)
 				}
 			}

@@ -136,7 +136,8 @@ func (n *Node) follow(ctx context.Context, changed <-chan struct{}) {
 			if err == nil {
 				continue
 			}
-			if again = time.After(retryPause); !errors.Is(err, errNotYet) && ctx.Err() == nil {
+			again = time.After(retryPause)
+			if !errors.Is(err, errNotYet) && ctx.Err() == nil {
 				log.Println("node:", err)
 			}
 		}

@@ -74,7 +74,8 @@ func (n *Node) run(ctx context.Context, pod *corev1.Pod) error {
 	p := n.pods[pod.UID]
 	if p == nil {
 		var err error
-		if p, err = n.start(ctx, pod); err != nil {
+		p, err = n.start(ctx, pod)
+		if err != nil {
 			return err
 		}
 		n.mu.Lock()
@@ -145,7 +146,8 @@ func (n *Node) start(ctx context.Context, pod *corev1.Pod) (*process, error) {
 		return p, nil
 	}
 	cable := "v" + p.address
-	if err = ip(fmt.Sprintf("link add name %s type veth peer name eth0 netns %d", cable, p.cmd.Process.Pid), "link set dev "+cable+" master "+bridge+" up"); err == nil {
+	err = ip(fmt.Sprintf("link add name %s type veth peer name eth0 netns %d", cable, p.cmd.Process.Pid), "link set dev "+cable+" master "+bridge+" up")
+	if err == nil {
 		_, err = fmt.Fprintln(input, p.address)
 	}
 	if err != nil {

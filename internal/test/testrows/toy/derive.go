@@ -35,7 +35,8 @@ func Ticket(ingress *netv1.Ingress, in TicketInputs) derive.Result[Issued] {
 	all, _ := in.Issued.List(string(in.Office))
 	number, taken := "", map[string]bool{}
 	for _, one := range all {
-		if taken[one.Data["number"]] = true; children.OwnedBy(one, ingress) {
+		taken[one.Data["number"]] = true
+		if children.OwnedBy(one, ingress) {
 			number = one.Data["number"]
 		}
 	}

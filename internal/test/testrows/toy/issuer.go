@@ -19,7 +19,8 @@ type IssuerInputs struct{ Issuer *Issuer }
 
 // Issue gets a token once, and from then on keeps the child that holds it.
 func Issue(_ context.Context, r *Request, in IssuerInputs) (Maps, error) {
-	switch r.Only().Status = StatusOf("issued"); {
+	r.Only().Status = StatusOf("issued")
+	switch {
 	case in.Issuer.Tokens == 0:
 		in.Issuer.Tokens++
 		return Maps{[]*corev1.ConfigMap{ConfigMap("token", "shown once")}}, nil

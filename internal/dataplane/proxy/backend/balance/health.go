@@ -49,7 +49,8 @@ func (p *Pool) updateHealth(member *Member, result Result, limits *routing.Healt
 	defer h.mu.Unlock()
 	fail := func(count *int, limit int) {
 		h.successes = 0
-		if *count++; limit == 0 || *count < limit {
+		*count++
+		if limit == 0 || *count < limit {
 			return
 		}
 		until := now() + int64(passiveRest)
@@ -67,7 +68,8 @@ func (p *Pool) updateHealth(member *Member, result Result, limits *routing.Healt
 		fail(&h.httpFailures, limits.HTTPFailures)
 	case result.Status == 0 || slices.Contains(limits.HealthyStatuses, result.Status):
 		h.httpFailures, h.tcpFailures, h.timeouts = 0, 0, 0
-		if h.successes++; limits.Successes > 0 && h.successes >= limits.Successes {
+		h.successes++
+		if limits.Successes > 0 && h.successes >= limits.Successes {
 			h.downUntil.Store(0)
 		}
 	}

@@ -101,7 +101,8 @@ func (c *conn) send(request *exchange.Request) error {
 	body := io.MultiReader(bytes.NewReader(request.Held), cmp.Or[io.Reader](request.Rest, http.NoBody))
 	for piece := make([]byte, min(request.Length+1, 32<<10)); err == nil; {
 		var n int
-		if n, err = body.Read(piece); n > 0 {
+		n, err = body.Read(piece)
+		if n > 0 {
 			err = cmp.Or(c.writeRecord(stdin, piece[:n]), err)
 		}
 	}
@@ -131,7 +132,8 @@ func paramsOf(request *exchange.Request) map[string]string {
 		}
 	}
 	maps.Copy(all, request.Params)
-	if all["CONTENT_LENGTH"] = ""; request.Length > 0 {
+	all["CONTENT_LENGTH"] = ""
+	if request.Length > 0 {
 		all["CONTENT_LENGTH"] = strconv.FormatInt(request.Length, 10)
 	}
 	if all["HTTPS"] == "" {
@@ -154,7 +156,8 @@ func (c *conn) receive(method string) (*message.Response, error) {
 	}{output, c}}
 	if status := fields.Get("Status"); status != "" {
 		code, _, _ := strings.Cut(status, " ")
-		if response.StatusCode, err = strconv.Atoi(code); err != nil || response.StatusCode < http.StatusOK || response.StatusCode > 599 {
+		response.StatusCode, err = strconv.Atoi(code)
+		if err != nil || response.StatusCode < http.StatusOK || response.StatusCode > 599 {
 			return nil, fmt.Errorf("%w: it has the status %.20q", upstream.ErrMalformed, status)
 		}
 	} else if fields.Get("Location") != "" {

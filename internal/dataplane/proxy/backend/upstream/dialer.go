@@ -41,7 +41,8 @@ func (d *Dialer) Dial(ctx context.Context, network, address string, timeout time
 	err = fmt.Errorf("%s: %w", host, ErrForbiddenAddress)
 	for i, candidate := range candidates {
 		var conn net.Conn
-		if conn, err = d.connect(ctx, network, net.JoinHostPort(candidate.Unmap().String(), port), len(candidates)-i); err == nil {
+		conn, err = d.connect(ctx, network, net.JoinHostPort(candidate.Unmap().String(), port), len(candidates)-i)
+		if err == nil {
 			return conn, nil
 		}
 	}

@@ -139,7 +139,8 @@ func VerifyChain(chain []*x509.Certificate, roots *routing.Authorities, maxDepth
 	if err != nil {
 		return err
 	}
-	if paths = slices.DeleteFunc(paths, roots.Revoked); len(paths) == 0 {
+	paths = slices.DeleteFunc(paths, roots.Revoked)
+	if len(paths) == 0 {
 		return errors.New("the certificate is revoked, or its issuer has no current revocation list")
 	}
 	if maxDepth != nil && !slices.ContainsFunc(paths, func(path []*x509.Certificate) bool { return len(path)-2 <= *maxDepth }) {

@@ -92,7 +92,8 @@ func (a *basicAuth) verify(x *exchange.Exchange, user, password string) (known, 
 		return known, right, err
 	}
 	credential, consumer := a.directory.Credential(x.Namespace(), routing.BasicAuthCredential, user)
-	if right = credential != nil && credential.Secret != "" && htpasswd.Equal(credential.Secret, password); right {
+	right = credential != nil && credential.Secret != "" && htpasswd.Equal(credential.Secret, password)
+	if right {
 		Identify(x, consumer, credential, credential.Key)
 	}
 	return credential != nil, right, nil

@@ -57,7 +57,8 @@ func (a *digestAuth) Check(x *exchange.Exchange) *message.Response {
 
 func (a *digestAuth) proves(sent *digest.Credentials, challenge digest.Challenge, x *exchange.Exchange) bool {
 	hash := a.Hashes[sent.Username]
-	if challenge.Nonce = sent.Nonce; hash == "" || sent.URI != x.RequestURI || sent.Cnonce == "" {
+	challenge.Nonce = sent.Nonce
+	if hash == "" || sent.URI != x.RequestURI || sent.Cnonce == "" {
 		return false
 	}
 	right, err := digest.Digest(&challenge, digest.Options{Method: x.Method, URI: sent.URI, Count: sent.Nc, Username: sent.Username, A1: hash, Cnonce: sent.Cnonce})

@@ -89,7 +89,8 @@ func (p *jwtAuth) Check(x *exchange.Exchange) *message.Response {
 	case 0:
 		fault, challenge = payload.MessageBody("Unauthorized"), p.challenge
 	case 1:
-		if fault = p.verify(x, tokens[0]); len(fault) == 0 {
+		fault = p.verify(x, tokens[0])
+		if len(fault) == 0 {
 			return nil
 		}
 	default:

@@ -34,7 +34,8 @@ func (p *keyAuth) Check(x *exchange.Exchange) *message.Response {
 	if p.InBody {
 		var refusal *message.Response
 		// A body too large to search may still come with a key elsewhere.
-		if body, refusal = payload.RequestFields(x); refusal != nil && refusal.StatusCode != http.StatusRequestEntityTooLarge {
+		body, refusal = payload.RequestFields(x)
+		if refusal != nil && refusal.StatusCode != http.StatusRequestEntityTooLarge {
 			return refusal
 		}
 	}

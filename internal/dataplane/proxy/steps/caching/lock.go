@@ -39,7 +39,8 @@ func (f *fetches) beginOrAwait(ctx context.Context, key limit.Key, longest time.
 func (f *fetches) join(key limit.Key) (done chan struct{}, isFirst bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if done = f.done[key]; done != nil {
+	done = f.done[key]
+	if done != nil {
 		return done, false
 	}
 	if f.done == nil {

@@ -36,7 +36,8 @@ func (r redirect) Run(x *exchange.Exchange) exchange.Result {
 	path, query := x.RawPath, x.RawQuery
 	if r.Path != nil {
 		var err error
-		if path, query, err = r.Path.Apply(&x.Values); err != nil {
+		path, query, err = r.Path.Apply(&x.Values)
+		if err != nil {
 			return exchange.Answer(answer.Error(x, http.StatusBadRequest))
 		}
 	}

@@ -75,7 +75,8 @@ func capturesOf(x *exchange.Exchange) payload.Object {
 	named, unnamed := payload.Object{}, []string{}
 	if x.Matched != nil && x.Matched.Regexp != nil {
 		for i, name := range x.Matched.Regexp.GroupNames()[1:] {
-			if unnamed = append(unnamed, x.Capture(strconv.Itoa(i+1))); name != "" {
+			unnamed = append(unnamed, x.Capture(strconv.Itoa(i+1)))
+			if name != "" {
 				named[name] = unnamed[i]
 			}
 		}

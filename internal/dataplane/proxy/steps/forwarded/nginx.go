@@ -73,7 +73,8 @@ func setListenerPort(x *exchange.Exchange) {
 	case !proxied.IsValid():
 		x.Port = "80"
 	default:
-		if x.Port = strconv.Itoa(int(proxied.Port())); x.Port == "443" {
+		x.Port = strconv.Itoa(int(proxied.Port()))
+		if x.Port == "443" {
 			x.Scheme = "https"
 		}
 	}

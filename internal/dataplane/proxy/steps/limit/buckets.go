@@ -46,7 +46,8 @@ func (s *Slots) Take(key Key, limit int) bool {
 func (s *Slots) Return(key Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.taken[key]--; s.taken[key] == 0 {
+	s.taken[key]--
+	if s.taken[key] == 0 {
 		delete(s.taken, key)
 	}
 }

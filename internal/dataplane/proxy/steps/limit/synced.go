@@ -62,7 +62,8 @@ func (s *Synced) Take(u Usage) (left Counts, ok bool, err error) {
 		if full {
 			return s.redis.Take(u)
 		}
-		if stored, err = s.redis.take(&u, windows, 0); err != nil {
+		stored, err = s.redis.take(&u, windows, 0)
+		if err != nil {
 			return left, false, err
 		}
 		s.mu.Lock()
@@ -75,7 +76,8 @@ func (s *Synced) Take(u Usage) (left Counts, ok bool, err error) {
 		}
 		used[w.period] = s.counts[w].stored + s.counts[w].pending
 	}
-	if left, ok = u.settle(&used); ok {
+	left, ok = u.settle(&used)
+	if ok {
 		for _, w := range windows {
 			s.counts[w].pending += u.Amount
 		}

@@ -77,7 +77,8 @@ func (p *Provider) refetch() error {
 		return nil
 	}
 	if time.Now().After(p.retryAt) {
-		if p.failure = p.fetch(); p.failure != nil {
+		p.failure = p.fetch()
+		if p.failure != nil {
 			p.retryAt = time.Now().Add(time.Second)
 		}
 	}

@@ -29,7 +29,8 @@ func (o Object) Set(path []string, value json.RawMessage) {
 func Flatten(values map[string][]string, name func(string) string) Object {
 	flat := make(Object, len(values))
 	for key, list := range values {
-		if flat[name(key)] = list; len(list) == 1 {
+		flat[name(key)] = list
+		if len(list) == 1 {
 			flat[name(key)] = list[0]
 		}
 	}

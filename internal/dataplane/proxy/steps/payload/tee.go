@@ -35,7 +35,8 @@ func (t *tee) Read(p []byte) (int, error) {
 		return n, err
 	}
 	before := cap(t.copied)
-	if t.copied = append(t.copied, p[:n]...); len(t.copied) > MaxCopiedBody || !t.memory.Take(int64(cap(t.copied)-before), budget.Low) {
+	t.copied = append(t.copied, p[:n]...)
+	if len(t.copied) > MaxCopiedBody || !t.memory.Take(int64(cap(t.copied)-before), budget.Low) {
 		t.memory.Close()
 		t.copied, t.whole = nil, nil
 	} else if errors.Is(err, io.EOF) {

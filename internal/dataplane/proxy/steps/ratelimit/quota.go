@@ -120,7 +120,8 @@ func callerOf(l *filterspec.RateLimit, attachment steps.Attachment, x *exchange.
 	case l.By == filterspec.ByConsumer && x.Consumer != nil:
 		caller.Realm, caller.Name = x.Consumer.Realm(), x.ConsumerID
 	case (l.By == filterspec.ByConsumer || l.By == filterspec.ByCredential) && x.Credential != nil:
-		if caller.Realm, caller.Name = x.Namespace(), x.Credential.Type+" "+x.Credential.Key; x.Consumer != nil {
+		caller.Realm, caller.Name = x.Namespace(), x.Credential.Type+" "+x.Credential.Key
+		if x.Consumer != nil {
 			caller.Realm = x.Consumer.Realm()
 		}
 	case l.By == filterspec.ByService:

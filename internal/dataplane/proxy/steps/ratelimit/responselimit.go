@@ -43,7 +43,8 @@ func (l *responseLimit) Check(x *exchange.Exchange) *message.Response {
 		a.usage.ID += " " + q.Name
 		a.usage.Namespace = x.Namespace()
 		var err error
-		if a.left, _, err = l.counts.take(x, a.usage); err != nil {
+		a.left, _, err = l.counts.take(x, a.usage)
+		if err != nil {
 			allowances = nil
 			return cannotCount(x)
 		}
@@ -81,7 +82,8 @@ func (l *responseLimit) charge(x *exchange.Exchange, response *message.Response,
 	}
 	for i, a := range allowances {
 		q := l.Quotas[i]
-		if a.usage.Amount = costs[q.Name]; a.usage.Amount != 0 {
+		a.usage.Amount = costs[q.Name]
+		if a.usage.Amount != 0 {
 			_, _, _ = l.counts.take(x, a.usage) // A failure has been logged, and the backend has done its work.
 		}
 		for period, allowed := range q.Quota {

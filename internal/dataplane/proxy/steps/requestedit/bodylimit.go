@@ -28,7 +28,8 @@ func (l bodyLimit) Check(x *exchange.Exchange) *message.Response {
 	within := x.LimitBody(l.Bytes)
 	if within && l.BeforeBackend && x.Out.Length < 0 && !x.Out.Duplex {
 		err := x.SpoolBody()
-		if within = !errors.Is(err, exchange.ErrBodyTooLarge); within && err != nil {
+		within = !errors.Is(err, exchange.ErrBodyTooLarge)
+		if within && err != nil {
 			return answer.BodyError(x, err)
 		}
 	}

@@ -31,7 +31,8 @@ func (p correlationID) Run(x *exchange.Exchange) exchange.Result {
 		id = p.generate(x)
 		x.Header.Set(p.Header, id)
 	}
-	if x.CorrelationID = id; p.Echo {
+	x.CorrelationID = id
+	if p.Echo {
 		x.OnResponse(func(response *message.Response) { response.Header.Set(p.Header, id) })
 	}
 	return exchange.Continue()

@@ -17,7 +17,8 @@ var _ = steps.Define(func(spec *filterspec.FastCGIParams, _ *steps.Site) (pipeli
 		// The script is that of the rewritten path, which must not lead out of its folder.
 		values := x.Values
 		var err error
-		if values.Path, _, err = routing.CleanPath(x.Out.Path); err != nil {
+		values.Path, _, err = routing.CleanPath(x.Out.Path)
+		if err != nil {
 			return exchange.Answer(answer.Error(x, http.StatusBadRequest))
 		}
 		if err := x.SpoolBody(); err != nil {

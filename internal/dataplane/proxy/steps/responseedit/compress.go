@@ -98,7 +98,8 @@ type encodedBody struct {
 }
 
 func (b *encodedBody) start(x *exchange.Exchange, pool *sync.Pool, build func() encoder) {
-	if b.encoder, _ = pool.Get().(encoder); b.encoder == nil {
+	b.encoder, _ = pool.Get().(encoder)
+	if b.encoder == nil {
 		b.encoder = build()
 	}
 	b.encoder.Reset(&b.ready)

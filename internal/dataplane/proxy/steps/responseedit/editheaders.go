@@ -60,7 +60,8 @@ func setExpires(spec *filterspec.Expires, x *exchange.Exchange, response *messag
 	if modified, err := http.ParseTime(response.Header.Get("Last-Modified")); spec.Modified && err == nil {
 		at = modified.Add(span)
 	} else if text[0] == '@' {
-		if at = now.Truncate(24 * time.Hour).Add(span); at.Before(now) {
+		at = now.Truncate(24 * time.Hour).Add(span)
+		if at.Before(now) {
 			at = at.Add(24 * time.Hour)
 		}
 	}

@@ -23,7 +23,8 @@ func replaceText(spec *filterspec.ReplaceText, x *exchange.Exchange, response *m
 			r.pairs = append(r.pairs, [2][]byte{[]byte(from), []byte(pair.To.Raw(&x.Values))})
 		}
 	}
-	if steps.ChangeBody(response, r); !spec.KeepLastModified {
+	steps.ChangeBody(response, r)
+	if !spec.KeepLastModified {
 		response.Header.Del("Last-Modified")
 		response.Header.Del("Etag")
 	}
@@ -58,7 +59,8 @@ func (r *replacer) Read(p []byte) (n int, _ error) {
 		case at < 0:
 			p[n], n, r.unread = r.unread[0], n+1, r.unread[1:]
 		default:
-			if r.unread, r.ready = r.unread[len(r.pairs[at][0]):], r.pairs[at][1]; r.once {
+			r.unread, r.ready = r.unread[len(r.pairs[at][0]):], r.pairs[at][1]
+			if r.once {
 				r.pairs = slices.Delete(r.pairs, at, at+1)
 			}
 		}

@@ -34,7 +34,8 @@ func newProxyPass(spec *filterspec.ProxyPass, site *steps.Site) (step pipeline.S
 		return p, nil
 	}
 	if b := &spec.Backend; b.Address == "" && b.Service.Name == "" && b.FailStatus == 0 {
-		if p.secure = upstream.NewTLS(b.TLS); steps.ClientChoosesHost(spec.URL, site.Route) {
+		p.secure = upstream.NewTLS(b.TLS)
+		if steps.ClientChoosesHost(spec.URL, site.Route) {
 			return nil, steps.ErrClientChoosesHost
 		}
 		return p, nil

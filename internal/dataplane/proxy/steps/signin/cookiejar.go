@@ -139,7 +139,8 @@ func (j *cookieJar[T]) clear(x *exchange.Exchange) (lines []string) {
 	cookie := j.cookieFor(x)
 	cookie.MaxAge = -1
 	for part := range maxCookieParts {
-		if cookie.Name = j.partName(part); x.Cookie(cookie.Name) != "" {
+		cookie.Name = j.partName(part)
+		if x.Cookie(cookie.Name) != "" {
 			lines = append(lines, cookie.String())
 		}
 	}

@@ -111,7 +111,8 @@ func takeBearerToken(b *filterspec.BearerToken, x *exchange.Exchange) string {
 		found = payload.ParseForm(x.Out.Query).Values(name)
 	}
 	if len(found) == 0 && b.InBody && payload.RequestMedia(x.Header) == payload.FormMedia {
-		if body, _ = payload.RequestFields(x); body != nil {
+		body, _ = payload.RequestFields(x)
+		if body != nil {
 			found = body.Values(name)
 		}
 	}

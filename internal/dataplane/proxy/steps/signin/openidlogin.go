@@ -186,7 +186,8 @@ func (o *openIDConnect) keepAlive(x *exchange.Exchange, provider *openid.Discove
 		if err == nil {
 			err = o.accept(x, provider, issued, held)
 		}
-		if changed = true; err != nil {
+		changed = true
+		if err != nil {
 			o.logFailure(x, err)
 			return false
 		}

@@ -91,13 +91,15 @@ func (s *sessions) Run(x *exchange.Exchange) exchange.Result {
 
 // open also reports whether the cookies need to be sent again.
 func (s *sessions) open(x *exchange.Exchange) (current *session[signedIn], stale bool) {
-	if current = s.jars[0].open(x); current != nil {
+	current = s.jars[0].open(x)
+	if current != nil {
 		return current, s.jars[0].touch(current, x.Started)
 	}
 	if len(s.jars) == 1 {
 		return nil, false
 	}
-	if current = s.jars[1].open(x); current != nil {
+	current = s.jars[1].open(x)
+	if current != nil {
 		current.Renewed, current.Used = x.Started.UnixMilli(), x.Started.UnixMilli()
 	}
 	return current, true
@@ -138,7 +140,8 @@ func (s *sessions) describe(x *exchange.Exchange, header *message.Header, facts 
 	}
 	values, left := []string{current.ID, s.Cookie.Audience, subject}, s.jars[0].timeLeft(current, x.Started)
 	for _, time := range append([]time.Duration{slices.Min(left)}, left...) {
-		if values = append(values, ""); time != noEnd {
+		values = append(values, "")
+		if time != noEnd {
 			values[len(values)-1] = strconv.Itoa(int(math.Ceil(time.Seconds())))
 		}
 	}

@@ -39,7 +39,8 @@ func logLine(l *filterspec.RequestLog, x *exchange.Exchange, responseHeader *mes
 	for _, field := range l.Fields {
 		entry.Set(field.Path, field.Value)
 	}
-	if line = append(line, payload.Marshal(entry)...); l.To.Via != filterspec.ViaHTTP {
+	line = append(line, payload.Marshal(entry)...)
+	if l.To.Via != filterspec.ViaHTTP {
 		line = append(line, '\n')
 	}
 	return line

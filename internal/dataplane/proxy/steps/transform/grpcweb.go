@@ -95,12 +95,14 @@ func (b *webBody) Read(p []byte) (int, error) {
 	for len(b.ready) == 0 && b.err == nil {
 		var n int
 		n, b.err = b.ReadCloser.Read(p)
-		if b.push(p[:n]); errors.Is(b.err, io.EOF) {
+		b.push(p[:n])
+		if errors.Is(b.err, io.EOF) {
 			b.push(b.trailer())
 		}
 	}
 	n := copy(p, b.ready)
-	if b.ready = b.ready[n:]; len(b.ready) > 0 {
+	b.ready = b.ready[n:]
+	if len(b.ready) > 0 {
 		return n, nil
 	}
 	return n, b.err

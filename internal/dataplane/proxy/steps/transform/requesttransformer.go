@@ -45,7 +45,8 @@ func (p requestTransformer) Run(x *exchange.Exchange) exchange.Result {
 	applyEdits(&p.Headers, payload.HeaderFields{Header: x.Header}, original)
 	x.Header.Del("Host")
 	if p.Host != nil {
-		if x.Out.Host, x.FixedHost = expandTemplate(p.Host, original, false), true; !httpguts.ValidHostHeader(x.Out.Host) {
+		x.Out.Host, x.FixedHost = expandTemplate(p.Host, original, false), true
+		if !httpguts.ValidHostHeader(x.Out.Host) {
 			return exchange.Answer(answer.Error(x, http.StatusBadRequest))
 		}
 	}

@@ -35,7 +35,8 @@ func readTerm(t filterspec.KongTerm, original *snapshot, inPath bool) string {
 	var values []string
 	switch t.Source {
 	case filterspec.FromHeader:
-		if values = payload.HeaderValues(original.header, t.Text); strings.EqualFold(t.Text, "host") {
+		values = payload.HeaderValues(original.header, t.Text)
+		if strings.EqualFold(t.Text, "host") {
 			values = []string{original.values.Authority}
 		}
 	case filterspec.FromQuery:
