@@ -12,6 +12,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
 
 	"github.com/signalbox-dev/signalbox/internal/dataplane/proxy"
 	"github.com/signalbox-dev/signalbox/internal/routing"
@@ -99,6 +101,45 @@ func TestOpenStreamsUseUpOnlyTheirOwnersShare(t *testing.T) {
 				_ = body.Close()
 			}
 		})
+	}
+}
+
+func TestShortResponsesThatAreNotReadDrawOnTheBudget(t *testing.T) {
+	r := newRig(t, withSmallBudget)
+	r.serve(route(routing.Policy{}, r.service("app", r.pod(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "short") }))))
+	const connections, streamsOfEach = 8, 250
+	for range connections {
+		w := r.wire().send(http2.ClientPreface)
+		framer := http2.NewFramer(w.Conn, w.reader)
+		framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
+		require.NoError(t, framer.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 0}))
+		var block bytes.Buffer
+		encoder := hpack.NewEncoder(&block)
+		for i := range uint32(streamsOfEach) {
+			block.Reset()
+			for _, field := range [][2]string{{":method", "GET"}, {":scheme", "http"}, {":authority", appHost}, {":path", "/"}} {
+				require.NoError(t, encoder.WriteField(hpack.HeaderField{Name: field[0], Value: field[1]}))
+			}
+			require.NoError(t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 2*i + 1, BlockFragment: block.Bytes(), EndStream: true, EndHeaders: true}))
+			if isRefused(t, framer) {
+				return
+			}
+		}
+	}
+	t.Error("no stream was refused")
+}
+
+// isRefused reads up to the next response's head, or a reset.
+func isRefused(t *testing.T, framer *http2.Framer) bool {
+	for {
+		frame, err := framer.ReadFrame()
+		require.NoError(t, err)
+		switch frame := frame.(type) {
+		case *http2.MetaHeadersFrame:
+			return frame.PseudoValue("status") == "503"
+		case *http2.RSTStreamFrame:
+			return true
+		}
 	}
 }
 

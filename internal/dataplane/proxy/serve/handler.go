@@ -25,6 +25,8 @@ type stream struct {
 	control http.ResponseController
 	// buffer is nil until the body needs it.
 	buffer *http1.Buffer
+	// isShort is true if the body is known to fit a small buffer.
+	isShort bool
 	// armed is true while a write deadline is known to be fresh.
 	armed bool
 }
@@ -35,7 +37,10 @@ var _ exchange.Writer = (*stream)(nil)
 
 // serveHTTP takes the requests of every version but HTTP/1. Their context holds a Requester.
 func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
-	growStack(0)
+	// In a flood, most streams are refused before they need a large stack.
+	if !isCrowded() {
+		growStack(0)
+	}
 	client, _ := r.Context().Value(clientKey{}).(Requester)
 	client.Begin()
 	defer client.End()
@@ -118,12 +123,17 @@ func (x *stream) Inform(status int, header *message.Header) {
 
 func (x *stream) BodyBuffer() []byte {
 	if x.buffer == nil {
-		x.buffer = http1.MediumBuffers.Get()
+		buffers := http1.MediumBuffers
+		if x.isShort {
+			buffers = http1.SmallBuffers
+		}
+		x.buffer = buffers.Get()
 	}
 	return x.buffer.Bytes[:cap(x.buffer.Bytes)]
 }
 
 func (x *stream) WriteHead(response *message.Response) {
+	x.isShort = response.ContentLength >= 0 && response.ContentLength < int64(http1.SmallBuffers.Size)
 	header := x.out.Header()
 	response.Header.CopyToMap(header)
 	if response.Trailer != nil && len(response.Trailer.Announced) > 0 {
@@ -166,6 +176,12 @@ func (x *stream) Flush() error {
 }
 
 func (x *stream) End(trailer *message.Trailer) {
+	// Without a flush, the last data shares a frame with the stream's end. But net/http then waits for the client's
+	// window after the handler has returned, where no budget counts the stream.
+	hasUnsentData := x.armed
+	if hasUnsentData && isCrowded() {
+		_ = x.Flush()
+	}
 	if !x.armed {
 		x.arm()
 	}

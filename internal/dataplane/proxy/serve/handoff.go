@@ -2,6 +2,7 @@ package serve
 
 import (
 	"net"
+	"runtime"
 	"sync"
 )
 
@@ -18,6 +19,28 @@ func (r *replayed) Read(p []byte) (int, error) {
 	n := copy(p, r.unread)
 	r.unread = r.unread[n:]
 	return n, nil
+}
+
+// isCrowded is where the server gives up some speed to bound its streams. It counts goroutines,
+// since net/http has one for each stream, also before the handler begins and after it has returned.
+func isCrowded() bool {
+	const manyGoroutines = 1000
+	return runtime.NumGoroutine() > manyGoroutines
+}
+
+// multiplexed is a connection of HTTP/2, above any TLS.
+type multiplexed struct {
+	net.Conn
+	client Client
+}
+
+// Read lets open streams run first. net/http starts a goroutine for each new one, and could otherwise
+// start them much faster than the budget refuses them.
+func (m *multiplexed) Read(p []byte) (int, error) {
+	if isCrowded() {
+		runtime.Gosched()
+	}
+	return m.Conn.Read(p)
 }
 
 // handoff is the one listener of the HTTP/2 server, which every port feeds.

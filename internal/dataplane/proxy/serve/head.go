@@ -76,9 +76,8 @@ func (c *conn) refuseLong(received []byte) *refusal {
 
 func (c *conn) handToHTTP2() ending {
 	_ = c.stream.SetReadDeadline(time.Time{})
-	c.client.Multiplex()
 	received := slices.Concat([]byte(http2Preface), c.reader.Buffered())
-	if c.server.giveToHTTP2(&replayed{c.client, received}, c.settings) != nil {
+	if c.server.giveToHTTP2(c.client, &replayed{c.client, received}, c.settings) != nil {
 		return closeNow
 	}
 	return handOver

@@ -42,7 +42,9 @@ func (s *Server) settingsOf(c *exchange.Conn) *routing.PortSettings {
 }
 
 // giveToHTTP2 makes a server for a connection whose port has its own time-outs, since net/http keeps those by server.
-func (s *Server) giveToHTTP2(conn net.Conn, settings *routing.PortSettings) error {
+func (s *Server) giveToHTTP2(client Client, stream net.Conn, settings *routing.PortSettings) error {
+	client.Multiplex()
+	conn := &multiplexed{Conn: stream, client: client}
 	if settings.IdleTimeout == s.defaults.IdleTimeout && settings.HeaderTimeout == s.defaults.HeaderTimeout {
 		return s.handoff.give(conn)
 	}

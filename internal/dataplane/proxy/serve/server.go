@@ -98,7 +98,7 @@ func New(ctx context.Context, router Router, sender *answer.Sender, opts Options
 func (s *Server) newHTTP2(settings *routing.PortSettings) *http.Server {
 	opts := &s.opts
 	protocols := new(http.Protocols)
-	protocols.SetHTTP2(true)
+	// TLS is beneath what the server is given.
 	protocols.SetUnencryptedHTTP2(true)
 	return &http.Server{
 		Handler:           http.HandlerFunc(s.serveHTTP),
@@ -110,10 +110,8 @@ func (s *Server) newHTTP2(settings *routing.PortSettings) *http.Server {
 		ErrorLog:          log.New(serverLog{opts.Log}, "", 0),
 		BaseContext:       func(net.Listener) context.Context { return s.ctx },
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			if secured, ok := conn.(*tls.Conn); ok {
-				conn = secured.NetConn()
-			}
-			return context.WithValue(ctx, clientKey{}, conn)
+			handed, _ := conn.(*multiplexed)
+			return context.WithValue(ctx, clientKey{}, handed.client)
 		},
 	}
 }
@@ -125,8 +123,7 @@ func (s *Server) Take(client Client) error {
 	if secured, ok := client.Info().TLS.(*tls.Conn); ok {
 		c.stream = secured
 		if secured.ConnectionState().NegotiatedProtocol == "h2" {
-			client.Multiplex()
-			return s.giveToHTTP2(secured, settings)
+			return s.giveToHTTP2(client, secured, settings)
 		}
 	}
 	s.conns.add(c)
