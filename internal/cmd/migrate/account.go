@@ -126,11 +126,13 @@ func (r *remarks) account(owner string, whole document, table handlings) {
 			how, decider = advise(unknownAdvice), path
 		}
 		switchedOff := how.onlyIf != "" && isEmpty(whole.get(how.onlyIf))
+		// Under a switch that is on, even a group of false values changes something.
+		isSwitchedOnGroup := how.onlyIf != "" && isGiven(value)
 		switch {
 		case switchedOff:
 		case how.needless && isGiven(value):
 			r.needsNothing(owner + decider)
-		case how.advice != "" && !isEmpty(value):
+		case how.advice != "" && (!isEmpty(value) || isSwitchedOnGroup):
 			r.notef("%s%s is not carried over: %s.", owner, decider, how.advice)
 		}
 	}
