@@ -55,7 +55,7 @@ type Candidate[P any] struct {
 // It walks every claim, so it is for explanations only.
 func (m *Model[P]) Candidates(r *routing.Request, winner *RouteEntry[P]) (candidates []Candidate[P]) {
 	for name, deep := range routing.CoveringNames(r.Host) {
-		key := routing.HostKey{r.Scope, name}
+		key := routing.HostKey{Scope: r.Scope, Name: name}
 		var entries []*RouteEntry[P]
 		for list := range m.routes.byKey.Values() {
 			for _, c := range list.claims {

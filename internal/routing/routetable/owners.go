@@ -110,7 +110,7 @@ func (h *hostOwners) covering(key routing.HostKey) iter.Seq2[*hostState, hostUse
 			return
 		}
 		for name, deep := range routing.CoveringNames(key.Name) {
-			wider := h.byKey.Get(routing.HostKey{key.Scope, name})
+			wider := h.byKey.Get(routing.HostKey{Scope: key.Scope, Name: name})
 			if wider == nil || name == key.Name {
 				continue
 			}
@@ -202,7 +202,7 @@ func (h *hostOwners) markNarrowerHosts() {
 	}
 	for state := range h.byKey.Values() {
 		for name := range routing.CoveringNames(state.key.Name) {
-			if changed[routing.HostKey{state.key.Scope, name}] {
+			if changed[routing.HostKey{Scope: state.key.Scope, Name: name}] {
 				h.markDirty(state)
 			}
 		}
@@ -254,11 +254,11 @@ func (m *Model[P]) OwnerOf(host string) string { return m.table.ownerOf(routing.
 
 // ownerOf returns the namespace whose host or wildcard a name is, or "".
 func (t *Table[P]) ownerOf(scope routing.Scope, name string) string {
-	if !(routing.HostKey{scope, name}).HasOwner() {
+	if !(routing.HostKey{Scope: scope, Name: name}).HasOwner() {
 		return ""
 	}
 	for covering, deep := range routing.CoveringNames(name) {
-		if owner := t.owners.get(routing.HostKey{scope, covering}); owner.namespace != "" && (owner.deep || !deep) {
+		if owner := t.owners.get(routing.HostKey{Scope: scope, Name: covering}); owner.namespace != "" && (owner.deep || !deep) {
 			return owner.namespace
 		}
 	}

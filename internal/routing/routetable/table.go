@@ -82,7 +82,7 @@ func (t *Table[P]) Route(r *routing.Request) *RouteEntry[P] {
 // A wider host's route takes no request of another namespace's host.
 func (t *Table[P]) route(r *routing.Request) (best *RouteEntry[P]) {
 	for name, deep := range routing.CoveringNames(r.Host) {
-		host := t.hosts.get(routing.HostKey{r.Scope, name})
+		host := t.hosts.get(routing.HostKey{Scope: r.Scope, Name: name})
 		if host == nil {
 			continue
 		}
@@ -124,7 +124,7 @@ func (t *Table[P]) Host(name string) HostView {
 	if t.hostPolicies.Load() == 0 {
 		return view
 	}
-	if alias := t.aliases.get(name); alias != nil && t.hosts.get(routing.HostKey{routing.Public, name}) == nil {
+	if alias := t.aliases.get(name); alias != nil && t.hosts.get(routing.HostKey{Scope: routing.Public, Name: name}) == nil {
 		view.Host, view.Redirect = alias.Host, alias.Redirect
 	}
 	for covering, deep := range routing.CoveringNames(view.Host) {
@@ -132,7 +132,7 @@ func (t *Table[P]) Host(name string) HostView {
 			continue
 		}
 		view.Closed, view.ClientAuth = t.HostPolicy(covering)
-		if view.Closed != "" || view.ClientAuth != nil || t.hosts.get(routing.HostKey{routing.Public, covering}) != nil {
+		if view.Closed != "" || view.ClientAuth != nil || t.hosts.get(routing.HostKey{Scope: routing.Public, Name: covering}) != nil {
 			break
 		}
 	}
@@ -163,7 +163,7 @@ func (t *Table[P]) Server() *routing.Server { return cmp.Or(t.server.Load(), &no
 // TLS returns the settings of the narrowest host that covers a name, or nil. known is false if no object names one.
 func (t *Table[P]) TLS(name string) (settings *routing.ServerTLS, known bool) {
 	for covering, deep := range routing.CoveringNames(t.Host(name).Host) {
-		if covering != "" && !deep && t.hosts.get(routing.HostKey{routing.Public, covering}) != nil {
+		if covering != "" && !deep && t.hosts.get(routing.HostKey{Scope: routing.Public, Name: covering}) != nil {
 			if policy := t.hostTLS.get(covering); policy != nil {
 				settings = policy.TLS
 			}
@@ -205,7 +205,7 @@ func (t *Table[P]) Listener(port routing.Port, host string) *routing.Listener {
 // Stream returns the narrowest stream of the scope that covers the SNI, or nil.
 func (t *Table[P]) Stream(scope routing.Scope, sni string) *Entry[routing.Stream, P] {
 	for name := range routing.CoveringNames(sni) {
-		if stream := t.streams.get(routing.HostKey{scope, name}); stream != nil && (name == sni || t.MayCover(stream.Owner.Namespace, scope, sni)) {
+		if stream := t.streams.get(routing.HostKey{Scope: scope, Name: name}); stream != nil && (name == sni || t.MayCover(stream.Owner.Namespace, scope, sni)) {
 			return stream
 		}
 	}

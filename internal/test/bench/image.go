@@ -2,6 +2,7 @@ package main
 
 import (
 	"archive/tar"
+	"errors"
 	"io"
 	"os"
 	"path"
@@ -27,11 +28,18 @@ func extractProgram(imagePath, to string) error {
 			return err
 		}
 		if path.Base(header.Name) == "signalbox" {
-			program, err := io.ReadAll(files)
-			if err != nil {
-				return err
-			}
-			return os.WriteFile(to, program, 0o700)
+			return writeProgram(to, files)
 		}
 	}
+}
+
+// writeProgram copies in small pieces, as a container runtime does. After one large write,
+// the kernel maps the file in large pages, and counts all of it as resident.
+func writeProgram(to string, program io.Reader) error {
+	file, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o700)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, program)
+	return errors.Join(err, file.Close())
 }

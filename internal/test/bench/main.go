@@ -36,21 +36,21 @@ var sections = []section{
 	{"traffic", "headline", (*bench).traffic},
 	{"isolation", "headline", (*bench).isolation},
 	{"objects", "headline", (*bench).costlyObjects},
-	{"paths", "further", growth(pathsOnOneHost)},
-	{"certificates", "further", growth(certificates)},
-	{"httproutes", "further", growth(httpRoutes)},
-	{"consumers", "further", growth(consumers)},
-	{"endpoints", "further", (*bench).rollingEndpoints},
-	{"status", "further", (*bench).pendingStatus},
-	{"secrets", "further", (*bench).unrelatedSecrets},
+	{"paths", "detail", growth(pathsOnOneHost)},
+	{"certificates", "detail", growth(certificates)},
+	{"httproutes", "detail", growth(httpRoutes)},
+	{"consumers", "detail", growth(consumers)},
+	{"endpoints", "detail", (*bench).rollingEndpoints},
+	{"status", "detail", (*bench).pendingStatus},
+	{"secrets", "detail", (*bench).unrelatedSecrets},
 	{"starts", "further", (*bench).startTimes},
-	{"routestatus", "further", (*bench).routeStatus},
-	{"plugins", "further", (*bench).plugins},
+	{"routestatus", "detail", (*bench).routeStatus},
+	{"plugins", "detail", (*bench).plugins},
 	{"idle", "further", (*bench).idleConnections},
-	{"generator", "further", (*bench).generator},
+	{"generator", "detail", (*bench).generator},
 	{"churn", "churn", (*bench).churn},
 	// Last, since it leaves the API server much larger.
-	{"routes", "further", growth(manyRoutes)},
+	{"routes", "detail", growth(manyRoutes)},
 }
 
 // sectionLimit ends a section that is stuck.
@@ -89,7 +89,7 @@ func main() {
 	for _, s := range sections {
 		names = append(names, s.name)
 	}
-	pflag.StringSliceVar(&b.sections, "sections", []string{"headline"}, "headline, further, or any of "+strings.Join(names, ", "))
+	pflag.StringSliceVar(&b.sections, "sections", []string{"headline"}, "headline, further, detail, or any of "+strings.Join(names, ", "))
 	only := pflag.String("only", "", "Of the sections traffic, isolation and objects, only the rows whose title matches this expression")
 	pflag.Float64Var(&b.size, "size", 1, "Factor for every count of objects and idle connections")
 	pflag.IntVar(&b.samples, "samples", 45, "Changes timed for each median")
@@ -175,7 +175,8 @@ func (b *bench) runSection(ctx context.Context, s section) error {
 		return err
 	}
 	fmt.Printf("\n%s\n%s\n", s.name, result)
-	if !b.write {
+	isOnPage := s.group == "headline" || s.group == "further"
+	if !b.write || !isOnPage {
 		return nil
 	}
 	return writeBlock(s.name, fmt.Sprintf("%s\n<sub>%s</sub>\n", result, conditions))

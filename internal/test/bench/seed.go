@@ -23,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -209,6 +210,13 @@ func (c *cluster) empty(ctx context.Context) error {
 		err = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 3*time.Minute, true, func(ctx context.Context) (bool, error) {
 			left.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
 			err := c.Client.List(ctx, left, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+			// No manager is left to take its finalizer off a GatewayClass.
+			for i := range left.Items {
+				if held := &left.Items[i]; len(held.Finalizers) > 0 {
+					held.SetGroupVersionKind(kind)
+					_ = c.Client.Patch(ctx, held, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))
+				}
+			}
 			// The API server puts its own Service and slice back.
 			return err == nil && !slices.ContainsFunc(left.Items, func(o metav1.PartialObjectMetadata) bool { return o.Name != "kubernetes" }), nil
 		})

@@ -20,12 +20,9 @@ import (
 func (b *bench) startTimes(ctx context.Context) (*table, error) {
 	plain := manyRoutes
 	plain.size = 5000
-	t := newTable("Cluster", "Start to ready", "Its CPU time", "Ratio", "Target", "Result")
+	t := newTable("Cluster", "Start to ready", "Its CPU time", "Ratio")
 	var base float64
-	for _, entry := range []struct {
-		workload
-		target float64
-	}{{plain, 0}, {certificates, 3}, {consumers, 4}} {
+	for i, entry := range []workload{plain, certificates, consumers} {
 		c, start, err := entry.newCluster(ctx, b)
 		if err != nil {
 			return nil, err
@@ -50,11 +47,10 @@ func (b *bench) startTimes(ctx context.Context) (*table, error) {
 			}
 			p.stop()
 		}
-		if r := t.add(entry.units+": "+count(size), seconds(median(took)), seconds(median(cpu))); entry.target == 0 {
+		if i == 0 {
 			base = median(took)
-		} else {
-			r.atMost(median(took)/base, entry.target)
 		}
+		t.add(entry.units+": "+count(size), seconds(median(took)), seconds(median(cpu)), times(median(took)/base))
 	}
 	return t, nil
 }

@@ -16,6 +16,7 @@ const root = "../../.."
 
 var (
 	codeBlock = regexp.MustCompile("(?s)```.*?```")
+	codeSpan  = regexp.MustCompile("`[^`\n]*`")
 	localLink = regexp.MustCompile(`\]\(([^):#\s]*)(?:#([^)\s]+))?\)`)
 	heading   = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	// An anchor is its heading in lower case, with hyphens for spaces, and without these.
@@ -48,7 +49,7 @@ func pages(t *testing.T) (all []string) {
 
 func TestEveryLinkLeadsSomewhere(t *testing.T) {
 	for _, page := range append(pages(t), root+"/README.md", root+"/CHANGELOG.md", root+"/docs/README.md") {
-		for _, link := range localLink.FindAllStringSubmatch(prose(t, page), -1) {
+		for _, link := range localLink.FindAllStringSubmatch(codeSpan.ReplaceAllString(prose(t, page), ""), -1) {
 			target, anchor := page, link[2]
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
