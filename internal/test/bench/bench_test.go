@@ -60,7 +60,7 @@ func TestThePageHasABlockForEachSection(t *testing.T) {
 	require.NoError(t, err)
 	for _, s := range sections {
 		_, err := replaceBlock(string(text), s.name, "")
-		assert.NoError(t, err)
+		assert.Equal(t, s.isOnPage(), err == nil, s.name)
 	}
 }
 

@@ -30,6 +30,8 @@ type section struct {
 	measure     func(*bench, context.Context) (*table, error)
 }
 
+func (s section) isOnPage() bool { return s.group == "headline" || s.group == "further" }
+
 var sections = []section{
 	{"scale", "headline", (*bench).scale},
 	{"throughput", "headline", (*bench).throughput},
@@ -175,8 +177,7 @@ func (b *bench) runSection(ctx context.Context, s section) error {
 		return err
 	}
 	fmt.Printf("\n%s\n%s\n", s.name, result)
-	isOnPage := s.group == "headline" || s.group == "further"
-	if !b.write || !isOnPage {
+	if !b.write || !s.isOnPage() {
 		return nil
 	}
 	return writeBlock(s.name, fmt.Sprintf("%s\n<sub>%s</sub>\n", result, conditions))

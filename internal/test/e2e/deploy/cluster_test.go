@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -129,8 +130,7 @@ func (c *cluster) startManager(deployment *appsv1.Deployment) *harness.Manager {
 	in.flags = append(in.flags, "--listener-host=127.0.0.1", "--gateway-ports="+ports, "--auth-ca-file="+c.authorityFile)
 	for _, port := range in.values("--tail-port") {
 		address := servers.FreeAddress(c.T)
-		_, freePort, _ := net.SplitHostPort(address)
-		in.flags = append(in.flags, "--tail-port="+freePort)
+		in.tailPort = int(netip.MustParseAddrPort(address).Port())
 		pod := metav1.ObjectMeta{Namespace: deployment.Namespace, GenerateName: deployment.Name + "-", Labels: deployment.Spec.Template.Labels}
 		c.AddForwardedPod(pod, port, address)
 	}

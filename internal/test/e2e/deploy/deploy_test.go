@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -60,7 +61,9 @@ func runMake(e *harness.Env, args ...string) string {
 type installation struct {
 	deployment *appsv1.Deployment
 	// flags are the container's, as the kubelet would expand them.
-	flags       []string
+	flags []string
+	// tailPort replaces the container's, which only one manager on this machine could have. It is off by default.
+	tailPort    int
 	credentials *rest.Config
 	// roles are "role" for each ClusterRoleBinding of its account, and "namespace/role" for each RoleBinding.
 	roles []string
@@ -150,7 +153,7 @@ func (in *installation) localFlags() []string {
 	for _, socket := range []string{"http", "https", "cluster-local", "health-probe-bind", "metrics-bind"} {
 		flags = append(flags, "--"+socket+"-address=127.0.0.1:0")
 	}
-	return append(flags, "--shutdown-delay=0s")
+	return append(flags, "--shutdown-delay=0s", "--tail-port="+strconv.Itoa(in.tailPort))
 }
 
 func (in *installation) start(e *harness.Env) *harness.Manager {
