@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/signalbox-dev/signalbox/internal/cmd/manager"
@@ -151,7 +150,6 @@ func (s *source) load(cmd *cobra.Command, morePaths []string) (installations []*
 		installations, err = s.readFiles(slices.Concat(s.paths, morePaths), cmd.InOrStdin(), shown)
 	} else {
 		ctrllog.SetLogger(logr.Discard())
-		klog.SetLogger(logr.Discard())
 		chosen := ""
 		if cmd.Flags().Changed("namespace") {
 			chosen = s.namespace

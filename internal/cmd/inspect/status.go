@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -82,7 +81,6 @@ Exit status: 0 all is served, 1 findings or a workload at fault, 2 no installati
 // connect returns a client with the caller's own permissions, and silences the libraries.
 func connect(kubeconfig string) (*rest.Config, client.Client, error) {
 	ctrllog.SetLogger(logr.Discard())
-	klog.SetLogger(logr.Discard())
 	config, err := manager.LoadKubeconfig(kubeconfig)
 	if err != nil {
 		return nil, nil, err

@@ -11,9 +11,11 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	_ "golang.org/x/crypto/x509roots/fallback"  // For an image or host without CA certificates.
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // For a kubeconfig with an auth-provider.
+	"k8s.io/klog/v2"
 
 	"github.com/signalbox-dev/signalbox/internal/cmd/inspect"
 	"github.com/signalbox-dev/signalbox/internal/cmd/manager"
@@ -32,6 +34,8 @@ type exitCoder interface {
 }
 
 func main() {
+	// The commands report faults themselves, and the manager sets a logger of its own.
+	klog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
