@@ -116,7 +116,6 @@ func (r *row) Identity() string {
 	return strings.Join(append(parts, slices.Sorted(maps.Keys(r.Flags))...), " ")
 }
 
-
 // function is a suite's function that a row names.
 type function struct {
 	Object *types.Func

@@ -23,7 +23,8 @@ func Compute[K comparable, V any](memo read.Memo, namespace string, key K, compu
 		return compute(key), nil
 	}
 	result, err := e.await(key, func(r *result) {
-		work := func() { r.deliver(func() (any, error) { return compute(key), nil }) }
+		// The readers get any error, and nothing is tried again.
+		work := func() { _ = r.deliver(func() (any, error) { return compute(key), nil }) }
 		if e.background.ctx == nil {
 			work()
 		} else {

@@ -83,7 +83,7 @@ func TestOpenStreamsUseUpOnlyTheirOwnersShare(t *testing.T) {
 			var open []io.Closer
 			for {
 				response, err := r.client.Do(r.request(http.MethodGet, "https://"+appHost, nil))
-				if err != nil || response.StatusCode == 503 { // A refusal that is not sent at once becomes a reset.
+				if err != nil || response.StatusCode == http.StatusServiceUnavailable { // A refusal that is not sent at once becomes a reset.
 					break
 				}
 				open = append(open, response.Body)
@@ -95,7 +95,7 @@ func TestOpenStreamsUseUpOnlyTheirOwnersShare(t *testing.T) {
 			require.NoError(t, open[0].Close())
 			require.Eventually(t, func() bool {
 				response, err := r.client.Do(r.request(http.MethodGet, "https://"+appHost, nil))
-				return err == nil && response.Body.Close() == nil && response.StatusCode == 200
+				return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 			}, patience, tick)
 			for _, body := range open {
 				_ = body.Close()

@@ -52,9 +52,10 @@ func (t *translation) place(attachments []attachment) (placements []*placement) 
 			continue
 		}
 		p.scope, p.hosts = routing.Public, t.hostsOnSharedAddress(one)
-		if one.Protocol == routing.ListenHTTP {
+		switch one.Protocol {
+		case routing.ListenHTTP:
 			p.transport = routing.OnlyPlainText
-		} else if one.Protocol == routing.ListenHTTPS {
+		case routing.ListenHTTPS:
 			p.transport = routing.OnlyTLS
 			t.bringTLS(p, one)
 		}

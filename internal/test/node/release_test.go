@@ -77,4 +77,4 @@ func assertNoRestart(t *testing.T) {
 }
 
 // proxyProcess starts a script on the node with the ID of a process that faces traffic, as $pid.
-const proxyProcess = `pid=$(grep --files-with-matches --text -- '--http-addres[s]=' /proc/[0-9]*/cmdline | head -1 | cut -d/ -f3); `
+const proxyProcess = `pid=$(grep --files-with-matches --text -- '--[h]ttp-address=' /proc/[0-9]*/cmdline | head -1 | cut -d/ -f3); `

@@ -21,5 +21,6 @@ func grpcTimeout(text string) time.Duration {
 		return 0
 	}
 	// Half the range leaves room to add it to the present time.
-	return min(time.Duration(count), math.MaxInt64/2/unit) * unit
+	mostUnits := math.MaxInt64 / 2 / uint64(unit)
+	return time.Duration(min(count, mostUnits)) * unit
 }

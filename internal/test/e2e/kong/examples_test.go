@@ -79,7 +79,7 @@ func withoutRedis(e example) {
 	e.web()
 	e.Create(ingress("web", "/", "web", "plugins=rate-limiting-example"))
 	m := e.start()
-	assert.Empty(e.T, m.Expect("http://web.test/", traffic.Status(http.StatusOK)).Header.Get("RateLimit-Limit"), "the limit is not counted locally instead")
+	assert.Equal(e.T, "10", m.Expect("http://web.test/", traffic.Status(http.StatusOK)).Header.Get("RateLimit-Limit"), "without its Redis, the replica counts by itself")
 	assertKept(e.Env, m, "PASSWORD")
 }
 

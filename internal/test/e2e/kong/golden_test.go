@@ -39,6 +39,10 @@ var differences = []struct{ pattern, reason string }{
 	{`^ingress-v1-single-service-in-multiple-ingresses routes\[foo-namespace.foo-2\S+: .* -> absent$`, "of two Ingresses with one host and path, the loser is told and left out"},
 	{`^credentials consumers\[consumer\]\.jwt_secrets: .* -> absent$`, "a JWT credential without a secret could verify no token"},
 	{`^ingress-v1-with-default-backend services\[bar-namespace.default-svc.80\]\.path: absent -> "/"$`, "Kong takes both alike, and a default backend can then share its service with rules"},
+	{
+		`^ingress-v1-with-default-backend \S+(signalbox.unmatched|signalbox.rest.example.com|nowhere.signalbox)\S*: absent -> .*$`,
+		"a host's requests do not go to another namespace's default backend",
+	},
 	{`^kongconsumer-with-custom-id consumers\[1234-1234\]\.id: absent -> "\S+"$`, "a plugin cannot refer to a consumer by custom_id, so each has an id"},
 }
 

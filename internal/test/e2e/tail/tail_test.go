@@ -54,8 +54,8 @@ func (i *installation) addReplica(t *testing.T, name string) *harness.Manager {
 }
 
 // kubeconfig is that of a user who may list the workloads and pods, and has the further rules.
-func (i *installation) kubeconfig(t *testing.T, more ...rbacv1.PolicyRule) string {
-	rules := append(more, rbacv1.PolicyRule{APIGroups: []string{"", "apps"}, Resources: []string{"pods", "deployments", "daemonsets"}, Verbs: []string{"list"}})
+func (i *installation) kubeconfig(t *testing.T, rules ...rbacv1.PolicyRule) string {
+	rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{"", "apps"}, Resources: []string{"pods", "deployments", "daemonsets"}, Verbs: []string{"list"}})
 	path, err := i.ControlPlane.WriteKubeconfig(i.Credentials(controlplane.Role{Namespace: i.Namespace, Rules: rules}))
 	require.NoError(t, err)
 	return path

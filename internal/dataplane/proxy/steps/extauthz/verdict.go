@@ -74,9 +74,10 @@ func (d *decoder) decode(data []byte) decoded {
 			break
 		}
 		_, _, tagLength := protowire.ConsumeTag(data)
-		if kind == protowire.VarintType {
+		switch kind {
+		case protowire.VarintType:
 			fields.numbers[number], _ = protowire.ConsumeVarint(data[tagLength:])
-		} else if kind == protowire.BytesType {
+		case protowire.BytesType:
 			value, _ := protowire.ConsumeBytes(data[tagLength:])
 			fields.bytes[number] = append(fields.bytes[number], value)
 		}

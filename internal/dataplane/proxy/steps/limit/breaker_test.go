@@ -25,7 +25,9 @@ func TestFewRequestsWaitForAFrozenServer(t *testing.T) {
 		time.Sleep(timeout + rest)
 		assert.True(t, b.begin())
 		b.end(false)
-		assert.True(t, b.begin() && b.begin(), "once it answers, all may ask again")
+		for range 2 {
+			assert.True(t, b.begin(), "once it answers, all may ask again")
+		}
 	})
 }
 
