@@ -19,6 +19,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/test/certs"
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
 	"github.com/signalbox-dev/signalbox/internal/test/harness"
+	"github.com/signalbox-dev/signalbox/internal/test/servers"
 )
 
 func TestCronJob(t *testing.T) {
@@ -29,7 +30,7 @@ func TestCronJob(t *testing.T) {
 
 	e, role := cluster(t, dir, "batch.example.com", "cronjobs")
 	program, sample := filepath.Join(dir, "bin/cronjobs"), read(t, filepath.Join(dir, "sample.yaml"))
-	ca, certDir, address := certs.NewCA("webhooks"), t.TempDir(), freeAddress(t)
+	ca, certDir, address := certs.NewCA("webhooks"), t.TempDir(), servers.FreeAddress(t)
 	t.Run("needs a certificate", func(t *testing.T) {
 		kubeconfig, err := e.ControlPlane.WriteKubeconfig(e.Credentials(role))
 		require.NoError(t, err)

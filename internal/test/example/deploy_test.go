@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/signalbox-dev/signalbox/internal/test/harness"
+	"github.com/signalbox-dev/signalbox/internal/test/servers"
 )
 
 // kubectl runs in the test's namespace, and ends the test if it fails.
@@ -56,7 +57,7 @@ patches:
 // program with the Deployment's account, arguments and certificate, and reports it ready.
 func deploy(e *harness.Env, dir, name string) {
 	e.T.Helper()
-	address, args := freeAddress(e.T), []string{"deploy", "IMG=registry.test/" + name + ":v1"}
+	address, args := servers.FreeAddress(e.T), []string{"deploy", "IMG=registry.test/" + name + ":v1"}
 	_, err := os.Stat(filepath.Join(dir, "config/operator/service.yaml"))
 	hasWebhooks := err == nil
 	if hasWebhooks {

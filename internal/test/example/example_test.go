@@ -21,6 +21,7 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
 	"github.com/signalbox-dev/signalbox/internal/test/harness"
+	"github.com/signalbox-dev/signalbox/internal/test/servers"
 	"github.com/signalbox-dev/signalbox/internal/test/traffic"
 )
 
@@ -79,7 +80,7 @@ func startAs(e *harness.Env, account *rest.Config, program string, flags ...stri
 	e.T.Helper()
 	kubeconfig, err := e.ControlPlane.WriteKubeconfig(account)
 	require.NoError(e.T, err)
-	health := traffic.Client{HTTP: freeAddress(e.T)}
+	health := traffic.Client{HTTP: servers.FreeAddress(e.T)}
 	operator := exec.Command(program, append(flags, "--kubeconfig="+kubeconfig, "--health-probe-bind-address="+health.HTTP)...)
 	operator.Stderr = e.T.Output()
 	require.NoError(e.T, operator.Start())

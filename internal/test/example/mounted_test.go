@@ -1,7 +1,6 @@
 package example_test
 
 import (
-	"net"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -19,17 +18,9 @@ import (
 
 	"github.com/signalbox-dev/signalbox/internal/test/controlplane"
 	"github.com/signalbox-dev/signalbox/internal/test/harness"
+	"github.com/signalbox-dev/signalbox/internal/test/servers"
 	"github.com/signalbox-dev/signalbox/internal/test/traffic"
 )
-
-// freeAddress is for controller-runtime's servers, which do not say what port they were given.
-func freeAddress(t testing.TB) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
 
 func testMounted(t *testing.T, dir string) {
 	e, generated := cluster(t, dir, "dns.example.com", "aliases")
@@ -44,7 +35,7 @@ func testMounted(t *testing.T, dir string) {
 	e.Create(lease)
 	alias := e.Apply(read(t, filepath.Join(dir, "sample.yaml")))[0]
 
-	probes, metrics := traffic.Client{HTTP: freeAddress(t)}, traffic.Client{HTTP: freeAddress(t)}
+	probes, metrics := traffic.Client{HTTP: servers.FreeAddress(t)}, traffic.Client{HTTP: servers.FreeAddress(t)}
 	operator := exec.CommandContext(t.Context(), filepath.Join(dir, "bin/mounted"), "--kubeconfig="+kubeconfig,
 		"--lease-namespace="+e.Namespace, "--health-probe-bind-address="+probes.HTTP, "--metrics-bind-address="+metrics.HTTP)
 	operator.Stderr = t.Output()

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/signalbox-dev/signalbox/internal/test/harness"
+	"github.com/signalbox-dev/signalbox/internal/test/servers"
 )
 
 // browser is a headless Chromium, driven over WebDriver.
@@ -23,7 +24,7 @@ type browser struct {
 
 // newBrowser finds every https host under .test at the address, and no other host at all.
 func newBrowser(e *harness.Env, https string) *browser {
-	address := freeAddress(e.T)
+	address := servers.FreeAddress(e.T)
 	_, port, _ := net.SplitHostPort(address)
 	start(e.T, exec.Command("chromedriver", "--port="+port))
 	awaitListening(e, address)

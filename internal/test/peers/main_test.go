@@ -47,13 +47,6 @@ func start(t testing.TB, cmd *exec.Cmd) {
 	})
 }
 
-func freeAddress(t testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
 func awaitListening(e *harness.Env, address string) {
 	e.T.Helper()
 	e.Await("a server at "+address, func() error {

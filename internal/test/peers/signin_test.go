@@ -25,6 +25,7 @@ import (
 	"github.com/signalbox-dev/signalbox/internal/test/certs"
 	"github.com/signalbox-dev/signalbox/internal/test/harness"
 	"github.com/signalbox-dev/signalbox/internal/test/pods"
+	"github.com/signalbox-dev/signalbox/internal/test/servers"
 	"github.com/signalbox-dev/signalbox/internal/test/traffic"
 )
 
@@ -170,7 +171,7 @@ func TestSignInThroughOAuth2Proxy(t *testing.T) {
 	// A process of this machine reaches no pod, so it gets the provider on loopback.
 	direct := httptest.NewServer(s.provider)
 	defer direct.Close()
-	address := freeAddress(t)
+	address := servers.FreeAddress(t)
 	start(t, exec.Command(setting(t, "OAUTH2_PROXY"),
 		"--http-address="+address, "--reverse-proxy", "--upstream=static://202", "--set-xauthrequest", "--skip-provider-button", "--email-domain=*",
 		"--provider=oidc", "--oidc-issuer-url="+issuer, "--client-id=shop", "--client-secret="+clientSecret, "--scope=openid email offline_access",
